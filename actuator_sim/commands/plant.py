@@ -30,9 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     per_joint(robot, "--pose", "first position, rad or m", least=float("-inf"))
     robot.add_argument("--height", type=number(), metavar="M", help="first height of the base (default: on the floor)")
     per_joint(robot, "--armature", "rotor inertia at the joint, kg·m² (default: the model's, else 0.01)")
-    robot.add_argument(
-        "--hold", action="store_true", help="keep the first pose until effort comes, or a command for --kp"
-    )
+    robot.add_argument("--hold", action="store_true", help="keep the first pose until a controller takes over")
 
     servo = parser.add_argument_group("the robot's own PD on joint_commands, to which joint_efforts is added")
     per_joint(servo, "--kp", "N·m/rad")

@@ -30,6 +30,10 @@ _RESEND_TIME = 0.05
 _CATCH_UP_TIME = 0.05
 """Lateness [s] that is made up by running faster. More is written off, so that a stall is not followed by a burst."""
 _NOTICE_TIME = 10.0
+_AT_POSE = 0.01
+"""A target this near [rad or m] to the held pose may ask for no effort, since it can be within an encoder's count."""
+_SETTLE_TIME = 0.5
+"""Seconds of answers to such a target after which a held robot is let go: by then the node has heard it too."""
 _QUEUE = 256
 _SENTINELS = np.array([[LARGEST_POSITION], [LARGEST_VELOCITY], [math.inf]])
 """As in the node, a position, velocity or feedforward target of this size or more is not commanded."""
@@ -95,7 +99,8 @@ class _Plant:
     def __init__(self, node: Node, robot: Simulation, options: PlantOptions) -> None:
         self._robot, self._options, self._log = robot, options, node.get_logger()
         self._held, self._answered = options.hold, False
-        self._tick = self._stamp = self._commanded_until = 0
+        self._told_to_stay = False
+        self._tick = self._stamp = self._commanded_until = self._answers_to_stay = 0
         self._warned: set[str] = set()
 
         self._send_clock = raw_publisher(node.create_publisher(Clock, "/clock", 1))
@@ -113,7 +118,7 @@ class _Plant:
             return Inbox(node.create_subscription(JointState, topic, lambda _: None, _SUBSCRIBED))
 
         self._inputs = [(subscribe("joint_efforts"), _router(robot.joints, {"effort": robot.effort}), self._on_effort)]
-        if robot.has_pd or options.command_period:
+        if robot.has_pd or options.command_period or options.hold:
             targets = dict(zip(("position", "velocity", "effort"), robot.targets, strict=True))
             self._inputs.append((subscribe("joint_commands"), _router(robot.joints, targets), self._on_command))
         self._waiter = Waiter(node, [inbox for inbox, _, _ in self._inputs])
@@ -210,14 +215,21 @@ class _Plant:
         if not (finite := np.isfinite(effort)).all():
             effort[~finite] = 0
             self._warn("taking efforts that are missing or not finite as 0")
-        self._held = self._held and not effort.any()
+        if self._held:
+            self._answers_to_stay += self._told_to_stay
+            self._held = not effort.any() and self._answers_to_stay < _SETTLE_TIME * self._options.rate
 
     def _on_command(self, route: _Route, stamp: int) -> None:
         self._commanded_until = stamp + round(self._options.command_period * 1e9)
-        if self._robot.has_pd:
+        robot = self._robot
+        if robot.has_pd or self._held:
             copy(route.plans)
-            self._robot.targets[np.abs(self._robot.targets) >= _SENTINELS] = math.nan
+            robot.targets[np.abs(robot.targets) >= _SENTINELS] = math.nan
+        if robot.has_pd:
             self._held = False
+        elif self._held:
+            errors = np.abs(robot.targets[0] - robot.position)  # NaN where no position is commanded
+            self._told_to_stay = bool((errors < _AT_POSE).any() and not (errors >= _AT_POSE).any())
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:

@@ -128,6 +128,20 @@ def test_hold_keeps_a_robot_in_the_air_until_effort_comes_and_sensors_show_its_f
     assert (odom.header.frame_id, odom.child_frame_id, imu.header.frame_id) == ("odom", "base", "base")
 
 
+def test_hold_ends_for_a_target_at_the_first_pose_but_for_no_other_that_brings_no_effort(peer):
+    peer.start("--rate=100", "--floating-base", "--height=0.5", "--pose=0.3", "--hold")
+
+    def drive(target):
+        peer.command(position=[target])
+        peer.answer([0.0])
+
+    peer.until(lambda: "odom" in peer.last and peer.commands.get_subscription_count(), lambda: peer.answer([0.0]))
+    for unheeded in (np.nan, 0.4):  # no controller is active yet; the node has not heard it
+        peer.until(lambda end=peer.now + 800_000_000: peer.now > end, lambda target=unheeded: drive(target))
+        assert peer.last["odom"].pose.pose.position.z == 0.5
+    peer.until(lambda: peer.last["odom"].pose.pose.position.z < 0.4, lambda: drive(0.3))
+
+
 def test_own_pd_follows_commands_and_adds_the_nodes_correction(peer):
     peer.start("--rate=50", "--speed=0", "--kp=20", "--kd=spin=2", "--command-period=0.1", "--hold")
 
