@@ -13,7 +13,7 @@ from actuator_sim.actuators.emulation.joint import Joint
 from actuator_sim.actuators.emulation.pack import Charger, Pack
 from actuator_sim.config.blocks import Block, select_joints
 from actuator_sim.config.schema import Battery, Group, Resolved
-from actuator_sim.config.tree import Tree, load_preset, overlay
+from actuator_sim.config.tree import Tree, overlay, preset_defaults
 from actuator_sim.errors import ConfigError, suggest
 from actuator_sim.parameters import Parameter, resolve
 
@@ -68,14 +68,13 @@ class Reader:
         own: dict[str, Any] = {key: parameter.default for key, parameter in GROUP_KEYS.items()}
         with self.checking(f"{path}."):
             own = resolve(GROUP_KEYS, tree)
-            if own["preset"] is not None:
-                preset = load_preset("actuators", own["preset"])
-                if batteries:  # the preset's supply stands in only for a missing battery
-                    preset.get("motor", {}).pop("vin", None)
-                for key, block in preset.items():
-                    if isinstance(tree.get(key), dict) and "bam_path" in tree[key]:  # the user's file comes first
-                        preset[key] = {name: value for name, value in block.items() if name == "vin"}
-                tree = overlay(preset, tree)
+            preset = preset_defaults("actuators", own["preset"])
+            if batteries:  # the preset's supply stands in only for a missing battery
+                preset.get("motor", {}).pop("vin", None)
+            for key, block in preset.items():
+                if isinstance(tree.get(key), dict) and "bam_path" in tree[key]:  # the user's file comes first
+                    preset[key] = {name: value for name, value in block.items() if name == "vin"}
+            tree = overlay(preset, tree)
         members: tuple[str, ...] = ()
         with self.checking(f"{path}.joints: "):
             members = tuple(select_joints(own["joints"], joints))
@@ -104,8 +103,7 @@ class Reader:
         """Return the battery, or ``None`` if it has faults."""
         path, before = f"batteries.{name}", len(self.faults)
         with self.checking(f"{path}."):
-            if "preset" in tree:
-                tree = overlay(load_preset("batteries", tree["preset"]), tree)
+            tree = overlay(preset_defaults("batteries", tree.get("preset")), tree)
         if len(self.faults) > before:
             return None
         others = (*_BATTERY_BLOCKS[1:], *Pack.PARAMETERS)

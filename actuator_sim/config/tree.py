@@ -10,6 +10,8 @@ from actuator_sim.config.ros_yaml import read_plain
 from actuator_sim.errors import ConfigError, suggest
 
 Tree = dict[str, Any]
+NO_PRESET = "none"
+"""ROS merges files key by key and cannot remove one, so this is how a later file takes back an earlier one's preset."""
 _PRESETS = Path(__file__).parent / "presets"
 
 
@@ -50,6 +52,11 @@ def load_preset(family: str, name: Any) -> Tree:
         if plain(known) == plain(str(name)):
             return nest(read_plain(_PRESETS / family / f"{known}.yaml"))
     raise ConfigError(f"preset: {name!r} is unknown. {suggest(name, preset_names(family))}")
+
+
+def preset_defaults(family: str, name: Any) -> Tree:
+    """Return what a block's ``preset`` key fills in: nothing if it is absent or `NO_PRESET`."""
+    return {} if name is None or str(name).lower() == NO_PRESET else load_preset(family, name)
 
 
 def overlay(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> Tree:

@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from actuator_sim.config.tree import NO_PRESET
 from actuator_sim.errors import UserError
 from actuator_sim.offline import fit_output
 from actuator_sim.offline.fit_battery.columns import QUANTITIES
@@ -90,8 +91,9 @@ def run(arguments: argparse.Namespace) -> int:
             for entry in entries
         ]
     lines += [f"Capacity: {fit.keys['capacity_ah']:.4g} Ah a cell.", *notes]
-    battery = {"type": "equivalent_circuit", "series_cells": series, "parallel_cells": arguments.parallel_cells}
-    parameters = {"batteries": {arguments.name: battery | fit.keys}}
+    cells = {"series_cells": series, "parallel_cells": arguments.parallel_cells}
+    battery = {"type": "equivalent_circuit", "preset": NO_PRESET, **cells, **fit.keys}
+    parameters = {"batteries": {arguments.name: battery}}
     comment = "\n".join(("Written by `actuator_sim fit battery`. Values are for one cell at 25 °C.", *lines))
     fit_output.write_results(arguments, parameters, comment, plot.draw(fitted, left_out))
     for each in (*fitted, *left_out):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.actuators.motors.heat import COPPER
-from actuator_sim.config.tree import load_preset, preset_names
+from actuator_sim.config.tree import NO_PRESET, load_preset, preset_names
 from actuator_sim.offline.fit_servo.logs import ServoLog
 
 Array = NDArray[np.float64]
@@ -136,6 +136,7 @@ class ServoModel:
             motor["winding_thermal_resistance"] = values["winding_thermal_resistance"]
             motor["winding_time_constant"] = WINDING_TIME_CONSTANT
         group = {
+            "preset": NO_PRESET,
             "input_processors": processors,
             "drive": {"type": "servo", "kp": self.kp, "error_gain": values["error_gain"]},
             "clamping": {"current_duty": {"max_duty": self.firmware.max_duty}},

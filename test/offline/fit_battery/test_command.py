@@ -11,6 +11,8 @@ import yaml
 
 from actuator_sim import Pipeline
 from actuator_sim.cli import main
+from actuator_sim.config.load import load, load_file
+from actuator_sim.config.ros_yaml import read_parameters
 from actuator_sim.offline.fit_battery.log import read_log
 from actuator_sim.offline.fit_battery.runs import split_log
 from benchmarks import battery_accuracy
@@ -108,6 +110,15 @@ def test_one_log_without_temperature_is_enough_and_the_limits_are_told(tmp_path,
     assert "discharge is negative" in printed.err
     pipe = Pipeline.from_yaml(output, device="cpu")
     assert (pipe.battery_names, pipe.outputs.voltage[0, 0]) == (["rear"], pytest.approx(12.6, abs=0.01))
+
+
+def test_the_written_file_gives_the_fitted_cell_when_read_after_a_file_with_a_preset(tmp_path):
+    output = tmp_path / "pack.yaml"
+    fit(write_log(tmp_path / "log.csv", 3, seconds=200, heat=False), "--pairs", 2, "-o", output)
+    robot = {"batteries.main.preset": "li_ion", "batteries.main.cutoff_voltage": 9}  # that cell heats, and has 4 pairs
+    (layered,), (alone,) = load(robot | read_parameters(output)).batteries, load_file(output).batteries
+    assert layered.model.specs[0].values == alone.model.specs[0].values
+    assert layered.pack.column("cutoff_voltage") == [9]
 
 
 def test_a_log_of_another_battery_counts_for_less(tmp_path):
