@@ -13,6 +13,7 @@ from dataclasses import asdict, astuple
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from actuator_sim.config.schema import Config
     from actuator_sim.offline.ratings import Ratings
 
 
@@ -34,11 +35,11 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(asdict(ratings), indent=2))
     else:
         print(f"{arguments.params} is valid.")
-        _describe(ratings, config.settings.rate)
+        _describe(ratings, config)
     return 0
 
 
-def _describe(ratings: Ratings, rate: float) -> None:
+def _describe(ratings: Ratings, config: Config) -> None:
     alike: dict[tuple[object, ...], list[str]] = {}
     for joint in ratings.joints:
         alike.setdefault(astuple(joint)[1:], []).append(joint.joint)
@@ -47,7 +48,7 @@ def _describe(ratings: Ratings, rate: float) -> None:
         ("stall current", "A"),
         ("stall torque, every joint stalled", "N·m"),
         ("no-load speed", "rad/s"),
-        (f"least inertia stable at {rate:g} Hz", "kg·m², more with transport delay"),
+        (f"least inertia stable at {config.settings.rate:g} Hz", "kg·m², more with transport delay"),
     )
     for (group, *figures), names in alike.items():
         print(f"\n{group}: {', '.join(names)}")
@@ -56,9 +57,10 @@ def _describe(ratings: Ratings, rate: float) -> None:
     for pack in ratings.batteries:
         print(f"\nbattery {pack.battery}" + (f": {pack.capacity_ah:.4g} Ah" if pack.capacity_ah else ""))
         print(f"  {'at rest':36}{pack.rest_voltage:.4g} V")
-        print(
-            f"  {'worst sag, every joint stalled':36}down to {pack.worst_voltage:.4g} V at {pack.worst_current:.4g} A"
-        )
+        feeds = config.feeds_motors(pack.battery)
+        if feeds or pack.worst_current:
+            label = "worst sag, every joint stalled" if feeds else "under its own load"
+            print(f"  {label:36}down to {pack.worst_voltage:.4g} V at {pack.worst_current:.4g} A")
     if ratings.warnings:
         print()
     for warning in ratings.warnings:

@@ -108,6 +108,10 @@ class Config:
             for key in (*(part.block.kind.PARAMETERS or part.specs[0].values), *part.block.kind.SETTABLE)
         }
 
+    def feeds_motors(self, battery: str) -> bool:
+        """Return whether any group draws from the battery of this name."""
+        return any(group.battery == battery for group in self.groups)
+
     def warnings(self) -> list[str]:
         """Return what is allowed but doubtful."""
         found = (

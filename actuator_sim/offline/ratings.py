@@ -148,18 +148,19 @@ def rate_setup(config: Config) -> Ratings:
         high, low, drawn = (_figure(value) or 0.0 for value in (rest[at], worst, outputs.current[0, at]))
         batteries.append(BatteryRating(battery.name, high, low, drawn, _figure(outputs.capacity[0, at])))
         cutoff = battery.pack.column("cutoff_voltage")[0] * float(outputs.cells[0, at])
+        strain = "stalling every joint" if config.feeds_motors(battery.name) else "its own load"
         if cutoff > rest[at]:
             warnings.append(
                 f"{path}.cutoff_voltage: {cutoff:.4g} V for the pack is above its {rest[at]:.4g} V at rest, so it "
                 "switches off at once. Where there are cells, the key is per cell"
             )
         elif cutoff > worst:
-            warnings.append(f"{path}.cutoff_voltage: stalling every joint trips the {cutoff:.4g} V cut-off")
+            warnings.append(f"{path}.cutoff_voltage: {strain} trips the {cutoff:.4g} V cut-off")
         elif at in trips:
-            warnings.append(f"{path}: stalling every joint switches the pack off {trips[at]}")
+            warnings.append(f"{path}: {strain} switches the pack off {trips[at]}")
         if outputs.at_floor[0, at]:
             warnings.append(
-                f"{path}.min_voltage: this floor acts when every joint stalls, and the pack then delivers any power. "
+                f"{path}.min_voltage: this floor acts on {strain}, and the pack then delivers any power. "
                 "For a pack that switches off, use cutoff_voltage"
             )
     return Ratings(joints, batteries, warnings)

@@ -48,6 +48,19 @@ def test_a_trip_that_only_slower_sag_brings_gets_a_warning(tmp_path, capsys):
     assert "s (under-voltage)" in check(tmp_path, capsys, vary(slow, {"main.cutoff_voltage": cutoff}))[1].out
 
 
+@pytest.mark.parametrize(
+    ("keys", "last_line"),
+    [
+        ({}, "at rest 24 V"),
+        ({"load_power": 44}, "under its own load down to 22 V at 2 A"),
+        ({"load_power": 44, "cutoff_voltage": 23}, "its own load trips the 23 V cut-off"),
+    ],
+)
+def test_a_battery_without_motors_is_rated_by_its_own_load(tmp_path, capsys, keys, last_line):
+    status, printed = check(tmp_path, capsys, {"batteries": {"main": {"nominal_voltage": 24, "resistance": 1, **keys}}})
+    assert status == 0 and " ".join(printed.out.split()).endswith(last_line) and "stall" not in printed.out
+
+
 def test_a_bad_or_missing_file_gives_a_plain_message(tmp_path, capsys):
     status, printed = check(tmp_path, capsys, vary(POWERED, {"g.drive.kpp": 1}))
     assert status == 1 and "Did you mean 'kp'" in printed.err and not printed.out
