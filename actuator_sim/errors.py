@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -25,6 +26,13 @@ class ConfigError(UserError):
 def counted(number: int, one: str, several: str = "") -> str:
     """Return a number with its noun, whose plural is ``several`` or else ends in s."""
     return f"{number} {one if number == 1 else several or one + 's'}"
+
+
+def comma_hint(value: object) -> str:
+    """Return a sentence to end a message with if ``value`` is a number with a decimal comma, or else nothing."""
+    if isinstance(value, str) and re.fullmatch(r"[-+]?\d{0,20},\d{1,20}([eE][-+]?\d{1,3})?", value):
+        return f". If the comma marks decimals, write {value.replace(',', '.')}"
+    return ""
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:

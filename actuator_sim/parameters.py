@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from actuator_sim.errors import ConfigError, suggest
+from actuator_sim.errors import ConfigError, comma_hint, suggest
 
 REQUIRED: Any = object()
 """The default of a parameter that must be given."""
@@ -62,8 +62,9 @@ class Parameter:
         if isinstance(value, np.ndarray | np.generic):
             value = value.tolist()
         items = value if self.sequence and isinstance(value, list | tuple) else [value]
-        if not all(self._accepts(item) for item in items):
+        if bad := [item for item in items if not self._accepts(item)]:
             hint = f". {suggest(value, self.choices)}" if self.choices else f": it must be {self.allowed}"
+            hint += comma_hint(bad[0]) if self.kind is float else ""
             raise ConfigError(f"{name}: {value!r:.200} is not allowed{hint}")
         converted = tuple(item if self.kind is str else self.kind(item) for item in items)
         return converted if self.sequence else converted[0]

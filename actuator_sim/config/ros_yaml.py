@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from actuator_sim.errors import ConfigError
+from actuator_sim.errors import ConfigError, comma_hint
 
 NODE_NAME = "actuator_sim"
 LARGEST_FILE = 1 << 22
@@ -61,6 +61,7 @@ def _sequence(events: Iterator[Any], start: Any, key: str) -> list[Any]:
 
 def _entries(events: Iterator[Any], path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
     """Yield the path, the value and the event of each value in the mapping that has just begun."""
+    previous = ""
     for name in events:
         if isinstance(name, yaml.MappingEndEvent):
             return
@@ -77,9 +78,11 @@ def _entries(events: Iterator[Any], path: tuple[str, ...]) -> Iterator[tuple[tup
         elif isinstance(event, yaml.SequenceStartEvent):
             yield here, _sequence(events, event, key), event
         elif event.value == "" and not event.style:
-            raise ConfigError(f"{_line(name)}: {key or _MARKER}: has no value, which ROS refuses")
+            hint = comma_hint(f"{previous},{name.value}") if previous else ""  # {kt: 0,64} makes 64 a key
+            raise ConfigError(f"{_line(name)}: {key or _MARKER}: has no value, which ROS refuses{hint}")
         else:
             yield here, _scalar(event), event
+        previous = getattr(event, "value", "")
 
 
 def _read(path: Path) -> list[tuple[tuple[str, ...], Any, Any]]:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from actuator_sim.errors import UserError
+from actuator_sim.errors import UserError, comma_hint
 
 _ROS_MODULES = ("rclpy", "sensor_msgs", "nav_msgs", "rosgraph_msgs")
 
@@ -38,7 +38,7 @@ def number(least: float = -math.inf, most: float = math.inf) -> Callable[[str], 
         except ValueError:
             value = math.nan
         if not (math.isfinite(value) and least <= value <= most):
-            raise argparse.ArgumentTypeError(f"'{text}' is not a number{span}")
+            raise argparse.ArgumentTypeError(f"'{text}' is not a number{span}{comma_hint(text)}")
         return value
 
     return parse

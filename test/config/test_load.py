@@ -63,6 +63,14 @@ def test_all_faults_are_listed_at_once(tmp_path):
     assert len(caught.value.faults) == 5
 
 
+@pytest.mark.parametrize("motor", ["{kt: 0,64, resistance: 1}", "\n          kt: 0,64\n          resistance: 1"])
+def test_a_decimal_comma_in_a_file_is_named(tmp_path, motor):
+    text = f"/**:\n  ros__parameters:\n    joints: [a]\n    actuators:\n      g:\n        motor: {motor}\n"
+    (tmp_path / "robot.yaml").write_text(text)
+    with pytest.raises(ConfigError, match=r"comma marks decimals, write 0\.64"):
+        load_file(tmp_path / "robot.yaml")
+
+
 def test_lists_follow_the_order_of_the_top_level_joints():
     group = load(vary(IDEAL, {"g.joints": ["b", "a"], "g.drive.kp": [1, 2]})).groups[0]
     assert group.joints == ("a", "b") and group.drive.column("kp") == [1.0, 2.0]
@@ -80,6 +88,11 @@ def test_a_preset_gives_way_to_the_groups_keys_and_to_a_battery():
     alone, fed = load(servo).groups[0], load(vary(servo, {**SPARE, "g.motor.resistance": 7})).groups[0]
     assert alone.battery is None and alone.motor.column("vin")[0] > 0
     assert fed.battery == "spare" and fed.motor.column("resistance") == [7]
+
+
+def test_the_preset_none_fills_in_nothing():
+    plain, named = load(POWERED), load(vary(POWERED, {"g.preset": "none", "main.preset": "None"}))
+    assert [part.specs[0].values for part in named.parts] == [part.specs[0].values for part in plain.parts]
 
 
 def test_a_relative_path_is_found_beside_the_parameter_file(tmp_path):
