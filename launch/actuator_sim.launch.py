@@ -23,6 +23,7 @@ JOINT_TOPICS = {
 }
 BATTERY_TOPICS = {
     "load_current": "another consumer's current on the only battery (in)",
+    "charger_connected": "whether the only battery is on its charger (in)",
     "battery_state": "the only battery's state (out)",
     "battery_voltage": "the only battery's lowest voltage (out)",
     "powered": "whether the only battery is switched on (out)",

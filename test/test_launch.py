@@ -151,7 +151,7 @@ def test_the_recorder_gets_the_resolved_topics_and_its_failure_spares_the_node(w
         assert launch.poll() is None
     assert options == ["bag", "record", "--use-sim-time", "--output", str(workspace.folder / "my bag"), "--regex"]
     wanted = ["/robot/states", "/r1/hw/efforts", "/r1/joint_commands", "/r1/battery_state", "/diagnostics"]
-    wanted += ["/r1/actuator_sim/demanded_efforts"]
+    wanted += ["/r1/actuator_sim/demanded_efforts", "/r1/load_current", "/r1/charger_connected"]
     others = ["/r1/joint_states", "/joint_commands", "/r2/battery_state", "/r1/joint_commands_raw", "/r1/camera"]
     assert [topic for topic in wanted + others if re.search(pattern, topic)] == wanted
 
