@@ -2,24 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
 from actuator_sim.actuators.batching import PartSpec
+from actuator_sim.config.patterns import select_joints
 from actuator_sim.errors import ConfigError, suggest
-
-
-def select_joints(patterns: Iterable[str], joints: Sequence[str]) -> list[str]:
-    """Return the joints that these names or shell patterns cover, in the order of ``joints``."""
-    known, chosen = set(joints), set()
-    for pattern in patterns:
-        found = [pattern] if pattern in known else [name for name in joints if fnmatchcase(name, pattern)]
-        if not found:
-            raise ConfigError(f"{pattern!r} matches no joint. {suggest(pattern, joints)}")
-        chosen.update(found)
-    return [name for name in joints if name in chosen]
 
 
 @dataclass(frozen=True)
@@ -37,10 +26,7 @@ class Block:
         whole = key in self.kind.SHARED_PARAMS or (declared and declared.sequence) or not self.joints
         names = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
         if names and declared and declared.kind is bool and not whole:
-            try:
-                named = select_joints(filter(None, value), self.joints)
-            except ConfigError as error:
-                raise ConfigError(f"{self.path}.{key}: {error}") from None
+            named = select_joints(filter(None, value), self.joints, f"{self.path}.{key}")
             return [name in named for name in self.joints]
         if whole or not isinstance(value, list | tuple):
             return [value] * size

@@ -12,7 +12,7 @@ from typing import Any
 from actuator_sim.actuators.actuator import space_fault
 from actuator_sim.actuators.implicit.mode import implicit_obstacle
 from actuator_sim.actuators.sequence import same_tick_obstacle
-from actuator_sim.config.blocks import select_joints
+from actuator_sim.config.patterns import select_joints
 from actuator_sim.config.reader import Reader
 from actuator_sim.config.ros_yaml import read_parameters
 from actuator_sim.config.schema import Battery, Config, Event, Group
@@ -58,10 +58,9 @@ def _load(tree: Tree, reader: Reader) -> Config:
         faults.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, [*SETTINGS, *_SECTIONS])}")
     faults.sort()
     settings = read_settings(tree, faults)
-    with reader.checking("continuous_joints: "):
-        settings = replace(
-            settings, continuous_joints=tuple(select_joints(settings.continuous_joints, settings.joints))
-        )
+    with reader.checking():
+        continuous = select_joints(settings.continuous_joints, settings.joints, "continuous_joints")
+        settings = replace(settings, continuous_joints=tuple(continuous))
     sections = {}
     for key, limit in _SECTIONS.items():
         branch = reader.branch(tree, key, key)

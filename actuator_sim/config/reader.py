@@ -11,7 +11,8 @@ from actuator_sim.actuators import registry
 from actuator_sim.actuators.emulation.faults import BatteryFaults, JointFaults
 from actuator_sim.actuators.emulation.joint import Joint
 from actuator_sim.actuators.emulation.pack import Charger, Pack
-from actuator_sim.config.blocks import Block, select_joints
+from actuator_sim.config.blocks import Block
+from actuator_sim.config.patterns import select_joints
 from actuator_sim.config.schema import Battery, Group, Resolved
 from actuator_sim.config.tree import Tree, overlay, preset_defaults
 from actuator_sim.errors import ConfigError, suggest
@@ -76,8 +77,8 @@ class Reader:
                     preset[key] = {name: value for name, value in block.items() if name == "vin"}
             tree = overlay(preset, tree)
         members: tuple[str, ...] = ()
-        with self.checking(f"{path}.joints: "):
-            members = tuple(select_joints(own["joints"], joints))
+        with self.checking():
+            members = tuple(select_joints(own["joints"], joints, f"{path}.joints"))
         for joint in members:
             self.owners.setdefault(joint, []).append(name)
         if not members:

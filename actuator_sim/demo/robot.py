@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from actuator_sim.config.patterns import select_joints
 from actuator_sim.demo.model import Model
-from actuator_sim.errors import UserError, suggest
+from actuator_sim.errors import UserError
 
 Array = NDArray[np.float64]
 Settings = Sequence[tuple[str, float]]
@@ -125,10 +125,7 @@ class Robot:
 
     def _spread(self, option: str, settings: Settings, values: Array) -> Array:
         for pattern, value in settings:
-            matches = [fnmatchcase(name, pattern) or name == pattern for name in self.joints]
-            if not any(matches):
-                raise UserError(f"{option}: no joint matches '{pattern}'. {suggest(pattern, self.joints)}")
-            values[matches] = value
+            values[np.isin(self.joints, select_joints([pattern], self.joints, option))] = value
         return values
 
     def _set_pose(self, pose: Settings, ids: list[int]) -> None:

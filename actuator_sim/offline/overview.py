@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 
-from actuator_sim.errors import UserError, suggest
+from actuator_sim.config.patterns import select_joints
+from actuator_sim.errors import UserError
 from actuator_sim.offline.figure import BLUE, GREY, RED, Line, Panel, Row
 from actuator_sim.offline.traces import Traces
 
@@ -34,12 +34,8 @@ def choose_joints(traces: Traces, patterns: Sequence[str]) -> list[str]:
     if not patterns:
         best = next((ranks for ranks in rankings if any(ranks.values())), travel or rankings[1])
         return [max(best, key=best.__getitem__)] if best else []
-    known, chosen = list(dict.fromkeys(name for ranks in rankings[::-1] for name in ranks)), dict[str, None]()
-    for pattern in patterns:
-        found = [pattern] if pattern in known else [name for name in known if fnmatchcase(name, pattern)]
-        if not found:
-            raise UserError(f"--joint {pattern}: matches no joint. {suggest(pattern, known)}")
-        chosen |= dict.fromkeys(found)
+    known = list(dict.fromkeys(name for ranks in rankings[::-1] for name in ranks))
+    chosen = dict.fromkeys(name for pattern in patterns for name in select_joints([pattern], known, "--joint"))
     if len(chosen) > MAX_JOINTS:
         raise UserError(f"--joint: {len(chosen)} joints are too many for one figure; the limit is {MAX_JOINTS}")
     return list(chosen)

@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
-from actuator_sim.errors import UserError, suggest
+from actuator_sim.config.patterns import select_joints
 from actuator_sim.offline.urdf import Joint, Robot
 
 _BACK_EMF_SHARE = 2 / 3  # of the pack's nominal voltage, at the velocity limit
@@ -55,11 +54,7 @@ class Group:
 def group_joints(robot: Robot, presets: Sequence[tuple[str, str]]) -> list[Group]:
     """Return the robot's groups. ``presets`` pairs patterns of joint names with presets; the last match counts."""
     names = [joint.name for joint in robot.joints]
-    chosen: dict[str, str] = {}
-    for pattern, preset in presets:
-        if not (found := [name for name in names if name == pattern or fnmatchcase(name, pattern)]):
-            raise UserError(f"--preset {pattern}={preset}: matches no joint. {suggest(pattern, names)}")
-        chosen |= dict.fromkeys(found, preset)
+    chosen = {name: preset for pattern, preset in presets for name in select_joints([pattern], names, "--preset")}
     alike: dict[tuple[Any, ...], list[Joint]] = {}
     for joint in robot.joints:
         key = chosen.get(joint.name), joint.type == "prismatic", joint.effort, joint.velocity

@@ -162,7 +162,7 @@ def test_own_pd_follows_commands_and_adds_the_nodes_correction(peer):
     ("options", "message"),
     [
         (["--mode=realtime", "--speed=0"], "need --mode lockstep"),
-        (["--kp=elbow=3"], "no joint matches 'elbow'"),
+        (["--kp=elbow=3"], "'elbow' matches no joint"),
     ],
 )
 def test_options_that_cannot_work_are_refused(flywheel, capsys, options, message):

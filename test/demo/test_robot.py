@@ -54,7 +54,7 @@ def test_in_free_fall_the_accelerometer_reads_zero_and_velocity_is_in_the_base_f
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"pose": [("spun", 0)]}, "--pose: no joint matches 'spun'. Did you mean 'spin'"),
+        ({"pose": [("spun", 0)]}, "--pose: 'spun' matches no joint. Did you mean 'spin'"),
         ({"pose": [("spin", 31)]}, "outside the limits of 'spin', -30 to 30"),
         ({"height": 1}, "--floating-base"),
     ],
