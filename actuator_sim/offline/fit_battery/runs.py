@@ -60,7 +60,7 @@ def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]
     beside[moving] = np.minimum(np.append(dt[moving][1:], np.inf), np.append(np.inf, dt[moving][:-1]))
     period = float(np.median(dt[moving]))
     flowed = log.current * dt
-    counted = np.full(len(dt), np.nan) if log.counted is None else log.counted
+    counted = np.full(len(dt), np.nan) if log.counted is None else log.counted.copy()
     known = np.isfinite(counted)
     tolerance = 1e-3 * np.ptp(np.cumsum(np.where(known, counted, flowed)))
     tolerance += 2 * np.abs(counted[known & (counted != 0)]).min(initial=tolerance)
@@ -70,10 +70,9 @@ def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]
     # A row's current says little about a dropout before it. Use the mean over as long a time on either side.
     dropouts = blind & ~breaks & (dt > 10 * period) & (log.current != 0)
     spent, taken = np.cumsum(dt * ~blind), np.cumsum(flowed * ~blind)
-    for row in np.flatnonzero(dropouts):
-        window = np.clip([spent[row] - dt[row], spent[row] + dt[row]], 0, spent[-1])
-        counted = counted.copy()
-        counted[row] = dt[row] * np.diff(np.interp(window, spent, taken))[0] / max(np.ptp(window), 1e-9)
+    windows = np.clip([(spent - dt)[dropouts], (spent + dt)[dropouts]], 0, spent[-1])
+    before, after = np.interp(windows, spent, taken)
+    counted[dropouts] = dt[dropouts] * (after - before) / np.maximum(windows[1] - windows[0], 1e-9)
     for found, words in (
         (bridged, "are bridged with the charge counter"),
         (dropouts, "are filled with the mean current around them"),
@@ -84,7 +83,7 @@ def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]
     if breaks.sum() >= MAX_RUNS:
         raise UserError(f"{log.path}: {breaks.sum()} long gaps are too many to fit without a charge counter (--charge)")
 
-    runs = []
+    runs, lag = [], _first_lag(log)
     for start, end in pairwise([0, *np.flatnonzero(breaks), len(dt)]):
         dt[start] = 0
         # A gap becomes three steps: the charge it hid, a rest, and a usual step at the row's own current.
@@ -97,7 +96,7 @@ def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]
         current[first], current[first + 1] = (counted[gaps] - log.current[gaps] * tail) / busy, 0
         rows[first] = rows[first + 1] = 0
         heat = None if log.temperature is None else log.temperature[source]
-        time, voltage, lag = log.time[start] + np.cumsum(steps), log.voltage[source] / series, _first_lag(log)
+        time, voltage = log.time[start] + np.cumsum(steps), log.voltage[source] / series
         around = ambient if log.temperature is None else float(log.temperature[0])
         run = Run(log, around, time, steps, current / parallel, voltage, heat, rows, 0 * rows, period, lag)
         runs.append(run.with_lead(lag < 0))

@@ -32,7 +32,21 @@ def mean_error(swings: Sequence[Swing]) -> float:
 def swing_pendulums(
     parameters: Mapping[str, Any], logs: Sequence[ServoLog], zero_angles: Array, rate: float = RATE, late_ticks: int = 0
 ) -> list[Swing]:
-    """Run each log as a world, from its first state and its goals alone. Efforts act ``late_ticks`` late."""
+    """Run each log from its first state and its goals alone. Efforts act ``late_ticks`` late."""
+    # A batch runs for as long as its longest log, so each holds logs within a factor of two in length.
+    octaves = np.floor(np.log2([log.time[-1] for log in logs]))
+    swings: dict[int, Swing] = {}
+    for octave in np.unique(octaves):
+        places = [place for place, own in enumerate(octaves) if own == octave]
+        batch = _swing_batch(parameters, [logs[place] for place in places], zero_angles[places], rate, late_ticks)
+        swings.update(zip(places, batch, strict=True))
+    return [swings[place] for place in range(len(logs))]
+
+
+def _swing_batch(
+    parameters: Mapping[str, Any], logs: Sequence[ServoLog], zero_angles: Array, rate: float, late_ticks: int
+) -> list[Swing]:
+    """Run each log as a world of one pipeline."""
     pipeline = Pipeline.from_parameters(parameters, worlds=len(logs), device="cpu")
     pipeline.set(f"actuators.{GROUP}.drive.kp", [[log.kp] for log in logs])
     pipeline.set(f"batteries.{BATTERY}.nominal_voltage", [log.vin for log in logs])
