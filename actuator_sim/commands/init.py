@@ -13,6 +13,7 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
+from actuator_sim.config.tree import load_preset, preset_names
 from actuator_sim.demo.options import number
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options
@@ -20,10 +21,7 @@ from actuator_sim.offline.output import json_text, listing, staged, table_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    presets = Path(__file__).parents[1] / "config" / "presets"
-    motors, cells = (
-        ", ".join(sorted(p.stem for p in (presets / k).glob("*.yaml"))) for k in ("actuators", "batteries")
-    )
+    motors, cells = (", ".join(preset_names(family)) for family in ("actuators", "batteries"))
     parser.add_argument("urdf", type=Path, metavar="URDF", help="the robot's description; its meshes are not needed")
     parser.add_argument("-o", "--output", type=Path, metavar="PARAMS", help="the file to write (default: ROBOT.yaml)")
     parser.add_argument(
@@ -46,7 +44,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from actuator_sim.config.tree import load_preset
     from actuator_sim.offline import starter
     from actuator_sim.offline.sizing import group_joints
     from actuator_sim.offline.urdf import read_urdf
@@ -72,8 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
     rows = [["group", "joints", "effort limit", "velocity limit", "motor"]]
     rows += [[g.name, str(len(g.joints)), f"{g.effort:g}", f"{g.velocity:g}", g.preset or "estimated"] for g in groups]
     print(f"{table_text(rows)}\n")
-    if passive := [f"{name} ({reason})" for name, reason in robot.left_out.items() if reason != "fixed"]:
-        print(f"Left out: {listing(passive)}")
+    if robot.passive:
+        print(f"Left out: {listing(robot.passive)}")
     size = f"{pack.series_cells}S{pack.parallel_cells}P {pack.preset}"
     print(f"Pack: {size}, {pack.voltage:.1f} V, {pack.parallel_cells * pack.capacity_ah:g} Ah")
     print("".join(f"Warning: {warning}\n" for warning in warnings), end="")

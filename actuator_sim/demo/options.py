@@ -8,19 +8,19 @@ from collections.abc import Callable
 from importlib.util import find_spec
 
 from actuator_sim.errors import UserError, comma_hint
+from actuator_sim.offline.output import require_tools
 
 _ROS_MODULES = ("rclpy", "sensor_msgs", "nav_msgs", "rosgraph_msgs")
 
 
 def require(*tools: str) -> None:
     """Raise an error that names the pip extra to install unless ROS and the modules ``tools`` are all there."""
-    missing = [name for name in (*_ROS_MODULES, *tools) if find_spec(name) is None]
-    if not missing:
-        return
-    remedy = "pip install 'actuator_sim[tools]'"
-    if missing[0] in _ROS_MODULES:
-        remedy = f"source ROS 2 and {remedy}; or, on a machine without ROS, pip install 'actuator_sim[all]'"
-    raise UserError(f"cannot import {', '.join(missing)}. To get what is missing, {remedy}")
+    if missing := [name for name in _ROS_MODULES if find_spec(name) is None]:
+        raise UserError(
+            f"cannot import {', '.join(missing)}. To get what is missing, source ROS 2 and pip install "
+            "'actuator_sim[tools]'; or, on a machine without ROS, pip install 'actuator_sim[all]'"
+        )
+    require_tools(*tools)
 
 
 def add_ros_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from actuator_sim.config.schema import Config
 from actuator_sim.offline.bag_writer import standard_types
 from actuator_sim.offline.figure import BLUE, GREY, RED, Array, Line, Panel, Row, save_figure
+from actuator_sim.offline.output import shown
 
 TOPICS = {
     "joint_states": "sensor_msgs/msg/JointState",
@@ -166,7 +167,7 @@ def describe(summary: Mapping[str, Any]) -> str:
         ["the robot", *(_verdict(p["keeps_up"]) for p in packs.values())],
     ]
     for label, key, form in _TABLE:
-        rows.append([label, *("-" if pack[key] is None else form.format(pack[key]) for pack in packs.values())])
+        rows.append([label, *(shown(pack[key], form) for pack in packs.values())])
     table = [f"{label:<28}" + "".join(f"{cell:>15}" for cell in cells) for label, *cells in rows]
     bags = "  ".join(pack["bag"] for pack in packs.values())
     return "\n".join(["", *table, "", f"Plot: {summary['plot']}", f"Bags: {bags}"])

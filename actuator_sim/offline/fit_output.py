@@ -1,18 +1,14 @@
-"""What ``fit battery`` and ``fit servo`` share: options, progress, and the files and figures they give back."""
+"""What ``fit battery`` and ``fit servo`` share: options, and the files and figures they give back."""
 
 from __future__ import annotations
 
 import argparse
-import io
-import json
-import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from actuator_sim.errors import UserError
-from actuator_sim.offline.output import progress as progress
+from actuator_sim.offline.output import check_output, closing_text, json_text, printable, require_tools, staged
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,23 +43,17 @@ def plot_path(arguments: argparse.Namespace) -> Path:
     return Path(arguments.output).with_suffix(".png")
 
 
-def check_paths(arguments: argparse.Namespace) -> None:
-    """Refuse, before any time is spent on a fit, outputs that cannot or must not be written."""
+def check_start(arguments: argparse.Namespace) -> None:
+    """Refuse, before any time is spent on a fit, missing packages and outputs that cannot or must not be written."""
+    require_tools("scipy", "matplotlib", "tqdm")
     output = arguments.output
     if output.is_dir() or output.suffix.lower() == ".png":
         raise UserError(f"-o {output}: give the name of a parameter file, such as fitted.yaml")
-    if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
-        raise UserError(f"-o {output}: {output.parent} is not a folder that can be written to")
     fitted, scored = ({log.resolve() for log in logs} for logs in (arguments.logs, arguments.validate))
     if both := fitted & scored:
         raise UserError(f"{min(both)} is both fitted and given to --validate, which scores logs left out of the fit")
     for path in (output, plot_path(arguments)):
-        if path.resolve() in fitted | scored:
-            raise UserError(f"{path} is one of the logs; choose another name with -o")
-        if path.is_dir():
-            raise UserError(f"{path} is a folder; choose another name with -o")
-        if path.exists() and not arguments.force:
-            raise UserError(f"{path} exists; choose another name with -o, or replace it with --force")
+        check_output(path, arguments.force, [*arguments.logs, *arguments.validate])
 
 
 def parameter_text(parameters: Mapping[str, Any], comment: str = "") -> str:
@@ -88,30 +78,19 @@ def parameter_text(parameters: Mapping[str, Any], comment: str = "") -> str:
 
     Dumper.add_representer(list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True))
     body = yaml.dump({"/**": {"ros__parameters": plain(parameters)}}, Dumper=Dumper, sort_keys=False, width=116)
-    # The comment holds users' file names, and YAML allows no control characters even there.
-    lines = ("".join(c if c.isprintable() else "?" for c in line) for line in comment.splitlines())
-    return "".join(f"# {line}".rstrip() + "\n" for line in lines) + body
+    return "".join(f"# {printable(line)}".rstrip() + "\n" for line in comment.splitlines()) + body
 
 
 def write_results(arguments: argparse.Namespace, parameters: Mapping[str, Any], comment: str, figure: Figure) -> None:
     """Write ``parameters`` (what goes under ``ros__parameters``) and the plot, each whole or not at all."""
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    contents = {
-        plot_path(arguments): picture.getvalue(),
-        arguments.output: parameter_text(parameters, comment).encode(),
-    }
-    check_paths(arguments)  # Again: a fit takes a while.
-    with tempfile.TemporaryDirectory(prefix=".fit-", dir=arguments.output.parent) as folder:
-        for path, content in contents.items():
-            Path(folder, path.name).write_bytes(content)
-        for path in contents:
-            Path(folder, path.name).replace(path)
+    with staged(arguments.output, arguments.force) as draft, staged(plot_path(arguments), arguments.force) as sketch:
+        draft.write_text(parameter_text(parameters, comment), encoding="utf-8")
+        figure.savefig(sketch, format="png")
 
 
 def report(arguments: argparse.Namespace, figures: Mapping[str, Any], text: str) -> None:
     """Print ``figures`` as JSON or ``text`` as it is, followed by the names of the files written."""
     if arguments.json:
-        print(json.dumps({**figures, "output": str(arguments.output), "plot": str(plot_path(arguments))}, indent=2))
+        print(json_text({**figures, "output": str(arguments.output), "plot": str(plot_path(arguments))}))
     else:
-        print(f"{text}\nWrote {arguments.output} and {plot_path(arguments)}")
+        print(f"{text}\n{closing_text((), [arguments.output, plot_path(arguments)])}")

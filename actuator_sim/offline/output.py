@@ -126,6 +126,11 @@ def csv_text(text: str) -> str:
     return f"'{text}" if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
+def printable(text: str) -> str:
+    """Return a user's text as fit for a YAML comment, where control characters are not allowed."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
 def listing(names: Iterable[str], most: int = 8) -> str:
     """Return names for a message, with a count in place of those past ``most``."""
     every = list(names)

@@ -14,7 +14,7 @@ import numpy as np
 from actuator_sim.config.settings import MAX_GROUPS
 from actuator_sim.config.tree import load_preset
 from actuator_sim.errors import UserError
-from actuator_sim.offline.output import listing
+from actuator_sim.offline.output import listing, printable
 from actuator_sim.offline.sizing import Group
 from actuator_sim.offline.urdf import Robot
 
@@ -79,12 +79,11 @@ def parameter_file(robot: Robot, groups: Sequence[Group], pack: Pack, rate: floa
     """Return the file's text. ``source`` is the URDF's name."""
     if len(groups) > MAX_GROUPS:
         raise UserError(f"{source} has {len(groups)} different pairs of limits; a set-up takes {MAX_GROUPS} groups")
-    left_out = [f"{name} ({reason})" for name, reason in robot.left_out.items() if reason != "fixed"]
     continuous = [joint.name for joint in robot.joints if joint.type == "continuous"]
     lines = [
         *_comment(0, f"A first set-up for {robot.name}, from {source}."),
         *_comment(0, "A figure marked ESTIMATE follows from a rule of thumb, not from your robot: put in your own."),
-        *_comment(0, f"Left out: fixed joints{f', and {listing(left_out, 30)}' if left_out else ''}."),
+        *_comment(0, f"Left out: fixed joints{f', and {listing(robot.passive, 30)}' if robot.passive else ''}."),
         "/**:",
         "  ros__parameters:",
         *_names(2, "joints", [joint.name for joint in robot.joints]),
@@ -178,5 +177,4 @@ def _names(depth: int, key: str, names: Sequence[str]) -> Iterator[str]:
 
 def _comment(depth: int, text: str) -> list[str]:
     lead = f"{'  ' * depth}# "
-    printable = "".join(character if character.isprintable() else "?" for character in text)
-    return textwrap.wrap(printable, _WIDTH, initial_indent=lead, subsequent_indent=lead)
+    return textwrap.wrap(printable(text), _WIDTH, initial_indent=lead, subsequent_indent=lead)

@@ -40,6 +40,11 @@ class Robot:
     joints: list[Joint]
     left_out: dict[str, str]
 
+    @property
+    def passive(self) -> list[str]:
+        """The joints that are left out though they move, each with its reason."""
+        return [f"{name} ({reason})" for name, reason in self.left_out.items() if reason != "fixed"]
+
     def doubt(self, joint: Joint) -> str | None:
         """Return why a joint's limits look like placeholders, if they do."""
         limits = {"effort": joint.effort, "velocity": joint.velocity}

@@ -1,5 +1,8 @@
 import argparse
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from matplotlib.figure import Figure
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline import fit_output
+from actuator_sim.offline.output import progress
 
 
 def parse(*words):
@@ -44,7 +48,7 @@ def test_a_failure_while_writing_leaves_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["a.csv", "-o", "a.csv", "--force"], "one of the logs"),
+        (["a.csv", "-o", "a.csv", "--force"], "would replace or change the input"),
         (["a.csv", "-o", "missing/fit.yaml"], "not a folder"),
         (["a.csv", "-o", "."], "name of a parameter file"),
         (["a.csv", "-o", "fit.png"], "name of a parameter file"),
@@ -54,11 +58,25 @@ def test_a_failure_while_writing_leaves_nothing(tmp_path):
 def test_bad_paths_are_refused(words, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(UserError, match=message):
-        fit_output.check_paths(parse(*words))
+        fit_output.check_start(parse(*words))
+
+
+def test_force_replaces_only_a_plain_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(UserError, match="not a plain file"):
+        fit_output.check_start(parse("log", "-o", tmp_path / "pipe", "--force"))
+
+
+@pytest.mark.parametrize("kind", ["battery", "servo"])
+def test_a_missing_package_names_the_extra(kind, tmp_path):
+    code = "import sys; sys.modules['scipy'] = None; from actuator_sim.cli import main; sys.exit(main())"
+    command = [sys.executable, "-c", code, "fit", kind, tmp_path / "log", "-o", tmp_path / "fit.yaml"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1 and "actuator_sim[tools]" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_progress_leaves_standard_output_to_the_json(capsys):
-    with fit_output.progress("Fitting") as step:
+    with progress("Fitting") as step:
         step("12 mV")
     fit_output.report(parse("log", "-o", "fit.yaml", "--json"), {"rms": 0.012}, "words")
     printed = capsys.readouterr()

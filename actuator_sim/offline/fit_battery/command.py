@@ -21,6 +21,7 @@ from actuator_sim.config.tree import NO_PRESET
 from actuator_sim.errors import UserError
 from actuator_sim.offline import fit_output
 from actuator_sim.offline.fit_battery.columns import QUANTITIES
+from actuator_sim.offline.output import progress
 
 if TYPE_CHECKING:
     from actuator_sim.offline.fit_battery.runs import Run
@@ -54,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Fit, write the parameter file and the plot, and print the errors."""
-    fit_output.check_paths(arguments)
+    fit_output.check_start(arguments)
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", arguments.name):
         raise UserError(f"--name {arguments.name!r} must be a letter, then letters, digits or underscores")
     from actuator_sim.actuators.batteries.equivalent_circuit import BatteryEquivalentCircuit
@@ -69,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     quiet_warp()
     series = arguments.series_cells
-    with fit_output.progress("Fitting") as step:
+    with progress("Fitting") as step:
         fit = search.fit(runs, arguments.pairs, arguments.capacity_ah, step)
     fitted = score.score(fit, runs, fit.starts, fit.lags, series)
     left_out = score.validate(fit, runs, new_runs, arguments.initial_state_of_charge, series)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from actuator_sim.offline.figure import BLUE, RED, extremes
+from actuator_sim.offline.figure import BLUE, RED, extremes, plain
 from actuator_sim.offline.fit_battery.score import Score, rms
 
 _MOST_ROWS = 12
@@ -27,7 +27,7 @@ def draw(fitted: Sequence[Score], left_out: Sequence[Score]) -> Figure:
         ):
             keep = extremes(values, 1000)
             axes.plot(score.log.time[keep], values[keep], color=ink, label=label, linewidth=0.7, alpha=0.85)
-        left.set_title(f"{score.log.path.name}, {role}".replace("$", r"\$"), loc="left", fontweight="bold")
+        left.set_title(plain(f"{score.log.path.name}, {role}"), loc="left", fontweight="bold")
         right.set_title(f"{1000 * rms([score.error]):.1f} mV RMS", loc="left")
         left.legend(loc="lower left", fontsize="small", frameon=False)
         for axes, label in ((left, "voltage (V)"), (right, "error (mV)")):

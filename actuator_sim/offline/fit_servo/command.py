@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline import fit_output
+from actuator_sim.offline.output import progress
 
 if TYPE_CHECKING:
     from actuator_sim.offline.fit_servo.logs import ServoLog
@@ -26,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from actuator_sim.offline.fit_servo.logs import find_logs, read_logs
+
+    arguments.logs, arguments.validate = find_logs(arguments.logs), find_logs(arguments.validate)
+    fit_output.check_start(arguments)
     from actuator_sim.offline.fit_servo.model import BATTERY, GROUP, ServoModel
     from actuator_sim.offline.fit_servo.plot import plot_swings
     from actuator_sim.offline.fit_servo.score import mean_error, swing_pendulums
@@ -33,15 +37,13 @@ def run(arguments: argparse.Namespace) -> int:
     from actuator_sim.pipeline.runner import quiet_warp
 
     started = time.perf_counter()
-    arguments.logs, arguments.validate = find_logs(arguments.logs), find_logs(arguments.validate)
-    fit_output.check_paths(arguments)
     logs = read_logs([*arguments.logs, *arguments.validate], arguments.vin)
     fitted = logs[: len(arguments.logs)]
     _refuse_unusable(logs, fitted)
 
     quiet_warp()
     model = ServoModel(fitted)
-    with fit_output.progress("Fitting the servo", DESCENTS) as step:
+    with progress("Fitting the servo", DESCENTS) as step:
         vector = search(model, fitted, step)
     parameters = model.parameters(vector)
     angles = model.zero_angles(vector, logs)

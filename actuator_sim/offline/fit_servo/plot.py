@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from actuator_sim.offline.figure import BLUE, GREY, RED, extremes
+from actuator_sim.offline.figure import BLUE, GREY, RED, extremes, plain
 from actuator_sim.offline.fit_servo.score import Swing, mean_error
 
 _COLUMNS, _MOST = 4, 24
@@ -28,7 +28,7 @@ def plot_swings(fitted: Sequence[Swing], left_out: Sequence[Swing]) -> Figure:
             (f"modelled, {role}", swing.modelled, color, 1.1, "-"),
         ):
             (legend[label],) = axes.plot(swing.time[keep], values[keep], style, color=ink, linewidth=width)
-        name = swing.log.path.stem[-40:].replace("$", r"\$")
+        name = plain(swing.log.path.stem[-40:])
         details = f"kp {swing.log.kp:g}, {swing.log.mass:g} kg, {role}: {mean_error([swing]):.3f} rad"
         axes.set_title(f"{name}\n{details}", fontsize="small", loc="left")
         axes.margins(x=0)
