@@ -141,6 +141,8 @@ def _limits(fit: Fit, runs: Sequence[Run], arguments: argparse.Namespace) -> lis
         notes.append("The logs share one ambient temperature, so far from it the battery rests on typical figures.")
     if sum((abs(run.current[1:] - run.current[:-1]) > 0.1 * fit.rough.amperes).sum() for run in runs) < 6:
         notes.append("The current hardly ever changes, so the resistances are guesses. Add a log with pulses.")
+    if fit.crowded:
+        notes.append("The current changes more often than the search can follow. Fewer or shorter logs may fit better.")
     return notes
 
 

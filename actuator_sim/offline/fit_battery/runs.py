@@ -111,15 +111,20 @@ def _first_lag(log: Log) -> float:
     return float(-early if early > max(late, 0.1) else max(late - 0.1, 0))
 
 
+def changes(run: Run, amperes: float) -> Array:
+    """Return how much the current changes at each step, from 0 to 1 for what is large beside ``amperes``."""
+    return np.minimum(np.abs(np.diff(run.current, prepend=run.current[0])) / (0.3 * amperes), 1.0)
+
+
 def thin(run: Run, steps: float, amperes: float) -> tuple[Run, NDArray[np.intp]]:
     """Merge steps down to about so many, keeping most around changes of current that are large beside ``amperes``.
 
     Charge is kept exactly. Also returns the original step at which each merged one ends.
     """
-    change = np.minimum(np.abs(np.diff(run.current, prepend=run.current[0])) / amperes, 0.3)
+    change = changes(run, amperes)
     need = np.convolve(change, [1, 1, 0.5, 0.25, 0, 0.1])[1 : len(change) + 1]
     need = 0.6 * need / max(need.sum(), 1e-9) + 0.4 / len(need)
-    alone = (run.rows == 0) | (run.dt > 20 * run.period) | ((change == 0.3) & (run.dt > 2.5 * run.period))
+    alone = (run.rows == 0) | (run.dt > 20 * run.period) | ((change == 1) & (run.dt > 2.5 * run.period))
     alone &= alone.sum() < steps
     kept = (np.diff(np.floor(np.cumsum(need) * steps), prepend=-1) > 0) | alone | np.append(alone[1:], True)
     ends = np.flatnonzero(kept)

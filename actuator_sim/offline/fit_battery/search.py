@@ -15,12 +15,13 @@ from scipy.optimize import least_squares
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline.fit_battery.rollout import Rollout, Trace
-from actuator_sim.offline.fit_battery.runs import Run, thin
+from actuator_sim.offline.fit_battery.runs import Run, changes, thin
 from actuator_sim.offline.fit_battery.survey import Survey, survey
 from actuator_sim.offline.fit_battery.table import Array
 from actuator_sim.offline.fit_battery.unknowns import Unknowns
 
-_STEPS = 26_000  # in all thinned runs together, which bounds the time of a fit
+_STEPS, _MOST_STEPS = 26_000, 400_000  # in all thinned runs together, which sets the time and memory of a fit
+_STEPS_A_CHANGE = 3  # with fewer, steps mix unlike currents, and the derivatives are too wrong to lead anywhere
 _NUDGE = 0.005  # for derivatives; well above the noise of float32 voltages
 _VOLTS_PER_KELVIN = 0.006  # what an error in temperature costs
 _ROWS_POWER = 0.75  # a log with ten times the rows tells more, but not ten times as much
@@ -42,6 +43,8 @@ class Fit:
     rough: Survey
     deepest: float
     """The lowest state of charge that the runs say anything about."""
+    crowded: bool
+    """Whether the runs hold more changes of current than the search can tell apart."""
 
 
 class _Problem:
@@ -52,7 +55,9 @@ class _Problem:
         self.shares = np.array([run.rows.sum() for run in runs]) ** _ROWS_POWER
         """Each run's weight."""
         self.shares /= self.shares.sum()
-        budgets = _STEPS * np.sqrt(self.shares) / np.sqrt(self.shares).sum()
+        needed = _STEPS_A_CHANGE * sum(changes(run, rough.amperes).sum() for run in runs)
+        self.crowded = bool(needed > _MOST_STEPS)
+        budgets = np.clip(needed, _STEPS, _MOST_STEPS) * np.sqrt(self.shares) / np.sqrt(self.shares).sum()
         thinned = [thin(run, steps, rough.amperes) for run, steps in zip(runs, budgets, strict=True)]
         self._runs = [run for run, _ in thinned]
         self.whole, self._thinned = Rollout(runs), Rollout(self._runs)
@@ -180,6 +185,5 @@ def fit(runs: Sequence[Run], pairs: int, capacity: float | None, step: Callable[
     reached = 1.001 * float(max(bulk, surface))
     capacity = capacity or reached
     lags = unknowns.lags(vector) * [-1 if run.lag < 0 else 1 for run in runs]
-    return Fit(
-        unknowns.keys(vector, capacity), np.clip(1 - depths / capacity, 0, 1), lags, rough, 1 - reached / capacity
-    )
+    starts = np.clip(1 - depths / capacity, 0, 1)
+    return Fit(unknowns.keys(vector, capacity), starts, lags, rough, 1 - reached / capacity, problem.crowded)

@@ -13,6 +13,7 @@ from actuator_sim import Pipeline
 from actuator_sim.cli import main
 from actuator_sim.config.load import load, load_file
 from actuator_sim.config.ros_yaml import read_parameters
+from actuator_sim.offline.fit_battery import search
 from actuator_sim.offline.fit_battery.log import read_log
 from actuator_sim.offline.fit_battery.runs import split_log
 from benchmarks import battery_accuracy
@@ -119,6 +120,16 @@ def test_the_written_file_gives_the_fitted_cell_when_read_after_a_file_with_a_pr
     (layered,), (alone,) = load(robot | read_parameters(output)).batteries, load_file(output).batteries
     assert layered.model.specs[0].values == alone.model.specs[0].values
     assert layered.pack.column("cutoff_voltage") == [9]
+
+
+def test_logs_with_more_changes_of_current_than_the_usual_steps_are_still_fitted(tmp_path, monkeypatch):
+    words = [write_log(tmp_path / "log.csv", 3, heat=False), "--pairs", 2, "-o", tmp_path / "pack.yaml", "--force"]
+    monkeypatch.setattr(search, "_STEPS", 40)  # a small log stands for many hours
+    followed = fit(*words)
+    monkeypatch.setattr(search, "_MOST_STEPS", 40)
+    crowded = fit(*words)
+    assert followed["rms"] < 0.005 and crowded["rms"] > 2 * followed["rms"]  # for three cells, with 1 mV of noise
+    assert ["changes more often" in each["notes"][-1] for each in (followed, crowded)] == [False, True]
 
 
 def test_a_log_of_another_battery_counts_for_less(tmp_path):
