@@ -1,12 +1,12 @@
-"""Times ``replay`` and ``sweep``, each as a whole command, on a generated 1 kHz recording of 12 joints.
+"""Times ``replay``, ``sweep`` and the fits, each as a whole command, on a usual input and on ten times as much.
 
-    python benchmarks/offline.py                          # one hour; 1,024 variants of one minute
-    python benchmarks/offline.py --seconds 60 --variants 64 --only replay
+    python benchmarks/offline.py
+    python benchmarks/offline.py --only replay --seconds 360    # six minutes, and an hour
 
-The recording holds a state and a command for every tick, with a little noise so that it compresses no better than a
-real one. Each job also runs on a tenth of its input, to show that
-time grows in proportion and memory not at all. The sweep's peer is newton 1.9's captured graph on the same worlds,
-steps and motion; only its launches are timed. A first short run fills Warp's kernel cache.
+The inputs are generated. A recording holds a state and a command of 12 joints for every tick at 1 kHz, with a little
+noise so that it compresses no better than a real one. The fits get ten times as many logs. A first short run of each
+job fills Warp's kernel cache. Times include a command's start, so linear work has a ratio of under 10.
+The sweep's peer is newton 1.9's captured graph on the same worlds, steps and motion; only its launches are timed.
 """
 
 from __future__ import annotations
@@ -15,13 +15,15 @@ import argparse
 import json
 import math
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import workload
@@ -29,17 +31,45 @@ import workload
 from actuator_sim.loop.wire import JointStateWriter
 from actuator_sim.offline.bag_writer import BagWriter
 from actuator_sim.offline.fit_output import parameter_text
-from actuator_sim.offline.output import table_text
 
 JOINTS, RATE = 12, 1000
 START = 1_700_000_000 * 10**9  # ns
 KIND = "sensor_msgs/msg/JointState"
+BATTERY_LOGS, BATTERY_ROWS = 3, 30_000  # each a discharge of 50 minutes at 10 Hz
+SERVO_LOGS, SERVO_SECONDS = 8, 6.0
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Cost(NamedTuple):
-    wall: float
-    cpu: float
+    seconds: float
     megabytes: float
+
+
+def quieten() -> None:
+    from actuator_sim.pipeline.runner import quiet_warp
+
+    quiet_warp()
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function in another process. Linux counts a parent's memory into its child's peak, so this stays small."""
+    with ProcessPoolExecutor(1, initializer=quieten) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def command(*arguments: object) -> tuple[dict, Cost]:
+    """Run a command in a process of its own, and return its figures and what it cost."""
+    started = time.perf_counter()
+    line = [sys.executable, "-m", "actuator_sim", *map(str, arguments), "--json", "--force"]
+    with tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=errors, env=os.environ | ONE_THREAD)
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - started
+        if status:
+            errors.seek(0)
+            raise SystemExit(errors.read().decode())
+    return json.loads(output), Cost(wall, usage.ru_maxrss / 1024)
 
 
 def write_bag(path: Path, seconds: float) -> None:
@@ -55,47 +85,74 @@ def write_bag(path: Path, seconds: float) -> None:
             bag.write("/joint_states", KIND, stamp + 200_000, state.message(stamp))
 
 
-def command(*arguments: object) -> tuple[dict, Cost]:
-    """Run a command in a process of its own, and return its figures and what it cost."""
-    started = time.perf_counter()
-    line = [sys.executable, "-m", "actuator_sim", *map(str, arguments), "--json", "--force"]
-    with tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=errors)
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - started
-        if status:
-            errors.seek(0)
-            raise SystemExit(errors.read().decode())
-    return json.loads(output), Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+def write_battery_logs(folder: Path, count: int) -> None:
+    """Log the workload's pack, with 1 mV of noise, under currents that change every few seconds."""
+    from actuator_sim import Pipeline
+
+    random, dt = np.random.default_rng(0), 0.1
+    currents = np.repeat(random.choice([-5.0, 0, 0, 5, 10, 20, 30], (BATTERY_ROWS // 30, count)), 30, axis=0)
+    currents[:30], voltages = 0, np.empty_like(currents)
+    pipe = Pipeline.from_parameters({"batteries": {"main": workload.battery(JOINTS)}}, count, "cpu")
+    for current, voltage in zip(currents, voltages, strict=True):
+        pipe.inputs.load_current[:, 0] = current
+        pipe.step(dt)
+        voltage[:] = pipe.outputs.voltage[:, 0] + random.normal(0, 1e-3, count)
+    folder.mkdir()
+    for number in range(count):
+        rows = np.c_[dt * np.arange(BATTERY_ROWS), currents[:, number], voltages[:, number]]
+        np.savetxt(folder / f"{number}.csv", rows, "%.7g", ",", header="time (s),current (A),voltage (V)", comments="")
 
 
-def recording(folder: Path, seconds: float) -> Path:
-    path = folder / f"bag_{seconds:g}"
+def write_servo_logs(folder: Path, count: int) -> None:
+    from servo_logs import write_logs
+
+    write_logs(folder, np.geomspace(6, 32, count // 4), seconds=SERVO_SECONDS)  # four logs a gain
+
+
+def generated(write: Callable[[Path, Any], None], folder: Path, size: float) -> Path:
+    """Return the folder of an input, which is written unless an earlier job or run has left it whole."""
+    path = folder / f"{write.__name__.removeprefix('write_')}_{size:g}"
     if not path.exists():
-        write_bag(draft := folder / "draft" / path.name, seconds)
-        draft.rename(path)
+        with tempfile.TemporaryDirectory(dir=folder) as drafts:
+            apart(write, Path(drafts, path.name), size)
+            Path(drafts, path.name).rename(path)
     return path
 
 
-def time_replay(folder: Path, params: Path, seconds: float) -> None:
-    command("replay", params, recording(folder, 1))
-    rows = [["replay", "recorded, s", "wall, s", "CPU, s", "x real time", "peak memory, MB"]]
-    for job, output in (("summary", ()), ("to a bag", ("-o", folder / "out"))):
-        for length in (seconds / 10, seconds):
-            figures, cost = command("replay", params, recording(folder, length), *output)
-            assert figures["ticks"] == round(length * RATE), figures["ticks"]
-            cells = (f"{cost.wall:.1f}", f"{cost.cpu:.1f}", f"{length / cost.wall:.1f}", f"{cost.megabytes:.0f}")
-            rows.append([job, f"{length:g}", *cells])
-    shutil.rmtree(folder / "out")
-    print(table_text(rows), end="\n\n", flush=True)
+def replay(folder: Path, seconds: float, to_bag: bool = False) -> Cost:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        output = ("-o", Path(scratch, "out")) if to_bag else ()
+        figures, cost = command("replay", folder / "robot.yaml", generated(write_bag, folder, seconds), *output)
+    assert figures["ticks"] == round(seconds * RATE), figures["ticks"]
+    return cost
+
+
+def sweep(folder: Path, seconds: float, side: int) -> Cost:
+    axes = {"capacity_ah": np.linspace(4, 12, side), "main.resistance": np.linspace(0.01, 0.03, side)}
+    options = [f"--vary={key}={','.join(map(str, values))}" for key, values in axes.items()]
+    options += [f"--plot={folder / 'sweep.png'}"]
+    figures, cost = command("sweep", folder / "robot.yaml", generated(write_bag, folder, seconds), *options)
+    assert len(figures["variants"]) == side**2
+    assert math.isclose(figures["variants"][-1]["duration"], seconds, abs_tol=0.01)
+    return cost
+
+
+def fit_battery(folder: Path, count: int) -> Cost:
+    logs = sorted(generated(write_battery_logs, folder, count).iterdir())
+    figures, cost = command("fit", "battery", *logs, "--series-cells=7", "-o", folder / "battery.yaml")
+    assert figures["rms"] < 0.02, figures["rms"]  # V for seven cells: a fit that gave up early must not count
+    return cost
+
+
+def fit_servo(folder: Path, count: int) -> Cost:
+    figures, cost = command("fit", "servo", generated(write_servo_logs, folder, count), "-o", folder / "servo.yaml")
+    assert figures["fit_mae"] < 0.01, figures["fit_mae"]  # rad, likewise
+    return cost
 
 
 def time_newton(worlds: int, steps: int) -> float:
-    import warp as wp
     from newton_chain import NewtonChain
 
-    wp.config.log_level = wp.LOG_WARNING
     chain, motion = NewtonChain(JOINTS, worlds), workload.motion(JOINTS, RATE)
     arrays = (chain.state.joint_q, chain.state.joint_qd, chain.control.joint_target_q, chain.control.joint_target_qd)
     views, spent = [array.numpy().reshape(worlds, JOINTS) for array in arrays], 0.0
@@ -108,43 +165,38 @@ def time_newton(worlds: int, steps: int) -> float:
     return spent
 
 
-def time_sweep(folder: Path, params: Path, seconds: float, variants: int) -> None:
-    def sweep(length: float, count: int) -> tuple[int, Cost]:
-        across = math.isqrt(count)
-        axes = {"capacity_ah": np.linspace(4, 12, across), "main.resistance": np.linspace(0.01, 0.03, count // across)}
-        vary = [f"--vary={key}={','.join(map(str, values))}" for key, values in axes.items()]
-        figures, cost = command("sweep", params, recording(folder, length), *vary, "--plot", folder / "sweep.png")
-        assert math.isclose(figures["variants"][-1]["duration"], length, abs_tol=0.01)
-        return len(figures["variants"]), cost
-
-    sweep(1, variants)
-    rows = [["sweep", "variants", "recorded, s", "wall, s", "CPU, s", "peak memory, MB", "share of newton's time"]]
-    for length in (seconds / 10, seconds):
-        worlds, cost = sweep(length, variants)
-        peer, size = time_newton(worlds, round(length * RATE)), (str(worlds), f"{length:g}")
-        cells = (f"{cost.wall:.1f}", f"{cost.cpu:.1f}", f"{cost.megabytes:.0f}", f"{cost.wall / peer:.2f}")
-        rows += [["actuator_sim", *size, *cells], ["newton 1.9", *size, f"{peer:.1f}", "", "", ""]]
-    print(table_text(rows), flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=3600, help="length of the replayed recording")
-    parser.add_argument("--sweep-seconds", type=float, default=60, help="length of the swept recording")
-    parser.add_argument("--variants", type=int, default=1024)
-    parser.add_argument("--only", choices=("replay", "sweep"))
-    parser.add_argument("--keep", type=Path, help="a folder in which recordings stay for the next run (1.5 GB an hour)")
+    parser.add_argument("--seconds", type=float, default=120, help="of the usual recording to replay")
+    parser.add_argument("--sweep-seconds", type=float, default=6, help="of the usual recording to sweep")
+    parser.add_argument("--variants", type=int, default=1024, help="rounded down to a square")
+    parser.add_argument("--only", nargs="+", choices=("replay", "sweep", "battery", "servo"))
+    parser.add_argument("--keep", type=Path, help="a folder in which inputs stay for the next run (1.5 GB an hour)")
     arguments = parser.parse_args()
+    side = math.isqrt(arguments.variants)
+    # Its name for --only, its title, the job, the smallest and the usual size, and how a size reads.
+    jobs = (
+        ("replay", "`replay`, summary only", replay, 1, arguments.seconds, "{:g} s"),
+        ("replay", "`replay`, to a bag", partial(replay, to_bag=True), 1, arguments.seconds, "{:g} s"),
+        ("sweep", f"`sweep`, {side**2} variants", partial(sweep, side=side), 1, arguments.sweep_seconds, "{:g} s"),
+        ("battery", "`fit battery`", fit_battery, 1, BATTERY_LOGS, f"{{}} logs of {BATTERY_ROWS} rows"),
+        ("servo", "`fit servo`", fit_servo, 4, SERVO_LOGS, f"{{}} logs of {SERVO_SECONDS:g} s"),
+    )
+    print("| Job | Usual input | s | s at ten times | ratio | peak MB | peak MB at ten times | ratio |")
+    print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.keep or Path(scratch)
-        shutil.rmtree(folder / "draft", ignore_errors=True)
-        (folder / "draft").mkdir(parents=True)
-        params = folder / "robot.yaml"
-        params.write_text(parameter_text(workload.parameters(JOINTS, RATE)))
-        if arguments.only != "sweep":
-            time_replay(folder, params, arguments.seconds)
-        if arguments.only != "replay":
-            time_sweep(folder, params, arguments.sweep_seconds, arguments.variants)
+        folder, longest = arguments.keep or Path(scratch), {}
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "robot.yaml").write_text(parameter_text(workload.parameters(JOINTS, RATE)))
+        for name, title, job, smallest, usual, form in jobs:
+            if not arguments.only or name in arguments.only:
+                _, one, ten = (job(folder, size) for size in (smallest, usual, 10 * usual))
+                cells = [f"{a:.{n}f} | {b:.{n}f} | {b / a:.1f}" for a, b, n in zip(one, ten, (1, 0), strict=True)]
+                print(f"| {title} | {form.format(usual)} | {' | '.join(cells)} |", flush=True)
+                longest[name] = ten.seconds
+    if "sweep" in longest:
+        peer = apart(time_newton, side**2, round(10 * arguments.sweep_seconds * RATE))
+        print(f"\nThe longer sweep took {longest['sweep'] / peer:.2f} of newton's {peer:.1f} s.")
 
 
 if __name__ == "__main__":

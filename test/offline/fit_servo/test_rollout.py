@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from servo_logs import write_logs
 
 from actuator_sim.offline.fit_servo.logs import find_logs, read_logs
 from actuator_sim.offline.fit_servo.model import ServoModel
 from actuator_sim.offline.fit_servo.rollout import Rollout
 from actuator_sim.offline.fit_servo.score import swing_pendulums
+from benchmarks.servo_logs import write_logs
 
 
 @pytest.mark.parametrize("motor", ["mx64", "sts3215"])
