@@ -2,12 +2,44 @@
 
 from __future__ import annotations
 
+from functools import partial
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import warp as wp
 import workload
 from newton import actuators
+
+SUPPLY_ARRAYS = tuple(f"actuator_supply_{name}" for name in ("voltage", "current", "conductance"))
+
+
+def parts(
+    joints: int, worlds: int, device: Any, dt: float, requires_grad: bool = False
+) -> tuple[actuators.Actuator, actuators.PowerSupplyBattery]:
+    """Return the actuator of all joints, and a battery for each world."""
+    slots, delay = joints * worlds, round(workload.DELAY / dt)
+    filled = partial(wp.full, slots, dtype=float, device=device, requires_grad=requires_grad)
+    whole = partial(wp.array, dtype=wp.int32, device=device)
+    indices = wp.array(np.arange(slots), dtype=wp.uint32, device=device)
+    actuator = actuators.Actuator(
+        indices,
+        actuators.ActuatorControlPD(filled(workload.KP), filled(workload.KD), output_space=actuators.OutputSpace.DUTY),
+        command_interface=actuators.CommandInterfaceDelay(whole(np.full(slots, delay)), max_delay=max(delay, 1)),
+        clamping=[actuators.ClampingCurrentDuty(filled(workload.MAX_CURRENT))],
+        motor=actuators.MotorDC(
+            filled(workload.KT), filled(workload.RESISTANCE), filled(0.0), use_power_supply=filled(1.0)
+        ),
+        actuator_indices=indices,
+        requires_grad=requires_grad,
+    )
+    pack = actuators.PowerSupplyBattery
+    packs = [pack.resolve_arguments(workload.battery(joints))] * worlds
+    return actuator, pack(
+        **pack.stack(packs, device=device, requires_grad=requires_grad),
+        load_start=whole(np.arange(worlds + 1) * joints),
+        loads=whole(np.arange(slots)),
+    )
 
 
 class NewtonChain:
@@ -18,35 +50,11 @@ class NewtonChain:
     """
 
     def __init__(self, joints: int, worlds: int = 1, device: str = "cpu", dt: float = 0.001) -> None:
-        slots = joints * worlds
-
-        def filled(value: float, dtype: type = float) -> wp.array:
-            return wp.full(slots, value, dtype=dtype, device=device)
-
-        indices = wp.array(np.arange(slots), dtype=wp.uint32, device=device)
-        delay = round(workload.DELAY / dt)
-        self._actuator = actuators.Actuator(
-            indices,
-            actuators.ActuatorControlPD(
-                filled(workload.KP), filled(workload.KD), output_space=actuators.OutputSpace.DUTY
-            ),
-            command_interface=actuators.CommandInterfaceDelay(filled(delay, wp.int32), max_delay=max(delay, 1)),
-            clamping=[actuators.ClampingCurrentDuty(filled(workload.MAX_CURRENT))],
-            motor=actuators.MotorDC(
-                filled(workload.KT), filled(workload.RESISTANCE), filled(0.0), use_power_supply=filled(1.0)
-            ),
-            actuator_indices=indices,
-        )
-        pack = actuators.PowerSupplyBattery
-        self._battery = pack(
-            **pack.stack([pack.resolve_arguments(workload.battery(joints))] * worlds, device=device),
-            load_start=wp.array(np.arange(worlds + 1) * joints, dtype=wp.int32, device=device),
-            loads=wp.array(np.arange(slots), dtype=wp.int32, device=device),
-        )
-        controls = ["joint_target_q", "joint_target_qd", "joint_act", "joint_f"]
-        controls += [f"actuator_supply_{name}" for name in ("voltage", "current", "conductance")]
-        self.state = SimpleNamespace(joint_q=filled(0.0), joint_qd=filled(0.0))
-        self.control = SimpleNamespace(**{name: filled(0.0) for name in controls})
+        self._actuator, self._battery = parts(joints, worlds, device, dt)
+        zeros = partial(wp.zeros, joints * worlds, device=device)
+        controls = ("joint_target_q", "joint_target_qd", "joint_act", "joint_f", *SUPPLY_ARRAYS)
+        self.state = SimpleNamespace(joint_q=zeros(), joint_qd=zeros())
+        self.control = SimpleNamespace(**{name: zeros() for name in controls})
         self._actuator_states = [self._actuator.state(), self._actuator.state()]
         self.battery_states = [self._battery.state(), self._battery.state()]
         self._battery.reset(self.control, self.battery_states[0])
