@@ -195,7 +195,7 @@ class Part:
             if value is None and declared is not None and declared.default is not REQUIRED:
                 value = declared.default
                 if value is not None and not (declared.shared or declared.sequence):
-                    value = wp.full(len(first), float(value), dtype=wp.float32, device=first.device)
+                    value = wp.full(len(first), float(value), device=first.device, requires_grad=first.requires_grad)
             elif isinstance(value, wp.array) and len(value) != len(first):
                 raise ValueError(f"{name} has shape {value.shape}, but there are {len(first)} slots")
             setattr(self, name, value)

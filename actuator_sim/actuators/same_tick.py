@@ -10,28 +10,13 @@ import warp as wp
 
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batteries.base import DISTRIBUTE, SUM_CURRENTS, BatteryBase
-from actuator_sim.actuators.bus import Load, solve_bus
-from actuator_sim.actuators.bus_gradient import solve_bus_with_gradient
+from actuator_sim.actuators.bus import Load
+from actuator_sim.actuators.bus_gradient import SOLVE_BUS
 from actuator_sim.actuators.fusion.chain import Chain, Program
-from actuator_sim.actuators.fusion.steps import Barrier, Law, Member, Port, Stage, Step
+from actuator_sim.actuators.fusion.steps import Barrier, Member, Port, Stage, Step
 from actuator_sim.actuators.sequence import same_tick_obstacle
 
 _LAGGED = "or step with coupling='lagged'"
-
-
-@wp.func
-def _solve(
-    loads: wp.array[Load],
-    actuator_start: wp.array[wp.int32],
-    actuators: wp.array[wp.int32],
-    source_voltage: float,
-    source_resistance: float,
-    floor: float,
-    ceiling: float,
-    slot: int,
-) -> float:
-    first, last = actuator_start[slot], actuator_start[slot + 1]
-    return solve_bus(loads, actuators, first, last, source_voltage, source_resistance, floor, ceiling, 0.0, 0.0)
 
 
 class SameTick:
@@ -92,8 +77,7 @@ class SameTick:
             raise ValueError(f"{name} cannot join the same-tick solve: add source() and advance() to it, {_LAGGED}")
         # Only the wiring: a user's battery may have attributes that are named like the solve's signals.
         bus = Member(SimpleNamespace(actuator_start=battery.actuator_start, actuators=battery.actuators))
-        solve = Law(solve_bus_with_gradient if self._taped else _solve, "bus_voltage")
-        steps: list[Step] = [*battery.source_steps(), Stage(solve, bus), Stage(DISTRIBUTE, bus)]
+        steps: list[Step] = [*battery.source_steps(), *(Stage(law, bus) for law in (*SOLVE_BUS, DISTRIBUTE))]
         if advance := battery.advance_steps():
             steps += [Barrier(), Stage(SUM_CURRENTS, bus), *advance]
         sources = {"loads": self._loads, "supply_currents": self._currents, "supply_voltages": self._voltages}

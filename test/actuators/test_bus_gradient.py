@@ -188,3 +188,35 @@ def test_asking_for_gradients_changes_no_value():
     values = scenario(False)
     taped, _ = rollout(values, "same_tick", np.ones((STEPS, JOINTS + 1)))
     np.testing.assert_allclose(taped, rollout(values, "same_tick")[0], rtol=1e-6)
+
+
+def two_packs():
+    """Return a taped same-tick step of two packs whose motors alternate: the tape, the model and the control."""
+    builder, motor = lib.Builder(), (lib.MotorDC, {"kt": 0.5, "resistance": 2, "supply_from_battery": True})
+    for joint in range(4):
+        builder.add_actuator(lib.DrivePD, joint, const_effort=1, output_space="duty", motor=motor)
+    builder.add_battery(lib.BatteryConstantResistance, [3, 1], nominal_voltage=12, resistance=1)
+    builder.add_battery(lib.BatteryConstantResistance, [0, 2], nominal_voltage=24, resistance=3)
+    model = builder.finalize("cpu", requires_grad=True)
+    control = model.control()
+    with wp.Tape() as tape:
+        model.reset(control)
+        model.step(SimpleNamespace(joint_q=reals([0] * 4), joint_qd=reals([0] * 4)), control, dt=DT)
+    return tape, model, control
+
+
+def test_each_pack_has_the_gradient_of_its_own_divider():
+    """Two stalled 2 Ω motors give 0.5·E/(1 + Rb) N·m together."""
+    tape, model, control = two_packs()
+    tape.backward(grads={control.joint_f: reals([1] * 4)})
+    np.testing.assert_allclose(model.batteries[0].nominal_voltage.grad.numpy(), [0.5 / 2, 0.5 / 4], rtol=1e-5)
+    np.testing.assert_allclose(model.batteries[0].resistance.grad.numpy(), [-6 / 2**2, -12 / 4**2], rtol=1e-5)
+
+
+def test_a_backward_pass_changes_no_voltage_and_can_be_repeated():
+    tape, model, control = two_packs()
+    for _ in range(2):
+        tape.backward(grads={control.joint_f: reals([1] * 4)})
+        np.testing.assert_allclose(control.actuator_supply_voltage.numpy(), 6, rtol=1e-5)
+        np.testing.assert_allclose(model.actuators[0].motor.kt.grad.numpy(), 3, rtol=1e-5)  # the stall current
+        tape.zero()

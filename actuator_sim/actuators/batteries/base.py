@@ -56,6 +56,17 @@ def _distribute(
         supply_voltages[_actuator(actuators, member)] = bus_voltage
 
 
+@wp.func_replay(_distribute)
+def _keep_voltages(  # type: ignore[no-untyped-def]  # Warp would count a return type as an argument
+    bus_voltage: float,
+    supply_voltages: wp.array[wp.float32],
+    actuator_start: wp.array[wp.int32],
+    actuators: wp.array[wp.int32],
+    slot: int,
+):
+    """A backward pass must not write them again: a reset's would replace those of the step that followed it."""
+
+
 SUM_CURRENTS = Law(_sum_currents, "current")
 TERMINAL_VOLTAGE = Law(terminal_voltage, "bus_voltage")
 DISTRIBUTE = Law(_distribute)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.clamping.base import ClampingBase
+from actuator_sim.actuators.clamping.base import ClampingBase, bound
 from actuator_sim.actuators.fusion.steps import Law
 from actuator_sim.actuators.numeric import is_finite
 from actuator_sim.errors import ConfigError
@@ -25,11 +25,9 @@ def limit_by_speed(
 ) -> wp.Float:
     lost = type(output)(0.0)
     if is_finite(velocity_limit) and is_finite(saturation_effort):
-        # Past the corner speed the two bounds would cross, so the loss stops growing there.
-        corner = saturation_effort + max_motor_effort
-        lost = wp.clamp(saturation_effort * true_velocity / velocity_limit, -corner, corner)
-    least = wp.max(-saturation_effort - lost, -max_motor_effort)
-    return wp.clamp(output, least, wp.min(saturation_effort - lost, max_motor_effort))
+        lost = saturation_effort * true_velocity / velocity_limit
+    available = bound(output, -saturation_effort - lost, saturation_effort - lost)
+    return bound(available, -max_motor_effort, max_motor_effort)
 
 
 @wp.func

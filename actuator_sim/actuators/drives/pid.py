@@ -11,6 +11,7 @@ import warp as wp
 from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
 from actuator_sim.actuators.drives.pd import DrivePD, pd, pd_from_pack
 from actuator_sim.actuators.fusion.steps import Field, Law
+from actuator_sim.actuators.numeric import clip
 from actuator_sim.parameters import Parameter
 
 
@@ -20,7 +21,7 @@ def _integrate(
 ) -> float:
     if integrating == 0.0:
         return 0.0
-    return wp.clamp(integral + dt * (target_position - position), -integral_max, integral_max)
+    return clip(integral + dt * (target_position - position), -integral_max, integral_max)
 
 
 @wp.func
