@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ import warp as wp
 
 from actuator_sim.actuators.fusion.chain import Routine
 from actuator_sim.actuators.fusion.steps import Clear, Field, Law, Member, Port, Stage, Step
+from actuator_sim.errors import suggest
 from actuator_sim.parameters import REQUIRED, Parameter, resolve
 
 
@@ -157,6 +158,9 @@ class Part:
         """Return warnings about resolved arguments that are allowed but doubtful, as "key: why"."""
         return []
 
+    def finalize(self, device: Any, num_actuators: int) -> None:
+        """Set up what depends on the device. `Actuator` calls it once."""
+
     def laws(self) -> Sequence[Law]:
         """Return the laws of one step, in order. Override it to leave out terms that are not configured."""
         if self.LAW is None:
@@ -183,6 +187,12 @@ class Part:
         if self.START:
             state.reset()
         return state
+
+    def _refuse_unknown(self, names: Iterable[str]) -> None:
+        """Raise `TypeError` for a constructor's keyword that is not one of `PARAMETERS`."""
+        for name in names:
+            if name not in self.PARAMETERS:
+                raise TypeError(f"{type(self).__name__} has no argument {name}. {suggest(name, self.PARAMETERS)}")
 
     def _adopt(self, **values: Any) -> None:
         """Store constructor arguments as attributes. Checks shapes only, which needs no copy from the device.

@@ -161,3 +161,10 @@ def test_a_short_or_missing_array_is_refused(name):
         setattr(rig.io, name, array)
         with pytest.raises(ValueError, match=f"{name} {message}"):
             rig.model.actuators[0].step(rig.io, rig.io)
+
+
+def test_a_misspelt_keyword_of_a_part_is_refused():
+    with pytest.raises(TypeError, match=r"gear_ration.*gear_ratio"):
+        lib.MotorDC(reals(1), reals(1), reals(12), gear_ration=reals(50))
+    with pytest.raises(TypeError, match=r"friction_bas\b.*friction_base"):
+        lib.FrictionBAM(reals(1), friction_bas=reals(1))

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import warp as wp
-from actuators.rig import indices, inputs_of, reals, whole
+from actuators.rig import indices, inputs_of, reals, whole, world_of
 from numpy.testing import assert_allclose
 
 from actuator_sim import actuators as lib
@@ -104,3 +104,34 @@ def test_every_array_of_a_warming_motor_and_a_full_cell_has_its_gradient():
             assert 0.02 * value * array.grad.numpy()[entry] == pytest.approx(change, rel=0.02, abs=3e-6), name
             felt += abs(change) > 1e-4
     assert felt > 20
+
+
+def test_a_motor_past_its_temperature_limit_gives_no_effort_whatever_its_parameters():
+    motor = {"kt": 0.5, "resistance": 1, "vin": 12, "winding_thermal_resistance": 2, "winding_time_constant": 20}
+    motor |= {"max_temperature": 100, "initial_temperature": 130}
+    actuator, control, gradients = last_effort_gradients(3, goal=1, kp=1, motor=(lib.MotorDC, motor))
+    assert control.joint_f.numpy() == 0 and not gradients.any()
+    for name in ("resistance", "winding_thermal_resistance", "winding_time_constant", "ambient_temperature"):
+        assert getattr(actuator.motor, name).grad.numpy() == 0, name
+
+
+@pytest.mark.parametrize(("v", "alpha"), [(0, 0.7), (0, 1.35), (0.1, 1), (0.1, 1.35)])
+def test_stribeck_friction_has_its_gradient_at_rest_and_at_any_exponent(v, alpha):
+    """The motor overcomes the friction, so the effort is 1 − 0.1·exp(−|v/0.2|^alpha)."""
+    friction = lib.FrictionBAM, {"inertia": 0.01, "friction_stribeck": 0.1, "alpha": alpha}
+    actuator, _, gradients = last_effort_gradients(1, v=v, goal=1, kp=1, friction=friction)
+    fading = (v / 0.2) ** alpha
+    slope = 0.1 * np.exp(-fading) * fading
+    assert_allclose(actuator.friction.alpha.grad.numpy(), slope * np.log(0.5), rtol=1e-4)
+    by_velocity = slope * alpha / v if v else -1.5  # at rest, the damper of a stuck joint
+    assert_allclose(gradients.ravel(), [-1, by_velocity, 1], rtol=1e-4)
+
+
+def test_a_parameter_left_at_its_default_has_a_gradient_like_the_others():
+    drive = lib.DrivePD(reals(2, grad=True), reals(0, grad=True))
+    world = world_of(1)
+    world.joint_f.requires_grad = True
+    with wp.Tape() as tape:
+        lib.Actuator(indices(0), drive, requires_grad=True).step(world, world)
+    tape.backward(grads={world.joint_f: reals(3)})
+    assert drive.const_effort.grad.numpy() == 3

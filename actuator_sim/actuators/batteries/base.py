@@ -100,6 +100,7 @@ class BatteryBase(Part):
         if world.shape != (self.num_batteries,):
             raise ValueError(f"world must have one entry per battery, shape ({self.num_batteries},), not {world.shape}")
         self.world, self.world_count = world, world_count
+        self._least_length = int(actuators.numpy().max(initial=-1)) + 1
         self._routines: dict[str, Routine] = {}
         self._member: Member | None = None
         self._selected = wp.ones(self.num_batteries, dtype=wp.bool, device=actuator_start.device)
@@ -241,7 +242,7 @@ class BatteryBase(Part):
 
     def _control_array(self, control: Any, name: str) -> Any:
         array = getattr(control, name)
-        if array is None or len(array) < len(self.actuators):
+        if array is None or len(array) < self._least_length:
             found = "is None" if array is None else f"has {len(array)} entries"
             raise ValueError(f"{name} {found}: a battery needs this array, with an entry for each actuator")
         return array

@@ -38,9 +38,7 @@ class ClampingBase(Part):
     """The array attributes that it reads from ``params[i, base:]``, unless `bind_params` is overridden."""
     bound_to: Any = None
     """The actuator whose pack holds them."""
-
-    def finalize(self, device: Any, num_actuators: int) -> None:
-        """Set up what depends on the device. `Actuator` calls it once."""
+    _alone_slots = 0
 
     def attach_motor(self, motor: Any) -> None:
         """Learn which motor a duty clamp feeds. `Actuator` calls it once."""
@@ -68,8 +66,8 @@ class ClampingBase(Part):
         supply_voltage: wp.array[wp.float32] | None = None,
     ) -> None:
         """Write the bounded ``src_forces`` to ``dst_forces``, both (N,). Duty clamps get each slot's supply [V]."""
-        if self._alone is None:
-            self._input = Port()
+        if self._alone is None or len(dst_forces) != self._alone_slots:  # a table serves any number of slots
+            self._input, self._alone_slots = Port(), len(dst_forces)
             sources = {
                 "output": self._input,
                 "position": Port(index=index_port()),

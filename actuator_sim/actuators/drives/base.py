@@ -60,9 +60,6 @@ class DriveBase(Part):
     class State(PartState):
         """Base of a drive's state."""
 
-    def finalize(self, device: Any, num_actuators: int) -> None:
-        """Set up what depends on the device. `Actuator` calls it once."""
-
     def custom_signals(self) -> Mapping[str, str]:
         """Return the name of each custom input, by the signal that laws read it as."""
         return {name: name for name in self.custom_inputs}

@@ -101,15 +101,12 @@ class DriveNeuralBase(DriveBase):
     sample_time: float | None
 
     def __init__(self, model_path: str | os.PathLike[str], **parameters: Any) -> None:
-        if unknown := [name for name in parameters if name not in self.PARAMETERS]:
-            raise TypeError(
-                f"{type(self).__name__} has no argument {unknown[0]}. {suggest(unknown[0], self.PARAMETERS)}"
-            )
+        self._refuse_unknown(parameters)
         values = self.resolve_arguments({"model_path": model_path, **parameters})
         vars(self).update(values, output_space=DriveOutputSpace(values["output_space"]))
         self.network = self._load(values)
         if not self.custom_inputs:
-            self.custom_input = 0.0
+            self.custom_input = 0.0  # stands in for that signal
 
     @classmethod
     def resolve_arguments(cls, args: dict[str, Any]) -> dict[str, Any]:

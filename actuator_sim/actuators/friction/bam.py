@@ -47,9 +47,9 @@ def friction_budget(
     if m * x < 0.0 and m != -x:
         at_rest += wp.where(m * m > x * x, load_friction_external_quad * x * x, load_friction_motor_quad * m * m)
     if at_rest > 0.0:
-        fading = speed / dtheta_stribeck
-        if alpha != 1.0:
-            fading = wp.pow(fading, alpha)
+        fading = float(0.0)
+        if speed > 0.0:  # at 0 the power's gradient is NaN
+            fading = wp.pow(speed / dtheta_stribeck, alpha)
         budget += at_rest * wp.exp(-fading)
     return budget
 
@@ -85,6 +85,8 @@ class FrictionBAM(FrictionBase):
     STATE: ClassVar[Mapping[str, Field]] = grip.STATE
 
     def __init__(self, inertia: wp.array[wp.float32], **parameters: Any) -> None:
+        if type(self) is FrictionBAM:  # a subclass may derive further values
+            self._refuse_unknown(parameters)
         self._adopt(inertia=inertia, **parameters)
 
     @classmethod

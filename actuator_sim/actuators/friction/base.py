@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from actuator_sim.actuators.part import Part
 
 
 class FrictionBase(Part):
     """Its laws come last in a tick and take from ``output`` what the gearbox loses, with the driver off too."""
-
-    def finalize(self, device: Any, num_actuators: int) -> None:
-        """Set up what depends on the device. `Actuator` calls it once."""

@@ -54,9 +54,6 @@ class MotorBase(Part):
             raise ConfigError("vin: is required unless a battery supplies the motor (supply_from_battery)")
         return {**values, "vin": values["vin"] or 0.0}
 
-    def finalize(self, device: Any, num_actuators: int) -> None:
-        """Set up what depends on the device. `Actuator` calls it once."""
-
     def supply_law(self) -> Law:
         """Return the law of ``supply_voltage``. It reads only the supply that the slots have, unless they differ."""
         fed = self.supply_from_battery.numpy()

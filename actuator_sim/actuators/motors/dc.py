@@ -72,6 +72,8 @@ class MotorDC(MotorBase):
         supply_from_battery: wp.array[wp.float32] | None = None,
         **parameters: Any,
     ) -> None:
+        if type(self) is MotorDC:  # a subclass may derive further values
+            self._refuse_unknown(parameters)
         if vin is None and supply_from_battery is None:
             raise ValueError("MotorDC needs vin, or supply_from_battery")
         vin = wp.zeros_like(kt) if vin is None else vin

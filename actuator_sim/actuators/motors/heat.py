@@ -63,7 +63,7 @@ STATE: Mapping[str, Field] = {
 
 
 def check(values: Mapping[str, Any]) -> None:
-    """Refuse thermal keys that lack their companions, and a limit that leaves no current."""
+    """Refuse thermal keys that lack their companions."""
     missing = {
         need: key for key, needs in _NEEDS.items() for need in needs if values[key] is not None and values[need] is None
     }
@@ -191,7 +191,8 @@ def _derate(
     haste = wp.max(winding_time_constant / wp.max(derating_time, last_step), 1.0)
     winding = float(winding_temperature)
     drop = winding - float(housing_temperature) + haste * (max_temperature - winding)
-    return wp.sqrt(wp.max(drop, 0.0) / (winding_thermal_resistance * circuit_resistance))
+    root = wp.sqrt(wp.where(drop > 0.0, drop, 1.0) / (winding_thermal_resistance * circuit_resistance))
+    return wp.where(drop > 0.0, root, 0.0)  # the root of 0 would have a gradient of NaN
 
 
 @wp.func

@@ -146,3 +146,9 @@ def test_the_base_class_needs_its_methods_overridden():
     for call, argument in ((base.resolve_arguments, {}), (base.step, control()), (base.reset, control())):
         with pytest.raises(NotImplementedError):
             call(argument)
+
+
+def test_a_supply_array_must_reach_the_highest_actuator_number():
+    battery = lib.BatteryConstantResistance(reals(12), reals(0), reals(0), whole(0, 1), whole(5))
+    with pytest.raises(ValueError, match="actuator_supply_voltage has 2 entries"):
+        battery.reset(SimpleNamespace(actuator_supply_voltage=reals([0] * 6)[:2]))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from actuators.rig import clamped
+from actuators.rig import clamped, indices, reals
 
 from actuator_sim.actuators import ClampingPositionBased
 
@@ -45,3 +45,11 @@ def test_crowded_and_repeated_knots_are_found_to_the_last_bit():
 def test_bad_tables_are_refused(arguments):
     with pytest.raises(ValueError, match="lookup_"):
         ClampingPositionBased.resolve_arguments(arguments)
+
+
+def test_one_table_serves_arrays_of_any_length():
+    clamp = ClampingPositionBased(**table([0, 10], [0, 10]))
+    for size in (4, 8, 2):
+        order, q, result = indices(np.arange(size)), reals(np.arange(8)), reals([-1] * 8)
+        clamp.modify_forces(reals([20] * 8)[:size], result[:size], q, q, order, order)
+        assert result.numpy().tolist() == [*range(size), *[-1] * (8 - size)]
