@@ -3,30 +3,29 @@
     python benchmarks/components.py [--sizes 12 49152] [--device cpu] [--only delay] [--methods]
 
 A row is one `Actuator.step` holding the component (beside a PD drive, where it needs one), or one battery step for
-every 12 motors. With ``--methods`` it is the component's own method instead. The two libraries take turns in short
-rounds, and each figure is the median round's time a step: CPU time on the CPU, so that other processes matter little.
+every 12 motors. With ``--methods`` it is the component's own method instead. A captured graph holds one step.
 """
 
 from __future__ import annotations
 
-import argparse
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import timing
 import warp as wp
 from newton import actuators as theirs
 
 from actuator_sim import actuators as ours
 from actuator_sim.actuators.batching import PartSpec, batch_arguments
-from actuator_sim.pipeline.runner import capture, quiet_warp
 
 DT = 0.001
 MOTORS_A_BATTERY = 12
+TIE = 0.97
+"""Two graphs of one like kernel differ by up to this ratio from run to run."""
 CELL = {
     "capacity_ah": 1e5,
     "ocv_voltage": [3.0, 3.6, 4.2],
@@ -139,50 +138,24 @@ def battery_step(name: str, size: int, peer: bool) -> Step:
     return lambda now: battery.step(io, states[now], states[1 - now], DT)
 
 
-def compare(steps: list[Step], captured: bool, seconds: float) -> list[float]:
-    """Return each step's median time [µs], over rounds in turn for about ``seconds`` in all."""
-    device = wp.get_device()
-    clock = time.perf_counter if device.is_cuda else time.thread_time
-    calls = [[partial(step, 0), partial(step, 1)] for step in steps]
-    for call in (call for pair in calls for call in pair):
-        call()
-    if captured:
-        calls = [[capture(call, device) for call in pair] for pair in calls]
-
-    def timed(pair: list[Any], repeats: int) -> float:
-        start = clock()
-        for call in pair * repeats:
-            call()
-        wp.synchronize_device()
-        return (clock() - start) / (2 * repeats)
-
-    rounds = 15
-    repeats = max(1, int(seconds / rounds / (2 * sum(timed(pair, 3) for pair in calls))))
-    times = [[timed(pair, repeats) for pair in calls] for _ in range(rounds)]
-    return [1e6 * statistics.median(column) for column in zip(*times, strict=True)]
-
-
 def main() -> int:
     """Print a Markdown table, and fail if any component is the slower one."""
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = timing.command_line(__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[12, 49152], help="numbers of actuators")
     parser.add_argument("--only", nargs="+", choices=CHAINS + BATTERIES, default=CHAINS + BATTERIES)
     parser.add_argument("--methods", action="store_true", help="time each part's own method, outside an Actuator")
-    parser.add_argument("--seconds", type=float, default=0.3, help="time spent on each pair of figures")
-    parser.add_argument("--device", default="cpu")
-    options = parser.parse_args()
-    quiet_warp()
-    wp.set_device(options.device)
-    print("| Component | Actuators | Eager µs | newton | Captured µs | newton |\n|---|---|---|---|---|---|")
+    options = timing.start(parser)
+    timing.print_headings("Component", "Actuators", "Launch", *timing.PAIR_HEADINGS)
     slower = []
     for name in options.only:
         make = battery_step if name in BATTERIES else method_step if options.methods else actuator_step
         for size in options.sizes:
             steps = [make(name, size, peer) for peer in (False, True)]
-            pairs = {mode: compare(steps, mode == "captured", options.seconds) for mode in ("eager", "captured")}
-            slower += [f"{name} ({size}, {mode})" for mode, (mine, peer) in pairs.items() if mine > peer]
-            figures = " | ".join(f"{figure:.1f}" for pair in pairs.values() for figure in pair)
-            print(f"| {name} | {size} | {figures} |", flush=True)
+            for launch in timing.LAUNCHES:
+                own, peer = timing.time_in_turn([[partial(step, 0), partial(step, 1)] for step in steps], launch, 2)
+                timing.print_row(name, size, launch, *timing.pair_cells(own, peer))
+                if statistics.median(timing.ratios(peer, own)) < TIE:
+                    slower.append(f"{name} ({size}, {launch})")
     print(f"\nSlower than newton: {', '.join(slower) or 'none'}")
     return int(bool(slower))
 

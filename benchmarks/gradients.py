@@ -183,8 +183,8 @@ def main() -> int:
             if not chain.endswith("same tick"):
                 gap = np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in zip(own, peer, strict=True)])
                 worst, differ = np.maximum(worst, gap), f"{gap:.0e}"
-            for launch in ("eager", "captured"):
-                times = timing.time_in_turn([each.run for each in pair], launch == "captured", options.steps)
+            for launch in timing.LAUNCHES:
+                times = timing.time_in_turn([[each.run] for each in pair], launch, options.steps)
                 timing.print_row(worlds, chain, limited, launch, *timing.pair_cells(*times), differ)
     return int(not worst < TOLERANCE)
 

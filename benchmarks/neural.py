@@ -4,14 +4,11 @@
 
 The networks have random weights and the sizes in their names; the first is as large as the published Go1 network. Each
 runs on every step. A step zeroes the output and runs the actuator; a captured graph holds two, since states alternate.
-The two libraries take turns, and each figure is the median over the rounds: of this thread's CPU time, or on CUDA of
-wall time. Newton's implicit MLP takes no history, so with --implicit the MLPs have two inputs.
+Newton's implicit MLP takes no history, so with --implicit the MLPs have two inputs.
 """
 
 from __future__ import annotations
 
-import argparse
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -20,14 +17,15 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import onnx_graphs
+import timing
 import warp as wp
-from implicit import DT, build_model, captured, time_in_turn
+from linkage import build_model
 from newton import actuators as theirs
 
 from actuator_sim import actuators as ours
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
-import onnx_graphs
+DT = 0.005
 
 
 def networks(folder: Path, lags: list[int]) -> dict[str, tuple[str, str]]:
@@ -71,30 +69,26 @@ def compare(model: Any, folder: Path, implicit: bool) -> None:
     indices = wp.array(np.arange(model.joint_dof_count), dtype=wp.uint32, device=model.device)
     for name, (kind, path) in networks(folder, [0] if implicit else [0, 1, 2]).items():
         actuators = (
-            theirs.Actuator(indices, getattr(theirs, f"ActuatorControlNeural{kind}")(path)),
             ours.Actuator(indices, getattr(ours, f"DriveNeural{kind}")(path)),
+            theirs.Actuator(indices, getattr(theirs, f"ActuatorControlNeural{kind}")(path)),
         )
-        eager, outputs = zip(*(build_steps(actuator, state, response) for actuator in actuators), strict=True)
+        steps, outputs = zip(*(build_steps(actuator, state, response) for actuator in actuators), strict=True)
         gap = np.abs(outputs[0].numpy() - outputs[1].numpy()).max()
-        for launch, steps in (("eager", eager), ("captured", [captured(step, model.device) for step in eager])):
-            peer, own = (time / 2 for time in time_in_turn(list(steps), model.device))
-            figures = f"{peer:.1f} | {own:.1f} | {peer / own:.1f} | {gap:.0e}"
-            print(f"| {model.world_count} | {name} | {launch} | {figures} |", flush=True)
+        for launch in timing.LAUNCHES:
+            times = timing.time_in_turn([[step] for step in steps], launch, steps=2)
+            timing.print_row(model.world_count, name, launch, *timing.pair_cells(*times), f"{gap:.0e}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = timing.command_line(__doc__)
     parser.add_argument("--joints", type=int, default=12)
     parser.add_argument("--worlds", type=int, nargs="+", default=[1, 1024])
-    parser.add_argument("--device", default="cpu")
     parser.add_argument("--implicit", action="store_true")
-    arguments = parser.parse_args()
-    wp.config.log_level = wp.LOG_WARNING
-    print("| Worlds | Network | Launch | newton 1.9 [µs] | ours [µs] | Ratio | Largest difference [N·m] |")
-    print("|---|---|---|---|---|---|---|")
+    options = timing.start(parser)
+    timing.print_headings("Worlds", "Network", "Launch", *timing.PAIR_HEADINGS, "Largest difference N·m")
     with tempfile.TemporaryDirectory() as folder:
-        for worlds in arguments.worlds:
-            compare(build_model(arguments.joints, worlds, arguments.device), Path(folder), arguments.implicit)
+        for worlds in options.worlds:
+            compare(build_model(options.joints, worlds), Path(folder), options.implicit)
 
 
 if __name__ == "__main__":

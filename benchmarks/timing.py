@@ -17,8 +17,10 @@ import warp as wp
 from actuator_sim.pipeline.runner import capture, quiet_warp
 
 ROUNDS = 11
+LAUNCHES = ("eager", "captured")
 PAIR_HEADINGS = ("ours µs", "newton µs", "newton / ours")
-Work = Callable[[], object]
+_TURN = 20_000  # a contender's time in one round [µs]
+Call = Callable[[], None]
 
 
 def command_line(description: str | None) -> argparse.ArgumentParser:
@@ -42,23 +44,30 @@ def take_turns(contenders: Sequence[Callable[[], float]], rounds: int = ROUNDS) 
     return [list(column) for column in zip(*figures[1:], strict=True)]
 
 
-def mean_time(work: Work, calls: int) -> float:
-    """Return the time a call [µs]: this thread's CPU time, which other processes change little; on CUDA wall time."""
-    clock = time.perf_counter if wp.get_device().is_cuda else time.thread_time
+def mean_time(calls: Sequence[Call], repeats: int) -> float:
+    """Return the time that the calls take together [µs].
+
+    That is this thread's CPU time, which other processes change little, or on CUDA wall time.
+    """
+    clock, repeated = time.perf_counter if wp.get_device().is_cuda else time.thread_time, [*calls] * repeats
     begun = clock()
-    for _ in range(calls):
-        work()
+    for call in repeated:
+        call()
     wp.synchronize_device()
-    return 1e6 * (clock() - begun) / calls
+    return 1e6 * (clock() - begun) / repeats
 
 
-def time_in_turn(works: Sequence[Work], captured: bool, steps: int = 1, seconds: float = 0.02) -> list[list[float]]:
-    """Return the time of a step [µs] for each work and round. A work takes ``steps``; a turn is about ``seconds``."""
-    for work in works:
-        work()  # compiles and allocates
-    if captured:
-        works = [capture(work, wp.get_device()) for work in works]
-    turns = [partial(mean_time, work, max(1, round(1e6 * seconds / mean_time(work, 2)))) for work in works]
+def time_in_turn(contenders: Sequence[Sequence[Call]], launch: str, steps: int = 1) -> list[list[float]]:
+    """Return each contender's time a step [µs] in every round.
+
+    A contender is some calls that together take ``steps``. With the ``launch`` "captured", each call becomes a graph.
+    """
+    turns = []
+    for calls in contenders:
+        mean_time(calls, 1)  # compiles and allocates
+        if launch == "captured":
+            calls = [capture(call, wp.get_device()) for call in calls]
+        turns.append(partial(mean_time, calls, max(1, round(_TURN / mean_time(calls, 2)))))
     return [[figure / steps for figure in column] for column in take_turns(turns)]
 
 

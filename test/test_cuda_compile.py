@@ -52,7 +52,7 @@ def test_the_hand_written_kernels(tmp_path):
 
 def test_a_pipeline_with_every_built_in_part(launched, tmp_path):
     pytest.importorskip("onnx", reason="onnx is not installed")
-    import onnx_graphs
+    from benchmarks import onnx_graphs
 
     processors = {"delay": {"time": 0.01}, "random_delay": {"max_delay": 2}, "sensor_delay": {"delay_steps": 1}}
     processors |= {"backlash": {"backlash_joint": 0}, "encoder": {"output_joint": 0}, "noise": {"seed": 1}}

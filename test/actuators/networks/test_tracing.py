@@ -3,10 +3,9 @@ import pytest
 
 onnx = pytest.importorskip("onnx")
 
-from onnx_graphs import Sketch  # noqa: E402
-
 from actuator_sim.actuators.networks.tracing import trace  # noqa: E402
 from actuator_sim.errors import UserError  # noqa: E402
+from benchmarks.onnx_graphs import Sketch  # noqa: E402
 
 
 @pytest.fixture
