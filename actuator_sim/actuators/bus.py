@@ -19,9 +19,9 @@ from actuator_sim.actuators.numeric import clip
 UNLIMITED = 1.0e9
 """A current [A] beyond any real one. Unlike infinity it can be multiplied by zero."""
 
-_KNEE = 0.25  # under this share of the source voltage, a constant-power consumer turns into a resistor
-_NEWTON_PASSES = 6
-_SETTLED = 4.0e-6  # a step of Newton's method this small, relative to the voltage, is the last
+KNEE = 0.25
+"""Under this share of the source voltage, a constant-power consumer turns into a resistor."""
+
 _BELOW = 0.999999  # steps off a breakpoint by a few float32 roundings
 
 
@@ -42,7 +42,8 @@ class Load:
 
 
 @wp.func
-def _current_and_slope(load: Load, voltage: float) -> tuple[float, float]:
+def current_and_slope(load: Load, voltage: float) -> tuple[float, float]:
+    """Return the motor current [A] at a supply ``voltage`` of 0 V or more, and its slope there [A/V]."""
     request = load.current + load.slope * voltage
     held = wp.where(voltage > load.window_voltage, clip(request, load.low, load.high), request)
     least = (load.duty_low * voltage - load.back_emf) * load.conductance
@@ -55,14 +56,14 @@ def _current_and_slope(load: Load, voltage: float) -> tuple[float, float]:
 @wp.func
 def load_current(load: Load, voltage: float) -> float:
     """Return the motor current [A] at a supply ``voltage`` of 0 V or more."""
-    current, _slope = _current_and_slope(load, voltage)
+    current, _slope = current_and_slope(load, voltage)
     return current
 
 
 @wp.func
 def load_power(load: Load, voltage: float) -> tuple[float, float]:
     """Return the power [W] that a motor takes at that voltage, and its slope there [W/V]."""
-    current, slope = _current_and_slope(load, voltage)
+    current, slope = current_and_slope(load, voltage)
     terminal = load.back_emf + load.resistance * current
     return current * terminal, slope * (terminal + load.resistance * current)
 
@@ -70,7 +71,7 @@ def load_power(load: Load, voltage: float) -> tuple[float, float]:
 @wp.func
 def consumer_current(power: float, source_voltage: float, voltage: float) -> float:
     """Return the current [A] of a constant ``power`` [W], which stays bounded as the voltage collapses."""
-    held = wp.max(wp.max(voltage, _KNEE * source_voltage), 1.0e-6)
+    held = wp.max(wp.max(voltage, KNEE * source_voltage), 1.0e-6)
     return power * voltage / (held * held)
 
 
@@ -125,7 +126,7 @@ def solve_bus(
     """
     rb = source_resistance
     source = source_voltage - rb * other_current
-    knee = wp.max(_KNEE * source_voltage, 1.0e-6)
+    knee = wp.max(KNEE * source_voltage, 1.0e-6)
     resistor = rb * other_power / (knee * knee)
 
     # No motor returns more than e²/4R, which bounds the answer from above. The other sums bound h'.
@@ -175,51 +176,3 @@ def solve_bus(
         if fall > 0.0:
             voltage = wp.max(jump, end - wp.max((a * end + b) * end + c, 0.0) / fall)
     return floor
-
-
-@wp.func
-def solve_bus_near(
-    guess: float,
-    loads: wp.array[Load],
-    members: wp.array[wp.int32],
-    first: int,
-    last: int,
-    source_voltage: float,
-    source_resistance: float,
-    floor: float,
-    ceiling: float,
-    other_current: float,
-    other_power: float,
-) -> float:
-    """Return what `solve_bus` does, several times sooner where ``guess`` [V] is near and the bus has not collapsed.
-
-    No motor's dP/dV is under −e²/8RV. Where h rises despite that, it rises at every higher voltage too,
-    so a root that Newton's method finds there is the highest.
-    """
-    rb = source_resistance
-    source = source_voltage - rb * other_current
-    voltage = wp.where(guess < ceiling, guess, ceiling)
-    passes = int(0)
-    while passes < _NEWTON_PASSES and voltage > floor and voltage > _KNEE * source_voltage:
-        power = float(other_power)
-        rise = float(0.0)
-        returned = float(0.0)
-        jump = float(0.0)
-        member = int(first)
-        while member < last:  # Warp's `for` costs as much again as this loop's body
-            load = loads[members[member]]
-            taken, slope = load_power(load, voltage)
-            power += taken
-            rise += slope
-            returned += load.back_emf * load.back_emf * load.conductance
-            jump = wp.where(load.window_voltage > jump, load.window_voltage, jump)
-            member += 1
-        if voltage <= jump or (2.0 * voltage - source) * 8.0 * voltage <= rb * returned:
-            break
-        aim = voltage - (voltage * (voltage - source) + rb * power) / (2.0 * voltage - source + rb * rise)
-        aim = wp.where(aim < ceiling, aim, ceiling)
-        if wp.abs(aim - voltage) <= _SETTLED * voltage:
-            return wp.max(aim, floor)
-        voltage = aim
-        passes += 1
-    return solve_bus(loads, members, first, last, source_voltage, rb, floor, ceiling, other_current, other_power)

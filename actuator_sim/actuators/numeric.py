@@ -22,10 +22,9 @@ def clip(value: float, least: float, most: float) -> float:
 def find_interval(knots: wp.array2d[wp.float32], row: int, x: float) -> int:
     """Return the last column of ``knots[row]`` that is at most ``x``, or 0. The knots must not decrease."""
     low = int(0)
-    high = knots.shape[1]
-    while high - low > 1:
-        middle = (low + high) >> 1
-        reached = knots[row, middle] <= x
-        low = wp.where(reached, middle, low)
-        high = wp.where(reached, high, middle)
+    span = knots.shape[1]
+    while span > 1:  # the turns depend on the length alone, so the compiler can unroll them
+        half = span >> 1
+        low = wp.where(knots[row, low + half] <= x, low + half, low)
+        span -= half
     return low

@@ -21,12 +21,8 @@ The rest have a value even where no law writes them, given in `DEFAULTS`.
 from __future__ import annotations
 
 import math
-from typing import Any
 
-import warp as wp
-
-from actuator_sim.actuators.bus import UNLIMITED, Load
-from actuator_sim.actuators.implicit.force import Row
+from actuator_sim.actuators.bus import UNLIMITED
 
 DEFAULTS: dict[str, float | int] = {
     "commanded": 1.0,  # 0 until there is a command; it passes through delays with the targets
@@ -51,11 +47,3 @@ DEFAULTS: dict[str, float | int] = {
     "cell_temperature": math.nan,  # [°C]
     "cells": 1.0,  # cells in series
 }
-
-TYPES: dict[str, Any] = {
-    "load": Load,
-    "row": Row,
-    "drift": wp.float64,
-    **dict.fromkeys(("ticks", "status", "limit", "cutoff", "delay_steps", "write_row", "read_row"), wp.int32),
-}
-"""The signals that are not float32."""

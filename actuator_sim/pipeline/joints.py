@@ -15,10 +15,10 @@ from actuator_sim.actuators.batching import batch_arguments
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveOutputSpace
 from actuator_sim.actuators.emulation import joint as laws
-from actuator_sim.actuators.emulation import shadow
+from actuator_sim.actuators.emulation import settling, shadow
 from actuator_sim.actuators.emulation.faults import JointFaults
 from actuator_sim.actuators.fusion.chain import Chain
-from actuator_sim.actuators.fusion.steps import Law, Member, Port, Stage, Step
+from actuator_sim.actuators.fusion.steps import Law, Member, Port, Stage, Step, index_port
 from actuator_sim.actuators.implicit.inertial import InertialMode
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.input_processors.delay import EXACT_RATE
@@ -28,7 +28,7 @@ from actuator_sim.actuators.sequence import is_fused
 from actuator_sim.config.schema import Group
 from actuator_sim.errors import ConfigError
 from actuator_sim.flags import TIMEOUT_STATUS
-from actuator_sim.pipeline.layout import JOINT_SIGNALS, Layout
+from actuator_sim.pipeline.layout import BUS_SIGNALS, JOINT_SIGNALS, Layout
 from actuator_sim.pipeline.live import Home, store
 
 Slot = tuple[Group, int]
@@ -81,7 +81,7 @@ class JointBatch:
             ]
 
     def chain(self, faults: bool) -> Chain:
-        """Return one tick, with or without the laws of faults. A barrier waits for the bus."""
+        """Return one tick, with or without the laws of faults. At each barrier it waits for the bus."""
         settings, order, motor = self._layout.settings, self.actuator.sequencer, self.actuator.motor
         same_tick = self._fed and settings.coupling == "same_tick"
 
@@ -106,7 +106,8 @@ class JointBatch:
             if space == DriveOutputSpace.DUTY:
                 steps += [] if self._fed else [Stage(Law(own_supply, "rest_voltage"), self._members[motor])]
                 steps.append(Stage(laws.DEMAND_AT_REST))
-            steps += [*faulty(JointFaults.SHORT), *order.motor_steps(same_tick), Stage(laws.NOTE_SHORTFALL)]
+            steps += [*faulty(JointFaults.SHORT), *(settling.joint_steps() if same_tick else ())]
+            steps += [*order.motor_steps(same_tick), Stage(laws.NOTE_SHORTFALL), Stage(laws.DRAW)]
         steps += [*faulty(JointFaults.WEAKEN), *([] if settings.shadow else order.friction_steps())]
         steps.append(Stage(laws.EFFORT_OUTPUTS[settings.effort_output]))
         return Chain(steps, self.size, self._layout.device, *self._ports(same_tick))
@@ -181,12 +182,14 @@ class JointBatch:
         if self._fed:
             packs = [layout.batteries[group.battery or ""] for group, _ in self._slots]
             pack = layout.index(layout.entries(packs, len(layout.batteries)))
-            sources.update(
-                {name: layout.port(name, pack) for name in ("bus_voltage", "rest_voltage", "powered", "time_scale")}
-            )
-            results["supply_current"] = layout.port("supply_current", index)
-        if same_tick:
-            results["load"] = layout.port("loads", index)
+            sources.update({name: layout.port(name, pack) for name in BUS_SIGNALS})
+            results["drawn_current"] = layout.port("motors_current", pack, accumulate=True)
+            if same_tick:
+                sources.update(loads=layout.port("loads"), entry=index_port(self.actuator.indices))
+                terms = layout.port("power_terms", pack, accumulate=True)
+                results.update(first_terms=terms, second_terms=terms)
+            else:  # a user's own battery reads each motor's current
+                results["supply_current"] = layout.port("supply_current", index)
         return sources, results
 
     def _build(self, number: int) -> Any:

@@ -16,6 +16,8 @@ from actuator_sim.pipeline.buffers import Block, Inputs, Outputs, Reals
 
 JOINT_SIGNALS = ("position", "velocity", "target_position", "target_velocity", "feedforward", "measured_effort")
 """The inputs that hold a number for each joint."""
+BUS_SIGNALS = ("bus_voltage", "rest_voltage", "powered", "time_scale", "settled")
+"""What a battery tells its joints."""
 
 
 class Layout:
@@ -40,10 +42,8 @@ class Layout:
             "loads": wp.zeros(motors, dtype=Load, device=device),
             "supply_current": self.control.actuator_supply_current,
             "supply_voltage": self.control.actuator_supply_voltage,
-            **{
-                name: wp.zeros(packs, device=device)
-                for name in ("bus_voltage", "rest_voltage", "powered", "time_scale")
-            },
+            "power_terms": wp.zeros(packs, dtype=wp.vec4, device=device),
+            **{name: wp.zeros(packs, device=device) for name in (*BUS_SIGNALS, "motors_current")},
         }
         self.dt = Port(self.arrays["dt"], index=0)
         self.custom_inputs: dict[str, Reals] = {}
@@ -79,9 +79,9 @@ class Layout:
         """Return the index port for these entries; none where slot i is entry i, which saves a load."""
         return None if np.array_equal(entries, np.arange(len(entries))) else index_port(self.indices(entries))
 
-    def port(self, name: str, index: Port | None = None) -> Port:
+    def port(self, name: str, index: Port | None = None, accumulate: bool = False) -> Port:
         """Return a port on one of the shared arrays."""
-        return Port(self.arrays[name], index, self.arrays[name].dtype)
+        return Port(self.arrays[name], index, self.arrays[name].dtype, accumulate=accumulate)
 
     def mask(self, per_world: int) -> Port:
         """Return the reset mask for a batch with this many slots in each world."""

@@ -10,8 +10,9 @@ import numpy as np
 import warp as wp
 
 from actuator_sim.actuators.batching import batch_arguments
-from actuator_sim.actuators.batteries.base import SOURCE_SIGNALS, SUM_CURRENTS, TERMINAL_VOLTAGE
+from actuator_sim.actuators.batteries.base import SOURCE_SIGNALS, TERMINAL_VOLTAGE
 from actuator_sim.actuators.emulation import pack as laws
+from actuator_sim.actuators.emulation import settling
 from actuator_sim.actuators.emulation.faults import BatteryFaults
 from actuator_sim.actuators.emulation.pack import Charger, Pack
 from actuator_sim.actuators.fusion.chain import Chain
@@ -19,9 +20,10 @@ from actuator_sim.actuators.fusion.steps import Barrier, Call, Law, Member, Port
 from actuator_sim.actuators.part import restart_steps
 from actuator_sim.config.schema import Battery, Group
 from actuator_sim.errors import ConfigError
-from actuator_sim.pipeline.layout import Layout
+from actuator_sim.pipeline.layout import BUS_SIGNALS, Layout
 from actuator_sim.pipeline.live import Home
 
+_INPUTS = ("load_current", "charger_connected", "bus_voltage", "motors_current", "power_terms")
 _OUTPUTS = {"charge_level": "state_of_charge", "cell_temperature": "temperature"}
 _SAME_NAME = ("voltage", "current", "capacity", "cells", "cutoff", "at_floor", "bus_voltage")
 
@@ -75,7 +77,7 @@ class PackBatch:
         ]
 
     def chain(self, faults: bool) -> Chain:
-        """Return one tick: the source, a barrier, the bus solve, a barrier, and the advance."""
+        """Return one tick: the source, the bus solve and the advance. At each barrier it waits for its joints."""
         model, pack, charger, faulty = self._members
         same_tick = self._layout.settings.coupling == "same_tick"
         report = [Stage(law, model) for law in self.model.report_laws()]
@@ -89,9 +91,9 @@ class PackBatch:
             *(Stage(law, pack) for law in Pack.GATE),
             Stage(Charger.LAW, charger),
         ]
-        steps += [Stage(Law(_copy, "rest_voltage")), Barrier()]
-        steps += [Stage(laws.SOLVE, self._bus)] if same_tick else []
-        steps += [Barrier(), Stage(laws.OTHER_CURRENT), Stage(SUM_CURRENTS, self._bus), Stage(laws.ADD_OTHERS)]
+        steps += map(Stage, (Law(_copy, "rest_voltage"), laws.STEADY_CURRENT, laws.NO_CURRENT))
+        steps += settling.battery_steps(self._bus) if same_tick else []
+        steps += [Barrier(), Stage(laws.OTHER_CURRENT), Stage(laws.ADD_OTHERS)]
         if not only_stepped:
             steps += self.model.advance_steps()
         else:
@@ -100,7 +102,12 @@ class PackBatch:
         steps += [] if same_tick else [Stage(TERMINAL_VOLTAGE)]
         steps += [Stage(laws.SWITCH), *report, Stage(Pack.WATCH, pack)]
         steps += [Stage(Charger.NOTE_DRAWN, charger)]
-        sources, results = self._ports(("rest_voltage", "powered", "time_scale"))
+        sources, results = self._ports(BUS_SIGNALS)
+        results["no_current"] = sources["motors_current"]
+        if same_tick:
+            results["no_terms"] = sources["power_terms"]
+        else:
+            del results["settled"]
         if only_stepped:
             results["other_current"] = Port(self._layout.arrays["supply_current"], sources["own_voltage"].index)
         return Chain(steps, self.size, self._layout.device, sources, results)
@@ -144,11 +151,11 @@ class PackBatch:
     def _ports(self, shared: Sequence[str]) -> tuple[dict[str, Any], dict[str, Port]]:
         layout, index = self._layout, self._layout.index(self._entries)
         sources: dict[str, Any] = {
-            **{name: layout.port(name, index) for name in ("load_current", "charger_connected", "bus_voltage")},
+            **{name: layout.port(name, index) for name in _INPUTS},
             "dt": layout.dt,
             "connected": 1.0,
+            "settled": 0.0,
             "loads": layout.port("loads"),
-            "supply_currents": layout.port("supply_current"),
             "own_voltage": layout.port("supply_voltage", index_port(layout.indices(self._others))),
         }
         charge = getattr(self.model, "state_of_charge", None)

@@ -12,8 +12,8 @@ import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
-from actuator_sim.actuators.fusion.chain import Chain, Program, Task
-from actuator_sim.actuators.fusion.kernel import FusedKernel
+from actuator_sim.actuators.fusion.chain import Chain, Program, Task, in_turns
+from actuator_sim.actuators.fusion.kernel import WorldKernel
 from actuator_sim.config.load import load, load_file
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import ConfigError
@@ -30,7 +30,7 @@ MAX_SLOTS = 1 << 24
 class Pipeline:
     """Write `inputs`, call `step`, read `outputs`. Worlds are independent copies of the set-up.
 
-    ``device`` overrides the parameter of that name. ``staged`` copies the buffers in and out as on a GPU.
+    ``device`` overrides the parameter of that name. ``staged`` runs the GPU's kernel and copies on any device.
     """
 
     def __init__(self, config: Config, worlds: int = 1, device: str | None = None, *, staged: bool = False) -> None:
@@ -139,19 +139,11 @@ class Pipeline:
         return levels
 
     def tasks(self) -> list[Task]:
-        """Return one tick's tasks in order: sources, drives, bus solves, motors, and the batteries' advance."""
-        joint_chains = [batch.chain(self._faults) for batch in self.joint_batches]
-        pack_chains = [batch.chain(self._faults) for batch in self.pack_batches]
-        for chain in (*joint_chains, *pack_chains):
+        """Return one tick's tasks in order. Batteries and joints take turns, each up to its next barrier."""
+        chains = [batch.chain(self._faults) for batch in self._batches]
+        for chain in chains:
             chain.allocate()
-        order = ((pack_chains, 0), (joint_chains, 0), (pack_chains, 1), (joint_chains, 1), (pack_chains, 2))
-        return [
-            task
-            for chains, phase in order
-            for chain in chains
-            for tasks in chain.phases[phase : phase + 1]
-            for task in tasks
-        ]
+        return in_turns(chains)
 
     def _build(self) -> None:
         like_joints: dict[Any, list[joints.Slot]] = defaultdict(list)
@@ -163,17 +155,17 @@ class Pipeline:
             like_packs[packs.batch_key(battery)].append(battery)
         self.joint_batches = [joints.JointBatch(some, self.layout) for some in like_joints.values()]
         self.pack_batches = [packs.PackBatch(some, self.config.groups, self.layout) for some in like_packs.values()]
-        self._batches: Sequence[joints.JointBatch | packs.PackBatch] = [*self.joint_batches, *self.pack_batches]
+        self._batches: Sequence[joints.JointBatch | packs.PackBatch] = [*self.pack_batches, *self.joint_batches]
         self.captured = all(batch.capturable for batch in self._batches)
         """False where a user's class takes ``dt`` or is not graphable, so that each step launches from Python."""
 
     def _compile(self) -> None:
-        self.program = Program(self.tasks(), self.device, self.worlds)
+        self.program = Program(self.tasks(), self.device, self.worlds, blocks=not self._staged)
         first, *rest = self.program.launches
         shares = runner.share_worlds(self.worlds, self._width)
         if not self.captured:
             launch: Callable[[], None] = self._tick
-        elif isinstance(first, FusedKernel) and not rest and not self._staged and len(shares) > 1:
+        elif isinstance(first, WorldKernel) and not rest and not self._staged and len(shares) > 1:
             launch = runner.capture_on_threads(first, shares, self.device)
         else:
             launch = runner.capture(self._tick, self.device)

@@ -10,16 +10,24 @@ import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
-from actuator_sim.actuators.fusion.kernel import FusedKernel
+from actuator_sim.actuators.fusion.blocks import BlockKernel
+from actuator_sim.actuators.fusion.kernel import WorldKernel
+from actuator_sim.actuators.fusion.source import vector_type
 from actuator_sim.actuators.fusion.steps import Loop, Port
 from actuator_sim.pipeline import runner
 from actuator_sim.pipeline.buffers import Block, Inputs, Outputs
 from actuator_sim.pipeline.live import Table
-from actuator_sim.pipeline.tally import TalliedPipeline, by_world
+from actuator_sim.pipeline.tally import TalliedPipeline
 
 _CHUNK = 1 << 18  # bytes of inputs for one launch: each world reads them all, so they should stay in a core's cache
 _LEAST_TICKS = 16
 _TICK: Any = "tick"  # as a port's index: the kernel's own count of ticks
+
+
+def _by_world(array: Any, worlds: int) -> Port:
+    """Return a port on a flat array that takes each world's entries as one vector."""
+    row = vector_type(len(array) // worlds, array.dtype)
+    return Port(wp.array(ptr=array.ptr, shape=worlds, dtype=row, device=array.device), dtype=row)
 
 
 class Rollout(TalliedPipeline):
@@ -87,7 +95,9 @@ class Rollout(TalliedPipeline):
         self._queues = {}
         dt = self._queue("dt", wp.float32)
         loops = [self._feeding(loops), *(self._timed(loop, dt) for loop in loops)]
-        self._kernel = kernel = FusedKernel(loops, self.worlds, repeats=Port(self._count, 0, wp.int32))
+        kernel = (WorldKernel if self._staged else BlockKernel)(
+            loops, self.worlds, repeats=Port(self._count, 0, wp.int32)
+        )
         shares = runner.share_worlds(self.worlds, self._width * self._ticks)
         if self.device.is_cpu and len(shares) > 1:
             self._run_queue = runner.capture_on_threads(kernel, shares, self.device)
@@ -128,7 +138,7 @@ class Rollout(TalliedPipeline):
         ports = (loop.sources.get(name) for loop in loops for step in loop.steps for name in step.reads)
         read = {id(port.array) for port in ports if isinstance(port, Port)}
         stores = {
-            name: by_world(array, self.worlds)
+            name: _by_world(array, self.worlds)
             for name, array in self.layout.inputs.arrays.items()
             if name != "dt" and id(array) in read
         }

@@ -13,7 +13,7 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.kernel import FusedKernel
+from actuator_sim.actuators.fusion.kernel import WorldKernel
 from actuator_sim.errors import ConfigError
 
 _PATIENCE = 2.0  # s
@@ -65,7 +65,7 @@ def share_worlds(worlds: int, slots: int) -> list[range]:
     return [range(*ends) for ends in pairwise(worlds * thread // threads for thread in range(threads + 1))]
 
 
-def capture_on_threads(kernel: FusedKernel, shares: list[range], device: Any) -> Callable[[], None]:
+def capture_on_threads(kernel: WorldKernel, shares: list[range], device: Any) -> Callable[[], None]:
     """Return a call that runs each share of worlds as a graph on its own thread; a CPU launch uses one core."""
     own, *others = (capture(partial(kernel.launch, device, worlds=share), device) for share in shares)
     pool = ThreadPoolExecutor(len(others), "actuator_sim")

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
@@ -103,15 +104,12 @@ def _world(
     duration: wp.float64,
     limited_time: wp.float64,
     first_limited: wp.float64,
-    limits: Any,
+    limits: int,
     dt: float,
 ) -> tuple[wp.float64, wp.float64, wp.float64]:
-    causes = int(0)
-    for joint in range(len(limits)):
-        causes |= limits[joint]
     now = duration + wp.float64(dt)
-    first = wp.where(causes != 0 and now < first_limited, now, first_limited)
-    return now, limited_time + wp.float64(wp.where(causes != 0, dt, 0.0)), first
+    first = wp.where(limits != 0 and now < first_limited, now, first_limited)
+    return now, limited_time + wp.float64(wp.where(limits != 0, dt, 0.0)), first
 
 
 _HEADROOM = Law(_headroom, "headroom")
@@ -129,12 +127,6 @@ _PACK = [
 _WORLD = [(_world, {"duration": 0, "limited_time": 0, "first_limited": math.inf})]
 
 
-def by_world(array: Any, worlds: int) -> Port:
-    """Return a port on a flat array that takes each world's entries as one vector."""
-    row = wp.types.vector(len(array) // worlds, array.dtype)
-    return Port(wp.array(ptr=array.ptr, shape=worlds, dtype=row, device=array.device), dtype=row)
-
-
 class Sums:
     """The running figures of ``width`` things in each world."""
 
@@ -147,9 +139,9 @@ class Sums:
         member = Member(None, fields, state, state)
         self._stages = [Stage(Law(function, *starts), member) for function, starts in laws]
 
-    def loops(self, sources: Mapping[str, Port]) -> list[Loop]:
+    def loops(self, sources: Mapping[str, Port | int], **stores: Port) -> list[Loop]:
         """Return the loop that adds a tick, if there is anything to add."""
-        return [Loop(list(self._stages), sources, {}, self._size)] if self._size else []
+        return [Loop(list(self._stages), sources, stores, self._size)] if self._size else []
 
     def clear(self) -> None:
         """Start again."""
@@ -171,9 +163,17 @@ class TalliedPipeline(Pipeline):
                 if isinstance(step, Stage) and step.law is NOTE_SHORTFALL:  # there, load and supply are both at hand
                     loop.steps = [*loop.steps[:place], Stage(_HEADROOM), *loop.steps[place:]]
                     loop.stores = {**loop.stores, "headroom": Port(self._headroom, loop.stores["limit"].index)}
-        sources = {name: layout.port(name) for name in layout.outputs.arrays}
-        sources.update(dt=layout.dt, headroom=Port(self._headroom), limits=by_world(self._limits, self.worlds))
-        return tasks + [loop for sums in self._sums for loop in sums.loops(sources)]
+        sources: dict[str, Port | int] = {name: layout.port(name) for name in layout.outputs.arrays}
+        # A world's `limits` is the sum of its joints' bits, which is emptied once it is read.
+        limits = Port(self._limits, dtype=wp.int32)
+        sources.update(dt=layout.dt, headroom=Port(self._headroom), limits=limits, nothing=0)
+        of_joint = layout.index(np.repeat(np.arange(self.worlds), len(self.joint_names)))
+        return [
+            *tasks,
+            *self.joint_sums.loops(sources, limit=Port(self._limits, of_joint, wp.int32, accumulate=True)),
+            *self.pack_sums.loops(sources),
+            *self.world_sums.loops(sources, nothing=limits),
+        ]
 
     def reset(self, world_mask: ArrayLike | None = None) -> None:
         super().reset(world_mask)
@@ -184,7 +184,7 @@ class TalliedPipeline(Pipeline):
         super()._build()
         joints = len(self.joint_names)
         self._headroom = wp.full(self.worlds * joints, math.inf, device=self.device)
-        self._limits = self.layout.arrays["limit"] if joints else wp.zeros(self.worlds, dtype=int, device=self.device)
+        self._limits = wp.zeros(self.worlds, dtype=int, device=self.device)
         self.joint_sums, self.pack_sums, self.world_sums = self._sums = (
             Sums(_JOINT, joints, self),
             Sums(_PACK, len(self.battery_names), self),

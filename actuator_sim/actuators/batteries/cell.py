@@ -7,13 +7,17 @@ discharging. State is float64, because in float32 a millisecond's change would v
 
 from __future__ import annotations
 
+from typing import Any
+
 import warp as wp
 
 from actuator_sim.actuators.numeric import find_interval
 
 MAX_PAIRS = 6
+_BRANCHES = MAX_PAIRS + 1  # Warp unrolls a loop only if its bound is a plain constant
 Pairs = wp.types.vector(MAX_PAIRS, wp.float64)
-Branches = wp.types.vector(MAX_PAIRS + 1, wp.float32)
+"""The pairs' voltages, ``polarization``. The laws also take a shorter vector, if it holds all the cell's pairs."""
+Branches = wp.types.vector(_BRANCHES, wp.float32)
 
 REFERENCE_TEMPERATURE = 25.0
 """Resistances and capacity are given at this temperature [°C]."""
@@ -26,10 +30,16 @@ _ONE = wp.constant(wp.float64(1.0))
 
 @wp.func
 def _blend(elapsed: float) -> float:
-    """Return 1 − exp(−elapsed): how far a lag moves in so many time constants. Exact, so any dt is stable."""
-    if elapsed < 0.05:  # where the subtraction would lose its digits
-        return elapsed * (1.0 - elapsed * (0.5 - elapsed * (1.0 / 6.0 - elapsed / 24.0)))
-    return 1.0 - wp.exp(-elapsed)
+    """Return 1 − exp(−elapsed): how far a lag moves in so many time constants. Exact, so any dt is stable.
+
+    A series gives a small part of the time, which is then doubled. That keeps the digits which the subtraction
+    would lose, and unlike a call of ``wp.exp`` it can be vectorised.
+    """
+    part = wp.where(elapsed < 20.0, elapsed, 20.0) / 64.0
+    blend = part * (1.0 - part * (0.5 - part * (1.0 / 6.0 - part * (1.0 / 24.0))))
+    for _ in range(6):
+        blend = blend * (2.0 - blend)
+    return blend
 
 
 @wp.func
@@ -99,7 +109,7 @@ def branches(
     resistances = Branches()
     spans = Branches()
     resistances[0] = branch_resistance[slot, 0]
-    for branch in range(1, MAX_PAIRS + 1):
+    for branch in range(1, _BRANCHES):
         if branch < branch_resistance.shape[1]:
             resistances[branch] = branch_resistance[slot, branch]
             spans[branch] = dt / polarization_time_constant[slot, branch - 1]
@@ -121,7 +131,7 @@ def vary_with_charge(
     start = resistance_state_of_charge[slot, left]
     share = wp.clamp((level - start) / (resistance_state_of_charge[slot, left + 1] - start), 0.0, 1.0)
     scaled = Branches()
-    for branch in range(MAX_PAIRS + 1):
+    for branch in range(_BRANCHES):
         if branch < branch_resistance.shape[1]:
             column = branch * knots + left
             factor = wp.lerp(branch_factor[slot, column], branch_factor[slot, column + 1], share)
@@ -136,7 +146,7 @@ def vary_with_temperature(
     """Scale each resistance by Arrhenius' law. A pair's capacitance stays, so its time constant grows alike."""
     scaled = Branches()
     slowed = Branches()
-    for branch in range(MAX_PAIRS + 1):
+    for branch in range(_BRANCHES):
         if branch < branch_energy.shape[1]:
             growth = wp.exp(branch_energy[slot, branch] * coldness)
             scaled[branch] = resistances[branch] * growth
@@ -146,7 +156,7 @@ def vary_with_temperature(
 
 @wp.func
 def reduce_circuit(
-    polarization: Pairs,
+    polarization: Any,
     resistances: Branches,
     spans: Branches,
     level: float,
@@ -162,12 +172,12 @@ def reduce_circuit(
     voltage = rest + slope * recovery
     total = resistances[0] + slope * drain
     blends = Branches()
-    for branch in range(1, MAX_PAIRS + 1):
-        if branch < branch_resistance.shape[1]:
-            blend = _blend(spans[branch])
-            blends[branch] = blend
-            voltage -= (1.0 - blend) * float(polarization[branch - 1])
-            total += blend * resistances[branch]
+    for pair in range(wp.static(len(polarization))):
+        if pair + 1 < branch_resistance.shape[1]:
+            blend = _blend(spans[pair + 1])
+            blends[pair + 1] = blend
+            voltage -= (1.0 - blend) * float(polarization[pair])
+            total += blend * resistances[pair + 1]
     return voltage, total, blends
 
 
@@ -201,10 +211,10 @@ def count_charge(
 
 
 @wp.func
-def polarize(polarization: Pairs, resistances: Branches, blends: Branches, cell_current: float) -> Pairs:
+def polarize(polarization: Any, resistances: Branches, blends: Branches, cell_current: float) -> Any:
     """Move each pair's voltage [V] towards its resistance times the current."""
-    change = Pairs()
-    for pair in range(MAX_PAIRS):
+    change = type(polarization)()
+    for pair in range(wp.static(len(polarization))):
         settled = wp.float64(resistances[pair + 1] * cell_current)
         change[pair] = wp.float64(blends[pair + 1]) * (settled - polarization[pair])
     return polarization + change

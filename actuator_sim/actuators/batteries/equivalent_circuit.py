@@ -9,15 +9,14 @@ from typing import Any, ClassVar
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators import signals
 from actuator_sim.actuators.batteries import cell
 from actuator_sim.actuators.batteries.base import SOURCE_SIGNALS, BatteryBase
 from actuator_sim.actuators.batteries.cell import MAX_PAIRS
+from actuator_sim.actuators.fusion.source import vector_type
 from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 
-signals.TYPES.update(resistances=cell.Branches, blends=cell.Branches)  # they wait while the bus is solved
 MAX_ENERGY = 150_000.0
 """The largest activation energy [J/mol]; a cell's are 5,000 to 70,000."""
 MAX_COLD_LOSS = 0.03
@@ -101,6 +100,7 @@ class BatteryEquivalentCircuit(BatteryBase):
         "temperature": Parameter("The cells' present temperature.", "°C", minimum=-100, maximum=200),
     }
     START = Law(_start, "state_of_charge", "temperature")
+    branch_resistance: wp.array2d[wp.float32]
 
     def __init__(
         self,
@@ -122,7 +122,8 @@ class BatteryEquivalentCircuit(BatteryBase):
         return laws if key in self._given else ()
 
     def state_fields(self) -> Mapping[str, Field]:
-        fields = {"state_of_charge": Field(wp.float64), "polarization": Field(cell.Pairs)}
+        pairs = vector_type(max(1, self.branch_resistance.shape[1] - 1), wp.float64)
+        fields = {"state_of_charge": Field(wp.float64), "polarization": Field(pairs)}
         fields |= {"temperature": Field(wp.float64)} if self._heats else {}
         return fields | ({"depletion": Field(wp.float64)} if "diffusion_lead" in self._given else {})
 
@@ -135,10 +136,10 @@ class BatteryEquivalentCircuit(BatteryBase):
             *self._if(
                 "diffusion_lead", Law(cell.deplete, "level", "recovery", "drain", "depletion_gain", "depletion_blend")
             ),
-            Law(cell.branches, "resistances", "spans"),
-            *self._if("branch_factor", Law(cell.vary_with_charge, "resistances")),
-            *self._if("branch_energy", Law(cell.vary_with_temperature, "resistances", "spans")),
-            Law(cell.reduce_circuit, "cell_voltage", "cell_resistance", "blends"),
+            Law(cell.branches, "resistances", "spans", tabular=True),
+            *self._if("branch_factor", Law(cell.vary_with_charge, "resistances", tabular=True)),
+            *self._if("branch_energy", Law(cell.vary_with_temperature, "resistances", "spans", tabular=True)),
+            Law(cell.reduce_circuit, "cell_voltage", "cell_resistance", "blends", tabular=True),
             Law(cell.stack, *SOURCE_SIGNALS),
         )
 
@@ -147,7 +148,7 @@ class BatteryEquivalentCircuit(BatteryBase):
             Law(cell.count_charge, "state_of_charge", "cell_current", "stored_current"),
             Law(cell.polarize, "polarization"),
             *self._if("diffusion_lead", Law(cell.diffuse, "depletion")),
-            *self._if("thermal_resistance", Law(cell.warm, "temperature")),
+            *self._if("thermal_resistance", Law(cell.warm, "temperature", tabular=True)),
         )
 
     def report_laws(self) -> Sequence[Law]:

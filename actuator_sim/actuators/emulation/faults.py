@@ -43,12 +43,16 @@ def _lose_commands(
     timeout_status: int,
     dt: float,
 ) -> tuple[float, float, float, float, int, float]:
-    if lost_commands == 0.0:
-        return target_position, target_velocity, feedforward, commanded, status, 0.0
-    bits = status
-    if command_timeout > 0.0 and silence > command_timeout:
-        bits = status | Status.NO_VELOCITY | Status.NO_FEEDFORWARD | timeout_status
-    return last_position, last_velocity, last_feedforward, last_commanded, bits, silence + dt
+    lost = lost_commands != 0.0
+    timed_out = lost and command_timeout > 0.0 and silence > command_timeout
+    return (
+        wp.where(lost, last_position, target_position),
+        wp.where(lost, last_velocity, target_velocity),
+        wp.where(lost, last_feedforward, feedforward),
+        wp.where(lost, last_commanded, commanded),
+        wp.where(timed_out, status | Status.NO_VELOCITY | Status.NO_FEEDFORWARD | timeout_status, status),
+        wp.where(lost, silence + dt, 0.0),
+    )
 
 
 @wp.func

@@ -11,7 +11,7 @@ from actuator_sim.actuators.bus import Load, load_current
 from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.motors.driver import make_load
 from actuator_sim.actuators.motors.shaft import shaft_effort
-from actuator_sim.actuators.numeric import is_finite
+from actuator_sim.actuators.numeric import clip, is_finite
 from actuator_sim.actuators.part import Part
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY, Limit, Status
 from actuator_sim.parameters import Parameter
@@ -69,7 +69,7 @@ def _ramp(level: float, interrupted: bool, active: bool, latch: bool, dt: float,
         return _LATCHED
     if level >= 1.0 or engage_time <= 0.0:
         return 1.0
-    return wp.min(level + dt / engage_time, 1.0)
+    return clip(level + dt / engage_time, 0.0, 1.0)
 
 
 @wp.func
@@ -91,12 +91,10 @@ def _engage(
     broken = (status & (Status.DAMP | Status.LIMP | Status.STALE)) != 0
     link = _ramp(link_level, broken, asked, latch, dt, engage_time)
     power = _ramp(power_level, powered == 0.0, asked, latch, dt, engage_time)
-    trust = wp.where(
-        asked, wp.where((status & Status.DAMP) != 0 and link != _LATCHED, 1.0, wp.clamp(link, 0.0, 1.0)), 0.0
-    )
-    engagement = wp.where(asked and powered != 0.0, wp.clamp(power, 0.0, 1.0), 0.0)
+    trust = wp.where(asked, wp.where((status & Status.DAMP) != 0 and link != _LATCHED, 1.0, clip(link, 0.0, 1.0)), 0.0)
+    engagement = wp.where(asked and powered != 0.0, clip(power, 0.0, 1.0), 0.0)
     if emulates_link:
-        engagement = wp.min(engagement, trust)
+        engagement = wp.where(trust < engagement, trust, engagement)
     driving = wp.where(engagement > 0.0, 1.0, 0.0)
     return link, power, wp.where(asked, trust, -1.0), engagement, driving, integrating * driving
 
@@ -153,7 +151,7 @@ def _demand_at_rest(
 @wp.func
 def _note_shortfall(load: Load, supply_voltage: float, motor_current: float, current_limit: float, limit: int) -> int:
     request = load.current + load.slope * supply_voltage
-    held = wp.clamp(request, load.low, load.high)
+    held = clip(request, load.low, load.high)
     if wp.abs(motor_current - held) > 1.0e-5 * wp.abs(held) + 1.0e-4:
         return limit | Limit.VOLTAGE
     if held != request:
@@ -187,6 +185,11 @@ def _known_velocity(true_velocity: float, status: int) -> tuple[float, int]:
 
 
 @wp.func
+def _draw(supply_current: float) -> float:
+    return supply_current
+
+
+@wp.func
 def _start() -> tuple[float, float]:
     return _NEVER_ON, _NEVER_ON
 
@@ -210,6 +213,8 @@ NOTE_DEMAND = Law(_note_demand, "output", "demand", "driving")
 NOTE_CLAMPING = Law(_note_clamping, "output", "limit")
 DEMAND_AT_REST = Law(_demand_at_rest, "demand")
 NOTE_SHORTFALL = Law(_note_shortfall, "limit")
+DRAW = Law(_draw, "drawn_current")
+"""The joint's share of its battery's ``motors_current``."""
 IDEAL_SOURCE = Law(_ideal_source, "output")
 EFFORT_OUTPUTS = {"total": Law(_total, "effort"), "correction": Law(_correction, "effort")}
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.bus import Load, consumer_current, solve_bus_near
+from actuator_sim.actuators.bus import consumer_current
 from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.part import Part
 from actuator_sim.errors import ConfigError
@@ -16,6 +16,7 @@ from actuator_sim.flags import Cutoff
 from actuator_sim.parameters import Parameter
 
 _ROUNDING = 0.9999  # a float32 sum of ticks may fall just short of a delay
+_TIMERS = ("low_for", "high_for", "heavy_for", "hot_for", "off_for")  # [s]
 _COOLING = 5.0  # how far under its limit [K] a hot pack must be to recover
 
 
@@ -32,7 +33,10 @@ def _elapsed(time: float, delay: float) -> bool:
 @wp.func
 def _trip(
     tripped: int,
-    excess: wp.vec4,
+    low_for: float,
+    high_for: float,
+    heavy_for: float,
+    hot_for: float,
     charge_level: float,
     cutoff_delay: float,
     overvoltage_delay: float,
@@ -41,13 +45,13 @@ def _trip(
 ) -> int:
     if tripped != 0:
         return tripped
-    if _elapsed(excess[2], overcurrent_delay):
+    if _elapsed(heavy_for, overcurrent_delay):
         return Cutoff.OVER_CURRENT
-    if _elapsed(excess[3], overtemperature_delay):
+    if _elapsed(hot_for, overtemperature_delay):
         return Cutoff.OVER_TEMPERATURE
-    if _elapsed(excess[1], overvoltage_delay):
+    if _elapsed(high_for, overvoltage_delay):
         return Cutoff.OVER_VOLTAGE
-    if _elapsed(excess[0], cutoff_delay):
+    if _elapsed(low_for, cutoff_delay):
         return Cutoff.UNDER_VOLTAGE
     return wp.where(charge_level <= 0.0, Cutoff.EMPTY, 0)
 
@@ -91,7 +95,10 @@ def _recover(
 @wp.func
 def _watch(
     tripped: int,
-    excess: wp.vec4,
+    low_for: float,
+    high_for: float,
+    heavy_for: float,
+    hot_for: float,
     off_for: float,
     powered: float,
     bus_voltage: float,
@@ -103,14 +110,14 @@ def _watch(
     overcurrent: float,
     overtemperature: float,
     dt: float,
-) -> tuple[wp.vec4, float]:
+) -> tuple[float, float, float, float, float]:
     """Time how long each limit has been passed without a break, and how long the pack has been off."""
     if powered == 0.0:
-        return wp.vec4(), wp.where(tripped != 0, off_for + dt, 0.0)
-    low = wp.where(bus_voltage < cutoff_voltage * cells, excess[0] + dt, 0.0)
-    high = wp.where(bus_voltage > overvoltage * cells, excess[1] + dt, 0.0)
-    heavy = wp.where(wp.abs(current) > overcurrent, excess[2] + dt, 0.0)
-    return wp.vec4(low, high, heavy, wp.where(cell_temperature > overtemperature, excess[3] + dt, 0.0)), 0.0
+        return 0.0, 0.0, 0.0, 0.0, wp.where(tripped != 0, off_for + dt, 0.0)
+    low = wp.where(bus_voltage < cutoff_voltage * cells, low_for + dt, 0.0)
+    high = wp.where(bus_voltage > overvoltage * cells, high_for + dt, 0.0)
+    heavy = wp.where(wp.abs(current) > overcurrent, heavy_for + dt, 0.0)
+    return low, high, heavy, wp.where(cell_temperature > overtemperature, hot_for + dt, 0.0), 0.0
 
 
 @wp.func
@@ -119,38 +126,8 @@ def _scale_time(time_scale: float) -> float:
 
 
 @wp.func
-def _solve(
-    loads: wp.array[Load],
-    actuator_start: wp.array[wp.int32],
-    actuators: wp.array[wp.int32],
-    source_voltage: float,
-    source_resistance: float,
-    floor: float,
-    ceiling: float,
-    load_current: float,
-    charger_current: float,
-    other_power: float,
-    powered: float,
-    bus_voltage: float,
-    slot: int,
-) -> float:
-    if powered == 0.0:
-        return 0.0
-    first, last = actuator_start[slot], actuator_start[slot + 1]
-    other = load_current - charger_current
-    return solve_bus_near(
-        bus_voltage,
-        loads,
-        actuators,
-        first,
-        last,
-        source_voltage,
-        source_resistance,
-        floor,
-        ceiling,
-        other,
-        other_power,
-    )
+def _steady_current(load_current: float, charger_current: float) -> float:
+    return load_current - charger_current
 
 
 @wp.func
@@ -160,19 +137,23 @@ def _other_power(load_power: float) -> float:
 
 @wp.func
 def _other_current(
-    load_current: float,
-    charger_current: float,
+    steady_current: float,
     other_power: float,
     source_voltage: float,
     bus_voltage: float,
     powered: float,
 ) -> float:
-    return powered * (load_current - charger_current + consumer_current(other_power, source_voltage, bus_voltage))
+    return powered * (steady_current + consumer_current(other_power, source_voltage, bus_voltage))
 
 
 @wp.func
-def _add_others(current: float, other_current: float) -> tuple[float, float]:
-    return current + other_current, current + other_current
+def _no_current() -> float:
+    return 0.0
+
+
+@wp.func
+def _add_others(motors_current: float, other_current: float) -> tuple[float, float]:
+    return motors_current + other_current, motors_current + other_current
 
 
 @wp.func
@@ -210,7 +191,9 @@ def _note_drawn(net_current: float, charger_current: float) -> float:
 
 
 FINITE_LOAD = Law(_finite_load, "load_current")
-SOLVE = Law(_solve, "bus_voltage")
+STEADY_CURRENT = Law(_steady_current, "steady_current")
+NO_CURRENT = Law(_no_current, "no_current")
+"""Stored to ``motors_current``, before the joints add to that."""
 OTHER_CURRENT = Law(_other_current, "other_current")
 ADD_OTHERS = Law(_add_others, "current", "net_current")
 """``net_current`` repeats ``current`` for the charger, to which that name is a parameter."""
@@ -244,14 +227,14 @@ class Pack(Part):
         **_protection("overtemperature", "over-temperature", 1.0, False),
         "off_time": Parameter("Least time for which a tripped pack stays off.", "s", 2.0, minimum=0),
     }
-    STATE: ClassVar[Mapping[str, Field]] = {"tripped": Field(wp.int32), "excess": Field(wp.vec4), "off_for": Field()}
+    STATE: ClassVar[Mapping[str, Field]] = {"tripped": Field(wp.int32), **dict.fromkeys(_TIMERS, Field())}
     GATE = (
         Law(_trip, "tripped"),
         Law(_recover, "tripped", "cutoff", "powered"),
         Law(_other_power, "other_power"),
     )
     SCALE_TIME = Law(_scale_time, "time_scale")
-    WATCH = Law(_watch, "excess", "off_for")
+    WATCH = Law(_watch, *_TIMERS)
 
     def __init__(self, **parameters: Any) -> None:
         self._adopt(**parameters)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.kernel import FusedKernel
+from actuator_sim.actuators.fusion.blocks import BlockKernel
+from actuator_sim.actuators.fusion.kernel import FusedKernel, WorldKernel
 from actuator_sim.actuators.fusion.steps import (
     Barrier,
     Call,
@@ -21,7 +22,7 @@ from actuator_sim.actuators.fusion.steps import (
     index_port,
     needed_signals,
 )
-from actuator_sim.actuators.signals import DEFAULTS, TYPES
+from actuator_sim.actuators.signals import DEFAULTS
 
 
 @dataclass(eq=False)
@@ -91,7 +92,7 @@ class Chain:
             if name in self._results and not self._results[name].accumulate:
                 stores[name] = self._results[name]
             elif name in needed and name not in stores:
-                stores[name] = self._new_scratch(name)
+                stores[name] = self._new_scratch(name, needed[name])
         if steps or stores:
             self.phases[-1].append(Loop(steps, dict(self._sources), stores, self.size, self._mask))
         self._sources.update(stores)
@@ -109,28 +110,41 @@ class Chain:
         self.phases[-1].append(BoundCall(call, inputs, outputs))
         self._sources.update(outputs)
 
-    def _new_scratch(self, name: str) -> Port:
+    def _new_scratch(self, name: str, dtype: Any = wp.float32) -> Port:
         # Drives index their custom inputs like velocities, so velocities keep their shape and indices.
         like = self._velocity if name == "velocity" and isinstance(self._velocity, Port) else None
-        port = Port(index=like.index if like else None, dtype=TYPES.get(name, wp.float32))
+        port = Port(index=like.index if like else None, dtype=dtype, scratch=True)
         self._scratch.append((port, like))
         return port
 
 
-class Program:
-    """Tasks in running order. With ``worlds``, neighbouring loops share a kernel; without, each has its own."""
+def in_turns(chains: Iterable[Chain]) -> list[Task]:
+    """Return the tasks of chains that take turns, each running up to its next barrier."""
+    turns = zip_longest(*(chain.phases for chain in chains), fillvalue=())
+    return [task for phases in turns for tasks in phases for task in tasks]
 
-    def __init__(self, tasks: Iterable[Task], device: Any, worlds: int | None = None) -> None:
+
+class Program:
+    """Tasks in running order. With ``worlds``, neighbouring loops share a kernel; without, each has its own.
+
+    With ``blocks`` that is the CPU's `BlockKernel`, which is several times faster, and slower to compile.
+    """
+
+    def __init__(self, tasks: Iterable[Task], device: Any, worlds: int | None = None, blocks: bool = False) -> None:
         self.device = device
         self.launches: list[FusedKernel | BoundCall] = []
-        for is_loop, group in groupby(tasks, lambda task: isinstance(task, Loop)):
-            run: list[Any] = list(group)
+        runs: list[tuple[bool, list[Any]]] = [
+            (is_loop, list(run)) for is_loop, run in groupby(tasks, lambda task: isinstance(task, Loop))
+        ]
+        for is_loop, run in runs:
             if not is_loop:
                 self.launches += run
             elif worlds is None:
-                self.launches += [FusedKernel([loop]) for loop in run]
+                self.launches += map(FusedKernel, run)
+            elif blocks:
+                self.launches.append(BlockKernel(run, worlds, alone=len(runs) == 1))
             else:
-                self.launches.append(FusedKernel(run, worlds))
+                self.launches.append(WorldKernel(run, worlds))
 
     def run(self, dt: float | None = None, differentiable: bool = False) -> None:
         """Launch everything. ``dt`` [s] is for calls; kernels read theirs from a port."""

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import warp as wp
+
+
+def _concrete(kind: Any) -> Any:
+    plain = {int: wp.int32, bool: wp.bool, float: wp.float32}
+    return wp.float32 if kind is Any or isinstance(kind, TypeVar) else plain.get(kind, kind)
 
 
 class Law:
@@ -16,15 +21,18 @@ class Law:
     part, then a signal (see `actuator_sim.actuators.signals`). An argument annotated as an array
     gets the whole array; any other gets this slot's entry. A returned name is a state field or a signal.
     A ``symmetric`` law depends only on time and on parameters that never change, so like slots give like results.
+    A ``tabular`` law only reads its arrays, which are tables with a row a slot, so it can run on many slots at once.
     """
 
-    def __init__(self, function: Any, *writes: str, symmetric: bool = False) -> None:
-        self.symmetric = symmetric
+    def __init__(self, function: Any, *writes: str, symmetric: bool = False, tabular: bool = False) -> None:
+        self.symmetric, self.tabular = symmetric, tabular
         self.function = function
         self.writes = writes
         self.takes_array: dict[str, bool] = {
             name: hasattr(kind, "ndim") and hasattr(kind, "dtype") for name, kind in function.input_types.items()
         }
+        self.types: dict[str, Any] = {name: _concrete(kind) for name, kind in function.input_types.items()}
+        """Each argument's Warp type; float32 where the function takes several."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,8 @@ class Port:
     """Writes add to the array, so slots may share an entry."""
     uniform: bool = False
     """``array`` is a Python number, which a captured graph freezes."""
+    scratch: bool = False
+    """Only later steps of the same tick read it."""
 
 
 def index_port(indices: Any = None) -> Port:
@@ -107,6 +117,8 @@ class Call:
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     replaces: bool = False
+    types: Mapping[str, Any] = field(default_factory=dict)
+    """The Warp type of those ``reads`` that are not float32."""
 
 
 @dataclass(eq=False)
@@ -132,13 +144,13 @@ class Loop:
     """Number of slots."""
     mask: Port | None = None
     """Slots for which this reads false are skipped."""
-    first_only: bool = False
-    """Only each world's first slot runs."""
 
 
-def needed_signals(steps: Sequence[Step]) -> list[str]:
-    """Return the signals that ``steps`` read before they write them."""
-    needed: list[str] = []
+def needed_signals(steps: Sequence[Step]) -> dict[str, Any]:
+    """Return the signals that ``steps`` read before they write them, with the type that the first reader takes."""
+    needed: dict[str, Any] = {}
     for step in reversed(steps):
-        needed = [*step.reads, *(name for name in needed if name not in step.writes and name not in step.reads)]
+        types = step.law.types if isinstance(step, Stage) else step.types if isinstance(step, Call) else {}
+        needed = {name: kind for name, kind in needed.items() if name not in step.writes}
+        needed.update({name: types.get(name, wp.float32) for name in step.reads})
     return needed

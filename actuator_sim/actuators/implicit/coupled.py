@@ -11,6 +11,7 @@ import warp as wp
 
 from actuator_sim.actuators.fusion.steps import Call, Law, Member, Stage, Step
 from actuator_sim.actuators.implicit.dense import DenseSolve
+from actuator_sim.actuators.implicit.force import Row
 from actuator_sim.actuators.implicit.mode import ImplicitMode
 from actuator_sim.actuators.implicit.options import ImplicitOptions
 from actuator_sim.actuators.implicit.response import Placement
@@ -86,4 +87,4 @@ class CoupledMode(ImplicitMode):
     def solve_steps(self) -> list[Step]:
         if self._dense is None:
             return super().solve_steps()
-        return [Call(self._dense, ("row",), ("output", "solved_effort"))]
+        return [Call(self._dense, ("row",), ("output", "solved_effort"), types={"row": Row})]

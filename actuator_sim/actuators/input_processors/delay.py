@@ -21,9 +21,13 @@ _TOLERANCE = wp.constant(wp.float64(1.0e-6))  # a command this close to due is d
 
 
 @wp.func
-def _wrap(row: int, rows: int) -> int:
-    """Return ``row`` modulo ``rows``, for a row less than one turn outside the ring."""
-    return wp.where(row < 0, row + rows, wp.where(row >= rows, row - rows, row))
+def _after(row: int, rows: int) -> int:
+    return wp.where(row + 1 < rows, row + 1, 0)
+
+
+@wp.func
+def _before(row: int, steps: int, rows: int) -> int:
+    return wp.where(row < steps, row - steps + rows, row - steps)
 
 
 @wp.func
@@ -32,20 +36,9 @@ def _schedule_by_steps(delay_steps: int, ticks: int, rows: int, newest: int, sto
     if ticks == 0 and stored == 1 and delay_steps > 0:
         return _SKIP, newest, newest, stored
     advance = wp.where(stored < 2, 1, ticks)  # a step that takes no time replaces the newest value
-    row = _wrap(newest + advance, rows)
+    row = wp.where(advance == 0, newest, _after(newest, rows))
     count = wp.min(stored + advance, rows - 1)
-    return row, _wrap(row - wp.min(delay_steps, count - 1), rows), row, count
-
-
-@wp.func
-def _count_due(dates: wp.array2d[wp.float64], oldest: int, stored: int, until: wp.float64, slot: int) -> int:
-    """Return how many entries after the oldest are dated ``until`` or earlier."""
-    due = int(0)
-    while due + 1 < stored:
-        if dates[_wrap(oldest + due + 1, dates.shape[0]), slot] > until:
-            break
-        due += 1
-    return due
+    return row, _before(row, wp.min(delay_steps, count - 1), rows), row, count
 
 
 @wp.func
@@ -58,45 +51,44 @@ def _schedule_by_time(
     """
     rows = dates.shape[0]
     now = clock + wp.float64(dt)
-    waited = float(now - dates[newest, slot])
-    row = newest
+    row = wp.max(newest, 0)  # which spares each index Warp's rule for negative ones
+    waited = float(now - dates[row, slot])
     count = stored
     written = int(_SKIP)
     if stored > 1 and waited == 0.0:
         written = row
     elif stored < 2 or (stored < rows and waited * float(rows - 4) >= time * 0.999):
-        row = _wrap(newest + 1, rows)
+        row = _after(row, rows)
         count = stored + 1
         written = row
         dates[row, slot] = now
-    oldest = _wrap(row - count + 1, rows)
-    due = _count_due(dates, oldest, count, now - wp.float64(time) + _TOLERANCE, slot)
-    return written, _wrap(oldest + due, rows), row, count - due, now
+    until = now - wp.float64(time) + _TOLERANCE
+    due = wp.max(_before(row, count - 1, rows), 0)
+    while count > 1 and dates[_after(due, rows), slot] <= until:
+        due = _after(due, rows)
+        count -= 1
+    return written, due, row, count, now
 
 
 @wp.func
-def exchange(value: wp.vec4, ring: wp.array2d[wp.vec4], write_row: int, read_row: int, slot: int) -> wp.vec4:
-    """Store ``value`` in the ring, and return the one that is due."""
+def _exchange(bundle: wp.vec4, ring: wp.array2d[wp.vec4], write_row: int, read_row: int, slot: int) -> wp.vec4:
+    """Store ``bundle`` in the ring, and return the one that is due."""
     if write_row != _SKIP:
-        ring[write_row, slot] = value
+        ring[write_row, slot] = bundle
     return ring[read_row, slot]
 
 
 @wp.func
-def _exchange_command(
-    target_position: float,
-    target_velocity: float,
-    feedforward: float,
-    commanded: float,
-    ring: wp.array2d[wp.vec4],
-    write_row: int,
-    read_row: int,
-    slot: int,
-) -> tuple[float, float, float, float]:
-    late = exchange(wp.vec4(target_position, target_velocity, feedforward, commanded), ring, write_row, read_row, slot)
-    return late[0], late[1], late[2], late[3]
+def _pack_command(target_position: float, target_velocity: float, feedforward: float, commanded: float) -> wp.vec4:
+    return wp.vec4(target_position, target_velocity, feedforward, commanded)
 
 
+@wp.func
+def _unpack_command(bundle: wp.vec4) -> tuple[float, float, float, float]:
+    return bundle[0], bundle[1], bundle[2], bundle[3]
+
+
+_EXCHANGE = Law(_exchange, "bundle")
 _BY_STEPS = Law(_schedule_by_steps, "write_row", "read_row", "newest", "stored")
 _BY_TIME = Law(_schedule_by_time, "write_row", "read_row", "newest", "stored", "clock", symmetric=True)
 
@@ -114,7 +106,8 @@ def time_parameter(doc: str) -> Parameter:
 class DelayLine(InputProcessorBase):
     """What delays share: a ring of past values, read some steps or some seconds back."""
 
-    EXCHANGE = Law(_exchange_command, "target_position", "target_velocity", "feedforward", "commanded")
+    PACK = Law(_pack_command, "bundle")
+    UNPACK = Law(_unpack_command, "target_position", "target_velocity", "feedforward", "commanded")
     ORDER = 10
     _depth: int
     """The longest delay in steps that the ring holds."""
@@ -125,7 +118,7 @@ class DelayLine(InputProcessorBase):
         return {"rate": rate}
 
     def laws(self) -> Sequence[Law]:
-        return _BY_TIME if self._timed else _BY_STEPS, self.EXCHANGE
+        return self.PACK, _BY_TIME if self._timed else _BY_STEPS, _EXCHANGE, self.UNPACK
 
     def state_fields(self) -> Mapping[str, Field]:
         fields = {"ring": Field(wp.vec4, self.rows), "newest": Field(wp.int32), "stored": Field(wp.int32)}

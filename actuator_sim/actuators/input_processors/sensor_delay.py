@@ -5,15 +5,17 @@ from __future__ import annotations
 import warp as wp
 
 from actuator_sim.actuators.fusion.steps import Law
-from actuator_sim.actuators.input_processors.delay import InputProcessorDelay, exchange
+from actuator_sim.actuators.input_processors.delay import InputProcessorDelay
 
 
 @wp.func
-def _exchange_reading(
-    position: float, velocity: float, ring: wp.array2d[wp.vec4], write_row: int, read_row: int, slot: int
-) -> tuple[float, float]:
-    late = exchange(wp.vec4(position, velocity, 0.0, 0.0), ring, write_row, read_row, slot)
-    return late[0], late[1]
+def _pack_reading(position: float, velocity: float) -> wp.vec4:
+    return wp.vec4(position, velocity, 0.0, 0.0)
+
+
+@wp.func
+def _unpack_reading(bundle: wp.vec4) -> tuple[float, float]:
+    return bundle[0], bundle[1]
 
 
 class InputProcessorSensorDelay(InputProcessorDelay):
@@ -22,5 +24,6 @@ class InputProcessorSensorDelay(InputProcessorDelay):
     The motor's back-EMF, friction and speed limits keep the true velocity.
     """
 
-    EXCHANGE = Law(_exchange_reading, "position", "velocity")
+    PACK = Law(_pack_reading, "bundle")
+    UNPACK = Law(_unpack_reading, "position", "velocity")
     ORDER = 45

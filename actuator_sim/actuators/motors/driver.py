@@ -79,7 +79,7 @@ def make_load(
 @wp.func
 def draw_current(load: Load, supply_voltage: float) -> tuple[float, float]:
     """Return the motor's current and the supply's [A]. The driver is lossless."""
-    current = load_current(load, wp.max(supply_voltage, 0.0))
+    current = load_current(load, wp.where(supply_voltage > 0.0, supply_voltage, 0.0))
     if supply_voltage <= 0.0:
         return current, 0.0
     # The bounds only remove rounding, which a supply near 0 V would magnify; the slack keeps them out of gradients.

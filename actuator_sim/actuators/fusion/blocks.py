@@ -1,0 +1,285 @@
+"""The world kernel for the CPU, which takes a block of worlds at a time through loops that the compiler vectorises.
+
+The compiler vectorises a loop only if it can see that its arrays do not overlap. So laws on plain numbers run in
+passes that write to the stack alone, and what they wrote is copied out when something needs the array, or at the
+end. Indexed reads, sums, and laws that may write to a whole array get small passes of their own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from actuator_sim.actuators.fusion.kernel import Body, WorldKernel, indented
+from actuator_sim.actuators.fusion.passes import LANES, Kind, Pass, Shelf, assemble, components
+from actuator_sim.actuators.fusion.source import Getter
+from actuator_sim.actuators.fusion.steps import Clear, Loop, Member, Port, Stage
+
+_BLOCKS = (LANES, 4, 1)  # worlds that may run together; with the most, the batteries too fill a SIMD register
+_MOST_SLOTS = 1024  # in a block of several worlds, so that their values stay in the cache
+
+
+@dataclass
+class _Held:
+    """The value of each slot's entry in a port. The port's array does not have it yet unless it is ``written``."""
+
+    port: Port
+    label: str
+    value: str
+    width: int
+    written: bool = False
+
+
+def _is_scattered(port: Port) -> bool:
+    return isinstance(port.index, Port) or port.optional or port.accumulate
+
+
+def _memory(port: Port) -> Hashable:
+    return getattr(port.array, "ptr", None) or port
+
+
+class BlockKernel(WorldKernel):
+    """Does what `WorldKernel` does. The number of slots in a world and the length of tables are compiled in.
+
+    With ``alone`` it is the whole tick, so nothing else reads its scratch ports or changes its parts' attributes.
+    """
+
+    def __init__(self, loops: Sequence[Loop], worlds: int, repeats: Port | None = None, alone: bool = True) -> None:
+        room = min(worlds, max(1, _MOST_SLOTS * worlds // max(loop.size for loop in loops)))
+        self._block, self._alone = next(block for block in _BLOCKS if block <= room), alone
+        self._passes: list[Pass] = []
+        self._homes: dict[str, Pass] = {}
+        self._shelves: dict[str, Shelf] = {}
+        self._held: dict[tuple[Hashable, Any, int], _Held] = {}
+        self._states: dict[Hashable, Port] = {}
+        super().__init__(loops, worlds, repeats)
+
+    def _thread_count(self, worlds: range) -> int:
+        return 1
+
+    def _around(self, lines: list[str]) -> list[str]:
+        first, last, block = self._storage(self._first, "first"), self._storage(self._last, "last"), self._block
+        # The last block moves back to stay in the arrays. The bounds also tell the compiler that no index is negative.
+        bounds = [
+            f"base = wp.clamp(wp.min(world, {last} - {block}), 0, {1 << 24})",
+            f"skip = wp.clamp(world - base, 0, {block - 1})",
+            f"stop = wp.clamp({last} - base, 1, {block})",
+        ]
+        return [f"world = int({first})", f"while world < {last}:", *indented([*bounds, *lines, f"world += {block}"])]
+
+    def _write_loops(self, loops: Sequence[Loop]) -> list[str]:
+        for loop in loops:
+            self._signals = {}
+            self._begin(Kind.SIMD if loop.steps else Kind.SLOTS, loop.size // self.worlds)
+            for step in loop.steps:
+                self._go_on(self._kind(step))
+                self._write_step(step, loop)
+            for name, port in loop.stores.items():
+                self._write_result(port, name, loop)
+        self._begin(Kind.SIMD, 0)
+        for held in list(self._held.values()):
+            if not (held.port.scratch and self._alone):
+                self._flush(held.port)
+        return assemble(self._passes, self._shelves.values(), self.source)
+
+    def _write_result(self, port: Port, name: str, loop: Loop) -> None:
+        if port.accumulate or not (loop.steps or port.scratch):
+            self._go_on(Kind.SLOTS)
+            self._write_through(port, name, self._signal(name, loop, port.dtype))
+        else:
+            value = self._signals.get(name) or self._signal(name, loop, port.dtype)
+            self._hold(port, name, value)
+
+    def _kind(self, step: Stage | Clear) -> Kind:
+        if isinstance(step, Clear):
+            return Kind.SLOTS
+        law, member = step.law, step.member
+        if law.symmetric and set(step.reads) <= {"dt", "slot"}:
+            arrays = (getattr(member.part, name, None) for name in law.takes_array)
+            if all(self._by_world(array) is not None for array in arrays if isinstance(array, wp.array)):
+                return Kind.WORLDS
+        # A SIMD pass also runs on stale values, on which a user's law might never end.
+        ours = law.function.func.__module__.startswith("actuator_sim.")
+        small = all(components(law.types[name]) for name, whole in law.takes_array.items() if not whole)
+        return Kind.SIMD if ours and small and (law.tabular or not any(law.takes_array.values())) else Kind.SLOTS
+
+    def _by_world(self, array: Any) -> Any:
+        """Return each world's entry if all its slots have the same, else ``None``."""
+        table = array.numpy().reshape(self.worlds, -1)
+        return table[:, 0] if (table == table[:, :1]).all() else None
+
+    # Passes
+
+    def _begin(self, kind: Kind, width: int) -> None:
+        self._body = self._pass = Pass(kind, width, self._block, self.source)
+        self._passes.append(self._pass)
+
+    def _go_on(self, kind: Kind) -> None:
+        if self._pass.kind is not kind:
+            self._begin(kind, self._pass.width)
+
+    def _new_earlier(self, kind: Kind, width: int) -> Pass:
+        one = Pass(kind, width, self._block, self.source)
+        self._passes.insert(self._passes.index(self._pass), one)
+        return one
+
+    @contextmanager
+    def _inside(self, one: Pass, body: Body | None = None) -> Iterator[None]:
+        before = self._pass, self._body
+        self._pass, self._body = one, body or one
+        yield
+        self._pass, self._body = before
+
+    def _gathering(self) -> Any:
+        self._pass.gather = self._pass.gather or self._new_earlier(Kind.SLOTS, self._pass.width)
+        return self._inside(self._pass.gather)
+
+    # Values that pass from one to another
+
+    def _variable(self, label: str) -> str:
+        variable = super()._variable(label)
+        self._homes[variable] = self._pass
+        return variable
+
+    def _signal(self, name: str, loop: Loop, dtype: Any) -> str:
+        if name == "slot" and self._pass.kind is Kind.WORLDS:  # so that the worlds' columns in a ring are neighbours
+            return f"base + {self._pass.world}"
+        return super()._signal(name, loop, dtype)
+
+    def _recall(self, variable: str, dtype: Any) -> str:
+        home, here = self._homes.get(variable), self._pass
+        if home is None or home is here:
+            return variable
+        if variable not in self._shelves:
+            once = home.kind is Kind.WORLDS
+            self._shelves[variable] = Shelf(dtype, home, self.source)
+            home.lines += self._shelves[variable].put(home.world if once else home.lane, variable)
+        if variable not in here.loaded:
+            if home.kind is not Kind.WORLDS:
+                here.loaded[variable] = self._assign("kept", self._shelves[variable].take(here, here.lane))
+            elif here.kind is Kind.SIMD:
+                with self._gathering():
+                    value = self._recall(variable, dtype)
+                here.loaded[variable] = self._recall(value, dtype)
+            else:
+                with self._inside(here, here.each_world):
+                    here.loaded[variable] = self._assign("kept", self._shelves[variable].take(here, here.world))
+        return here.loaded[variable]
+
+    # Reading arrays
+
+    def _attribute(self, part: Any, name: str, whole: bool) -> str:
+        value = getattr(part, name)
+        if self._alone and isinstance(value, float) and value == 0:  # as a rule a term that is off: let it fold away
+            return "0.0"
+        return super()._attribute(part, name, whole)
+
+    def _load(self, port: Port, label: str) -> str:
+        here = self._pass
+        if held := self._held.get((_memory(port), port.index, here.width)):
+            return self._recall(held.value, port.dtype)
+        if port in here.loaded:
+            return here.loaded[port]
+        if self._shared_entry(port) and (here.kind is not Kind.SIMD or self._block == 1):
+            self._flush(port)
+            with self._inside(here, here.each_world):
+                return super()._load(port, label)
+        if here.kind is Kind.SIMD and _is_scattered(port):
+            with self._gathering():
+                value = self._load(port, label)
+            here.loaded[port] = self._recall(value, port.dtype)
+            return here.loaded[port]
+        self._flush(port)
+        if entries := self._numbers(port, label):
+            here.loaded[port] = self._assign(label, f"{self.source.name(port.dtype)}({', '.join(entries)})")
+        return super()._load(port, label)
+
+    def _index(self, port: Port) -> str:
+        return self._shared_entry(port) or super()._index(port)
+
+    def _shared_entry(self, port: Port) -> str | None:
+        """Return the index of the one entry that a world's slots share, if they do and it follows from the world."""
+        if not isinstance(port.index, Port) or port.optional or (entries := self._by_world(port.index.array)) is None:
+            return None
+        stride = len(port.array) // self.worlds
+        regular = np.array_equal(entries, entries[0] + stride * np.arange(self.worlds))
+        return f"(base + {self._pass.world}) * {stride} + {entries[0]}" if regular else None
+
+    def _numbers(self, port: Port, label: str) -> list[str]:
+        """Return the entries of a small vector's numbers, which the compiler handles better one by one."""
+        if not wp.types.type_is_vector(port.dtype) or not components(port.dtype):
+            return []
+        length, get = port.dtype._length_, partial(getattr, port, "array")
+        array = self._array((port, "numbers"), label, port.dtype._wp_scalar_type_, 1, get, sized=False)
+        return [f"{array}[{length} * ({self._index(port)}) + {place}]" for place in range(length)]
+
+    def _whole(self, port: Port, label: str) -> str:
+        self._release(port)
+        return super()._whole(port, label)
+
+    def _extent(self, key: Hashable, get: Getter, axis: int) -> str:
+        if axis and self._pass.kind is Kind.SIMD:  # a table's length, so that searches in it unroll
+            return str(get().shape[axis])
+        return super()._extent(key, get, axis)
+
+    # Writing arrays
+
+    def _store(self, port: Port, label: str, value: str) -> None:
+        entries = self._numbers(port, label)
+        for place, entry in enumerate(entries):
+            self._body.lines.append(f"{entry} = {f'{entry} + ' if port.accumulate else ''}{value}[{place}]")
+        if not entries:
+            super()._store(port, label, value)
+
+    def _write_through(self, port: Port, label: str, value: str) -> None:
+        self._release(port)
+        self._store(port, label, value)
+
+    def _hold(self, port: Port, label: str, value: str) -> None:
+        key = _memory(port), port.index, self._pass.width
+        self._held.pop(key, None)
+        self._release(port)
+        self._held[key] = _Held(port, label, value, self._pass.width)
+
+    def _flush(self, port: Port) -> None:
+        """Bring a port's array up to date before the present pass."""
+        for (memory, *_), held in self._held.items():
+            if memory == _memory(port) and not held.written:
+                held.written, whole = True, f"skip == 0 and stop == {self._block}"
+                copies = {Kind.SIMD: ""} if self._block == 1 else {Kind.SIMD: whole, Kind.SLOTS: f"not ({whole})"}
+                for kind, condition in ({Kind.SLOTS: ""} if _is_scattered(held.port) else copies).items():
+                    with self._inside(self._new_earlier(kind, held.width)):
+                        self._pass.condition = condition
+                        self._store(held.port, held.label, self._recall(held.value, held.port.dtype))
+
+    def _release(self, port: Port) -> None:
+        """Do that, and from now on read the array, which something else may change."""
+        self._flush(port)
+        self._held = {key: held for key, held in self._held.items() if key[0] != _memory(port)}
+
+    # State, which is a port like any other
+
+    def _state_port(self, member: Member, name: str) -> Port:
+        array = getattr(member.next, name)
+        return self._states.setdefault((member, name), Port(array, dtype=array.dtype))
+
+    def _whole_state(self, member: Member, name: str) -> str:
+        self._release(self._state_port(member, name))
+        return super()._whole_state(member, name)
+
+    def _get_state(self, member: Member, name: str) -> str:
+        return self._load(self._state_port(member, name), name)
+
+    def _set_state(self, member: Member, name: str, value: str) -> None:
+        port = self._state_port(member, name)
+        if self._pass.kind is Kind.SIMD:
+            self._hold(port, name, value)
+        else:
+            self._write_through(port, name, value)
+            self._pass.loaded[port] = value
