@@ -2,9 +2,10 @@
 
 import copy
 
+import pytest
 import yaml
 
-from actuator_sim.config.tree import flatten, nest
+from actuator_sim.config.tree import flatten, nest, preset_names
 
 IDEAL = {"joints": ["a", "b"], "actuators": {"g": {"drive": {"kp": 10}}}}
 POWERED = {
@@ -27,6 +28,8 @@ CELLS = {
 }
 ON_CELLS = {**POWERED, "batteries": {"main": CELLS}}
 BATTERY_ONLY = {"batteries": {"main": CELLS}}
+MOTOR = {"kt": 0.5, "resistance": 1}
+HEAT = {"winding_thermal_resistance": 2, "winding_time_constant": 20, "max_temperature": 120}
 
 
 def vary(base, changes=None, **top):
@@ -36,6 +39,38 @@ def vary(base, changes=None, **top):
         prefix = {"g": "actuators.", "main": "batteries."}.get(key.partition(".")[0], "")
         flat[prefix + key] = value
     return nest({key: value for key, value in flat.items() if value is not None})
+
+
+def every_part(folder):
+    """Return a set-up with each built-in part, in several groups and on several batteries."""
+    pytest.importorskip("onnx", reason="onnx is not installed")
+    from benchmarks import onnx_graphs
+
+    processors = {"delay": {"time": 0.01}, "random_delay": {"max_delay": 2}, "sensor_delay": {"delay_steps": 1}}
+    processors |= {"backlash": {"backlash_joint": 0}, "encoder": {"output_joint": 0}, "noise": {"seed": 1}}
+    processors["quantization"] = {"resolution": 0.01, "velocity_window": 0.01}
+    clamps = {"max_effort": {"max_effort": 1}, "dc_motor": {"max_motor_effort": 1}, "current_duty": {"max_current": 1}}
+    clamps["position_based"] = {"lookup_positions": [0, 1], "lookup_efforts": [1, 2]}
+    groups = {
+        "all": {"input_processors": processors, "drive": {"type": "pid"}, "clamping": clamps, "motor": MOTOR | HEAT},
+        "implicit": {"effort_mode": "implicit", "inertia": 1, "clamping": clamps, "motor": MOTOR},
+        "servo": {"preset": "sts3215"},
+    }
+    for name in ("mlp", "lstm", "gru"):
+        metadata = (
+            {"metadata": onnx_graphs.gru_metadata(["position_error", "velocity"], 0.001)} if name == "gru" else {}
+        )
+        getattr(onnx_graphs, name)(folder / f"{name}.onnx", **metadata)
+        groups[name] = {"drive": {"type": f"neural_{name}", "model_path": str(folder / f"{name}.onnx")}}
+    for name, group in groups.items():
+        group.update(joints=[f"{name}*"], **({"battery": "plain"} if "motor" in group or "preset" in group else {}))
+    batteries = {
+        "plain": POWERED["batteries"]["main"],
+        "cells": CELLS,
+        "full": {"preset": preset_names("batteries")[0]},
+    }
+    joints = [f"{name}{number}" for name in groups for number in range(2)]
+    return {"joints": joints, "actuators": groups, "batteries": batteries}
 
 
 class _Dumper(yaml.SafeDumper):

@@ -6,16 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 import warp as wp
-from setups import CELLS, POWERED, vary
+from setups import MOTOR, POWERED, every_part, vary
 
 import actuator_sim
 from actuator_sim import Pipeline
 from actuator_sim import actuators as parts
 from actuator_sim.actuators import registry
-from actuator_sim.config.tree import preset_names
-
-MOTOR = {"kt": 0.5, "resistance": 1}
-HEAT = {"winding_thermal_resistance": 2, "winding_time_constant": 20, "max_temperature": 120}
+from actuator_sim.config.load import load
+from actuator_sim.pipeline.rollout import Rollout
 
 
 @pytest.fixture
@@ -51,34 +49,7 @@ def test_the_hand_written_kernels(tmp_path):
 
 
 def test_a_pipeline_with_every_built_in_part(launched, tmp_path):
-    pytest.importorskip("onnx", reason="onnx is not installed")
-    from benchmarks import onnx_graphs
-
-    processors = {"delay": {"time": 0.01}, "random_delay": {"max_delay": 2}, "sensor_delay": {"delay_steps": 1}}
-    processors |= {"backlash": {"backlash_joint": 0}, "encoder": {"output_joint": 0}, "noise": {"seed": 1}}
-    processors["quantization"] = {"resolution": 0.01, "velocity_window": 0.01}
-    clamps = {"max_effort": {"max_effort": 1}, "dc_motor": {"max_motor_effort": 1}, "current_duty": {"max_current": 1}}
-    clamps["position_based"] = {"lookup_positions": [0, 1], "lookup_efforts": [1, 2]}
-    groups = {
-        "all": {"input_processors": processors, "drive": {"type": "pid"}, "clamping": clamps, "motor": MOTOR | HEAT},
-        "implicit": {"effort_mode": "implicit", "inertia": 1, "clamping": clamps, "motor": MOTOR},
-        "servo": {"preset": "sts3215"},
-    }
-    for name in ("mlp", "lstm", "gru"):
-        metadata = (
-            {"metadata": onnx_graphs.gru_metadata(["position_error", "velocity"], 0.001)} if name == "gru" else {}
-        )
-        getattr(onnx_graphs, name)(tmp_path / f"{name}.onnx", **metadata)
-        groups[name] = {"drive": {"type": f"neural_{name}", "model_path": str(tmp_path / f"{name}.onnx")}}
-    for name, group in groups.items():
-        group.update(joints=[f"{name}*"], **({"battery": "plain"} if "motor" in group or "preset" in group else {}))
-    batteries = {
-        "plain": POWERED["batteries"]["main"],
-        "cells": CELLS,
-        "full": {"preset": preset_names("batteries")[0]},
-    }
-    joints = [f"{name}{number}" for name in groups for number in range(2)]
-    pipe = Pipeline.from_parameters({"joints": joints, "actuators": groups, "batteries": batteries}, device="cpu")
+    pipe = Pipeline(load(every_part(tmp_path)), device="cpu", staged=True)
     families = [family for family in vars(registry).values() if isinstance(family, registry.Family)]
     every = {kind for family in families for kind in family.types.values()}
     assert every - {part.block.kind for part in pipe.config.parts} == set(), "add the new part to this test"
@@ -91,7 +62,12 @@ def test_the_other_set_ups(launched, tmp_path):
         {"effort_source": "measured"},
         {"effort_output": "correction", "coupling": "lagged"},
     ):
-        Pipeline.from_parameters(vary(POWERED, keys), device="cpu")
+        Pipeline(load(vary(POWERED, keys)), device="cpu", staged=True)
+    compile_for_cuda(launched, tmp_path)
+
+
+def test_a_sweeps_rollout(launched, tmp_path):
+    Rollout(load(POWERED), 2, "cpu", staged=True)
     compile_for_cuda(launched, tmp_path)
 
 

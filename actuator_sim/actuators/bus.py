@@ -19,9 +19,9 @@ from actuator_sim.actuators.numeric import clip
 UNLIMITED = 1.0e9
 """A current [A] beyond any real one. Unlike infinity it can be multiplied by zero."""
 
-KNEE = 0.25
-"""Under this share of the source voltage, a constant-power consumer turns into a resistor."""
-
+_KNEE = 0.25  # under this share of the source voltage, a constant-power consumer turns into a resistor
+_STEPS = 6
+_SETTLED = 4.0e-6  # a step this small, relative to the voltage, is the last
 _BELOW = 0.999999  # steps off a breakpoint by a few float32 roundings
 
 
@@ -42,7 +42,7 @@ class Load:
 
 
 @wp.func
-def current_and_slope(load: Load, voltage: float) -> tuple[float, float]:
+def _current_and_slope(load: Load, voltage: float) -> tuple[float, float]:
     """Return the motor current [A] at a supply ``voltage`` of 0 V or more, and its slope there [A/V]."""
     request = load.current + load.slope * voltage
     held = wp.where(voltage > load.window_voltage, clip(request, load.low, load.high), request)
@@ -56,14 +56,14 @@ def current_and_slope(load: Load, voltage: float) -> tuple[float, float]:
 @wp.func
 def load_current(load: Load, voltage: float) -> float:
     """Return the motor current [A] at a supply ``voltage`` of 0 V or more."""
-    current, _slope = current_and_slope(load, voltage)
+    current, _slope = _current_and_slope(load, voltage)
     return current
 
 
 @wp.func
 def load_power(load: Load, voltage: float) -> tuple[float, float]:
     """Return the power [W] that a motor takes at that voltage, and its slope there [W/V]."""
-    current, slope = current_and_slope(load, voltage)
+    current, slope = _current_and_slope(load, voltage)
     terminal = load.back_emf + load.resistance * current
     return current * terminal, slope * (terminal + load.resistance * current)
 
@@ -71,7 +71,7 @@ def load_power(load: Load, voltage: float) -> tuple[float, float]:
 @wp.func
 def consumer_current(power: float, source_voltage: float, voltage: float) -> float:
     """Return the current [A] of a constant ``power`` [W], which stays bounded as the voltage collapses."""
-    held = wp.max(wp.max(voltage, KNEE * source_voltage), 1.0e-6)
+    held = wp.max(wp.max(voltage, _KNEE * source_voltage), 1.0e-6)
     return power * voltage / (held * held)
 
 
@@ -126,7 +126,7 @@ def solve_bus(
     """
     rb = source_resistance
     source = source_voltage - rb * other_current
-    knee = wp.max(KNEE * source_voltage, 1.0e-6)
+    knee = wp.max(_KNEE * source_voltage, 1.0e-6)
     resistor = rb * other_power / (knee * knee)
 
     # No motor returns more than e²/4R, which bounds the answer from above. The other sums bound h'.
@@ -176,3 +176,79 @@ def solve_bus(
         if fall > 0.0:
             voltage = wp.max(jump, end - wp.max((a * end + b) * end + c, 0.0) / fall)
     return floor
+
+
+@wp.func
+def expand_power(load: Load, bus_voltage: float) -> wp.vec4:
+    """Return a motor's power [W], its first and second-order terms in the voltage, and e²/R [W].
+
+    The last is infinite at or under the voltage where the motor's current window starts, for there the power jumps.
+    """
+    current, slope = _current_and_slope(load, bus_voltage)
+    terminal = load.back_emf + load.resistance * current
+    returned = wp.where(bus_voltage > load.window_voltage, load.back_emf * load.back_emf * load.conductance, wp.inf)
+    rise = slope * (terminal + load.resistance * current)
+    return wp.vec4(current * terminal, rise, load.resistance * slope * slope, returned)
+
+
+@wp.func
+def step_bus(
+    settled: float,
+    power_terms: wp.vec4,
+    bus_voltage: float,
+    source_voltage: float,
+    source_resistance: float,
+    floor: float,
+    ceiling: float,
+    steady_current: float,
+    other_power: float,
+    powered: float,
+) -> tuple[float, float]:
+    """Return the next guess [V], and 1 if it is the answer. A bus that has ``settled`` stays so.
+
+    ``power_terms`` is the sum of `expand_power` at the guess ``bus_voltage``. The step solves that quadratic, so it is
+    exact unless a motor meets or leaves a limit on the way. No motor's dP/dV is under −e²/8RV. Where h rises despite
+    that, it rises at every higher voltage too, so a root found there is the highest.
+    """
+    rb = source_resistance
+    source = source_voltage - rb * steady_current
+    excess = bus_voltage * (bus_voltage - source) + rb * (power_terms[0] + other_power)
+    rise = 2.0 * bus_voltage - source + rb * power_terms[1]
+    discriminant = rise * rise - 4.0 * (1.0 + rb * power_terms[2]) * excess
+    aim = bus_voltage - 2.0 * excess / (rise + wp.sqrt(wp.where(discriminant > 0.0, discriminant, 0.0)))
+    aim = wp.where(aim > ceiling, ceiling, aim)
+    # Each comparison is false for NaN.
+    rising = (2.0 * bus_voltage - source) * 8.0 * bus_voltage > rb * power_terms[3]
+    clear = aim > floor and bus_voltage > _KNEE * source_voltage
+    near = rising and clear and wp.abs(aim - bus_voltage) <= _SETTLED * bus_voltage
+    aim = wp.where(settled != 0.0, bus_voltage, aim)
+    return wp.where(powered == 0.0, 0.0, aim), wp.where(near or powered == 0.0, 1.0, settled)
+
+
+@wp.func
+def solve_bus_near(
+    guess: float,
+    loads: wp.array[Load],
+    members: wp.array[wp.int32],
+    first: int,
+    last: int,
+    source_voltage: float,
+    source_resistance: float,
+    floor: float,
+    ceiling: float,
+    other_current: float,
+    other_power: float,
+) -> float:
+    """Return what `solve_bus` does, several times sooner where ``guess`` [V] is near and the bus has not collapsed."""
+    rb, voltage, steps = source_resistance, float(guess), int(0)
+    while steps < _STEPS and voltage > floor:
+        terms, member = wp.vec4(), int(first)
+        while member < last:  # Warp's `for` costs as much again as this loop's body
+            terms += expand_power(loads[members[member]], voltage)
+            member += 1
+        aim, done = step_bus(0.0, terms, voltage, source_voltage, rb, floor, ceiling, other_current, other_power, 1.0)
+        if done != 0.0:
+            return aim
+        voltage = aim
+        steps += 1
+    return solve_bus(loads, members, first, last, source_voltage, rb, floor, ceiling, other_current, other_power)

@@ -12,7 +12,7 @@ from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batteries.base import DISTRIBUTE, SUM_CURRENTS, BatteryBase
 from actuator_sim.actuators.bus import Load
 from actuator_sim.actuators.bus_gradient import SOLVE_BUS
-from actuator_sim.actuators.fusion.chain import Chain, Program
+from actuator_sim.actuators.fusion.chain import Chain, Program, in_turns
 from actuator_sim.actuators.fusion.steps import Barrier, Member, Port, Stage, Step
 from actuator_sim.actuators.sequence import same_tick_obstacle
 
@@ -53,8 +53,7 @@ class SameTick:
         for battery in self._batteries:
             battery.begin_step(self._taped and battery.is_fused())
         if self._program is None:  # only now is it known whether the batteries' state changes in place
-            phases = [tasks for n in (0, 1) for chain in self._chains for tasks in chain.phases[n : n + 1]]
-            self._program = Program((task for tasks in phases for task in tasks), self._device)
+            self._program = Program(in_turns(self._chains), self._device)
         self._program.run(dt, self._taped)
         for battery in self._batteries:
             battery.end_step()

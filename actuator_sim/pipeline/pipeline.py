@@ -189,7 +189,7 @@ class Pipeline:
     def _restart_program(self, everything: bool) -> Program:
         chains: list[Chain] = [batch.restart_chain(everything) for batch in self.joint_batches]
         chains += [batch.restart_chain() for batch in self.pack_batches if everything]
-        return Program((task for chain in chains for task in chain.phases[0]), self.device, self.worlds)
+        return Program(in_turns(chains), self.device, self.worlds)
 
     def _restart(self, world_mask: ArrayLike | None, everything: bool) -> None:
         mask = np.ones(self.worlds, bool) if world_mask is None else np.asarray(world_mask)

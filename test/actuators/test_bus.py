@@ -119,8 +119,9 @@ def test_of_three_balances_the_highest_is_taken_whatever_came_before(before):
 @pytest.mark.parametrize(("duty", "effort", "buses"), [(1, 1, 1500), (3, 3, 1000), (7, 10, 500)])
 def test_random_buses_match_the_scan_and_conserve_power(duty, effort, buses):
     random, pipe = np.random.default_rng(duty), bus(duty, effort, buses)
-    for _ in range(2):  # the second starts from the first's voltage, which has nothing to do with it
-        case = random_case(random, buses, duty, effort)
+    first, second = (random_case(random, buses, duty, effort) for _ in range(2))
+    # Each starts from the voltage before: one that has nothing to do with it, or one that is near, as in a run.
+    for case in (first, second, *(second | {"command": second["command"] * scale} for scale in (1.001, 0.97))):
         apply_case(pipe, case, duty)
         pipe.step(0.001)
         expected, out = highest_voltage(case, duty), pipe.outputs

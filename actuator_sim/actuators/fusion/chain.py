@@ -172,7 +172,7 @@ class Routine:
         self.ports: dict[str, Any] = {**sources, **results}
         self.mask = mask
         self._chain = Chain(steps, size, device, {"dt": self._dt, "ticks": self._ticks, **sources}, results, mask)
-        self.program = Program((task for phase in self._chain.phases for task in phase), device)
+        self.program = Program(in_turns([self._chain]), device)
 
     def bind(self, name: str, array: Any, indices: Any = None) -> None:
         """Point a signal's port at ``array``, and its index port at ``indices``."""

@@ -1,0 +1,84 @@
+"""The CPU's kernel, against the plain one that takes a world at a time and stores every value at once."""
+
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+import warp as wp
+from setups import CELLS, MOTOR, ON_CELLS, every_part, vary
+
+from actuator_sim import Pipeline
+from actuator_sim.actuators.fusion.blocks import BlockKernel
+from actuator_sim.actuators.fusion.steps import Field, Law, Loop, Member, Port, Stage
+from actuator_sim.config.load import load
+
+DELAYED = vary(ON_CELLS, {"g.input_processors.delay.time": 0.003, "g.drive.type": "pid", "g.drive.ki": 5})
+CROSSED = {
+    "joints": [f"{side}{number}" for number in range(3) for side in "xyz"],
+    "actuators": {
+        "x": {"joints": ["x*"], "battery": "left", "drive": {"kp": 10}, "motor": MOTOR},
+        "y": {"joints": ["y*"], "battery": "right", "drive": {"kp": 20}, "motor": MOTOR},
+        "z": {"joints": ["z*"], "battery": "left", "drive": {"kp": 2, "output_space": "duty"}, "motor": MOTOR},
+    },
+    "batteries": {"left": CELLS, "spare": {"type": "constant_resistance", "nominal_voltage": 9}, "right": CELLS},
+}
+
+
+def assert_kernels_agree(parameters, worlds, steps=30):
+    config, random = load(parameters), np.random.default_rng(worlds)
+    blocks, plain = pipes = [Pipeline(config, worlds, "cpu", staged=staged) for staged in (False, True)]
+    assert isinstance(blocks.program.launches[0], BlockKernel)
+    assert not isinstance(plain.program.launches[0], BlockKernel)
+    for step in range(steps):
+        values, mask = random.normal(0, 2, (3, *blocks.inputs.position.shape)), random.random(worlds) < 0.5
+        dt = random.choice([0, 0.0005, 0.001, 0.002])
+        for pipe in pipes:
+            pipe.inputs.position[:], pipe.inputs.velocity[:], pipe.inputs.target_position[:] = values
+            if step % 11 == 10:
+                pipe.reset(mask)
+            pipe.step(dt)
+        for ours, theirs in zip(astuple(blocks.outputs), astuple(plain.outputs), strict=True):
+            # Vector and scalar code may fuse multiplications and additions differently.
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-3)
+    assert blocks.outputs.effort.any()
+
+
+@pytest.mark.parametrize(("joints", "worlds"), [(2, 3), (2, 7), (2, 16), (2, 37), (13, 1), (29, 19), (300, 5)])
+def test_any_number_of_joints_and_worlds(joints, worlds):
+    assert_kernels_agree(vary(DELAYED, joints=[f"j{number}" for number in range(joints)]), worlds)
+
+
+@pytest.mark.parametrize("coupling", ["same_tick", "lagged"])
+def test_groups_and_batteries_that_cross(coupling):
+    assert_kernels_agree(vary(CROSSED, coupling=coupling), 21)
+
+
+def test_every_built_in_part(tmp_path):
+    assert_kernels_agree(every_part(tmp_path), 6)
+
+
+@wp.func
+def count(calls: int, position: float) -> tuple[int, wp.mat44]:
+    return calls + 1, wp.identity(4, dtype=float) * position
+
+
+@wp.func
+def trace(tensor: wp.mat44) -> float:
+    return wp.trace(tensor)
+
+
+def test_a_share_of_the_worlds_leaves_the_others_alone_and_large_values_pass_between_loops():
+    worlds, width = 40, 3
+    given = Port(wp.array(np.arange(worlds * width), dtype=float, device="cpu"))
+    state = type("State", (), {"calls": wp.zeros(worlds * width, dtype=int, device="cpu")})
+    tensor = Port(wp.zeros(worlds * width, dtype=wp.mat44, device="cpu"), dtype=wp.mat44, scratch=True)
+    result = Port(wp.zeros(worlds * width, device="cpu"))
+    counter = Stage(Law(count, "calls", "tensor"), Member(None, {"calls": Field(wp.int32)}, state, state))
+    loops = [
+        Loop([counter], {"position": given}, {"tensor": tensor}, worlds * width),
+        Loop([Stage(Law(trace, "sum"))], {"tensor": tensor}, {"sum": result}, worlds * width),
+    ]
+    BlockKernel(loops, worlds).launch("cpu", worlds=range(5, 26))
+    own = np.repeat(np.isin(np.arange(worlds), range(5, 26)), width)
+    assert np.array_equal(state.calls.numpy(), own)
+    assert np.array_equal(result.array.numpy(), 4 * given.array.numpy() * own)
