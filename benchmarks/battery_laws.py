@@ -1,6 +1,8 @@
 """Checks the equivalent-circuit battery against newton and thevenin, and its charge and energy over an hour.
 
 python benchmarks/battery_laws.py
+
+Nothing here is timed, and every run gives the same figures.
 """
 
 from types import SimpleNamespace
@@ -142,11 +144,14 @@ def balance(currents, rate):
 def main():
     quiet_warp()
     hour = demand(3600)
-    print(f"newton, an hour at 100 Hz: {1e3 * against_newton(hour, 100):.4f} mV at most")
+    print("| An hour at 100 Hz, against | Largest difference mV | K |\n|---|---|---|")
+    print(f"| newton | {1e3 * against_newton(hour, 100):.4f} | |", flush=True)
     volts, kelvins = against_thevenin(hour, 100)
-    print(f"thevenin, an hour at 100 Hz: {1e3 * volts:.4f} mV and {kelvins:.4f} K at most")
-    for rate in (100, 1000):
-        print(f"an hour at {rate} Hz:", ", ".join(f"{key} {value:.7g}" for key, value in balance(hour, rate).items()))
+    print(f"| thevenin | {1e3 * volts:.4f} | {kelvins:.4f} |", flush=True)
+    slow, fast = (balance(hour, rate) for rate in (100, 1000))
+    print("\n| After an hour with every term on | 100 Hz | 1000 Hz |\n|---|---|---|")
+    for name in slow:
+        print(f"| {name} | {slow[name]:.7g} | {fast[name]:.7g} |")
 
 
 if __name__ == "__main__":
