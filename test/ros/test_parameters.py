@@ -5,7 +5,7 @@ from math import inf, isfinite, nan
 
 import pytest
 import yaml
-from setups import CELLS, vary
+from setups import BATTERY_ONLY, CELLS, vary
 
 pytest.importorskip("rclpy", reason="rclpy is not installed")
 
@@ -91,6 +91,12 @@ def test_a_dump_loads_as_the_same_setup(bench, start_node):
         for one, other in zip(part.specs, parts.pop((part.block.path, part.block.kind)).specs, strict=True):
             assert one.values == other.values, part.block.path
     assert not parts and dump(again) == dump(bench)
+
+
+def test_the_dump_of_a_pack_that_does_not_heat_loads(start_node):
+    first = dump(start_node(BATTERY_ONLY))
+    assert "initial_temperature" in first
+    assert dump(start_node(first)) == first
 
 
 def test_descriptors_have_what_rqt_reconfigure_needs(bench):

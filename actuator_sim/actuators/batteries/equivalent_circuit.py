@@ -203,6 +203,8 @@ class BatteryEquivalentCircuit(BatteryBase):
             )
         if 0 < (energy := max(values.get("branch_energy", (0,)))) < 500:
             warnings.append(f"activation_energy: {energy:g} J/mol has next to no effect. Is it in kJ/mol or eV?")
+        if values["thermal_resistance"] is None and values["initial_temperature"] != values["ambient_temperature"]:
+            warnings.append("initial_temperature: has no effect without thermal_resistance; set ambient_temperature")
         felt = ("branch_energy", "cold_capacity_loss", "thermal_resistance", "diffusion_activation_energy")
         if values["ambient_temperature"] != cell.REFERENCE_TEMPERATURE and not any(map(values.get, felt)):
             warnings.append(
@@ -248,7 +250,6 @@ def _faults(values: Mapping[str, Any]) -> list[str]:
         ("polarization_factor", "resistance_state_of_charge"),
         ("thermal_resistance", "thermal_time_constant"),
         ("thermal_time_constant", "thermal_resistance"),
-        ("initial_temperature", "thermal_resistance"),
         ("diffusion_lead", "diffusion_time_constant"),
         ("diffusion_time_constant", "diffusion_lead"),
         ("diffusion_activation_energy", "diffusion_lead"),
