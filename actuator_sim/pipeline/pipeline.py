@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +21,6 @@ from actuator_sim.pipeline.layout import Layout
 from actuator_sim.pipeline.live import LiveParameters, Table
 from actuator_sim.pipeline.script import Script
 
-_LOG = logging.getLogger("actuator_sim")
 MAX_SLOTS = 1 << 24
 """Joints and batteries, over all worlds."""
 
@@ -50,7 +48,7 @@ class Pipeline:
         self.time = 0.0
         """The sum of the steps [s] since all worlds were last reset."""
         self._dt = memoryview(self.inputs.dt).cast("B").cast("f")
-        with wp.ScopedDevice(self.device), runner.compile_notice(_LOG.info):
+        with wp.ScopedDevice(self.device), runner.compile_notice():
             self._build()
             self.live = LiveParameters(config, (home for batch in self._batches for home in batch.homes), worlds)
             self.script = Script(config, self.live, self.apply)

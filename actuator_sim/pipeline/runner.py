@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ import warp as wp
 from actuator_sim.actuators.fusion.kernel import WorldKernel
 from actuator_sim.errors import ConfigError
 
+LOG = logging.getLogger("actuator_sim")
 _PATIENCE = 2.0  # s
 _SLOTS_PER_THREAD = 5000  # with fewer, waking a thread costs more than it saves
 
@@ -26,10 +28,10 @@ def quiet_warp() -> None:
 
 
 @contextmanager
-def compile_notice(say: Callable[[str], object]) -> Iterator[None]:
-    """Call ``say`` if the work inside takes so long that it must be compiling."""
+def compile_notice() -> Iterator[None]:
+    """Log a line if the work inside takes so long that it must be compiling."""
     timer = threading.Timer(
-        _PATIENCE, say, ["compiling kernels for this set-up; later starts find them in Warp's cache"]
+        _PATIENCE, LOG.info, ["compiling kernels for this set-up; later starts find them in Warp's cache"]
     )
     timer.start()
     try:

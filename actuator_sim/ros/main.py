@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from collections.abc import Sequence
 from itertools import pairwise
@@ -15,6 +16,17 @@ if TYPE_CHECKING:
     from rclpy.node import Node
 
 _USAGE = "actuator_sim_node --ros-args --params-file FILE"
+
+
+class _ToRos(logging.Handler):
+    """Passes the library's notices on to the node's log."""
+
+    def __init__(self, logger: Any) -> None:
+        super().__init__()
+        self._logger = logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._logger.info(record.getMessage())
 
 
 def _given(node: Node, files: dict[Path, list[str]]) -> dict[str, Any]:
@@ -64,8 +76,9 @@ def _run(argv: Sequence[str]) -> None:
         for warning in config.warnings():
             logger.warning(warning)
         runner.quiet_warp()
-        with runner.compile_notice(logger.info):
-            pipeline = Pipeline(config)
+        runner.LOG.addHandler(_ToRos(logger))
+        runner.LOG.setLevel(logging.INFO)
+        pipeline = Pipeline(config)
         if not stop.requested:
             emulator = Emulator(node, pipeline, given)
             size = f"{counted(len(pipeline.joint_names), 'joint')} and "
