@@ -12,7 +12,7 @@ from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batteries.base import DISTRIBUTE, SUM_CURRENTS, BatteryBase
 from actuator_sim.actuators.bus import Load
 from actuator_sim.actuators.bus_gradient import SOLVE_BUS
-from actuator_sim.actuators.fusion.chain import Chain, Program, in_turns
+from actuator_sim.actuators.fusion.chain import Chain, Clock, Program, in_turns
 from actuator_sim.actuators.fusion.steps import Barrier, Member, Port, Stage, Step
 from actuator_sim.actuators.sequence import same_tick_obstacle
 
@@ -27,7 +27,7 @@ class SameTick:
     ) -> None:
         self._actuators, self._batteries, self._device, self._taped = actuators, batteries, device, requires_grad
         self._count = sum(actuator.num_actuators for actuator in actuators)
-        self._dt, self._ticks = Port(uniform=True), Port(dtype=wp.int32, uniform=True)
+        self._clock = Clock()
         self._loads, self._currents, self._voltages = Port(dtype=Load), Port(), Port()
         self._load_ports = [self._loads]
         self._chains = [*map(self._actuator_chain, actuators), *map(self._battery_chain, batteries)]
@@ -41,7 +41,7 @@ class SameTick:
             if actuator.sequencer.implicit is not None:
                 actuator.sequencer.implicit.begin(sim_state, dt, bias)
             actuator.bind(sim_state, sim_control, before, after)
-        self._dt.array, self._ticks.array = dt, int(dt > 0)
+        self._clock.set(dt)
         self._currents.array = sim_control.actuator_supply_current
         self._voltages.array = sim_control.actuator_supply_voltage
         if self._taped or self._loads.array is None:
@@ -67,7 +67,7 @@ class SameTick:
                 raise ValueError(f"{obstacle}; {_LAGGED}")
             results["load"] = Port(index=results["supply_current"].index, dtype=Load)
             self._load_ports.append(results["load"])
-        sources = {"dt": self._dt, "ticks": self._ticks, **actuator.sources}
+        sources = {**self._clock.ports, **actuator.sources}
         return Chain(actuator.steps(actuator.battery_fed), actuator.num_actuators, self._device, sources, results)
 
     def _battery_chain(self, battery: BatteryBase) -> Chain:
@@ -80,4 +80,4 @@ class SameTick:
         if advance := battery.advance_steps():
             steps += [Barrier(), Stage(SUM_CURRENTS, bus), *advance]
         sources = {"loads": self._loads, "supply_currents": self._currents, "supply_voltages": self._voltages}
-        return Chain(steps, battery.num_batteries, self._device, {"dt": self._dt, "ticks": self._ticks, **sources}, {})
+        return Chain(steps, battery.num_batteries, self._device, {**self._clock.ports, **sources}, {})

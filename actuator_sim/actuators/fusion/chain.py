@@ -155,8 +155,19 @@ class Program:
                 launch.call.function(launch.inputs, launch.outputs, dt)
 
 
+class Clock:
+    """The time step of chains that run outside a pipeline. Give them ``ports`` as sources."""
+
+    def __init__(self) -> None:
+        self.ports = {"dt": Port(uniform=True), "ticks": Port(dtype=wp.int32, uniform=True)}
+
+    def set(self, dt: float | None) -> None:
+        """Make the next step one of ``dt`` [s]."""
+        self.ports["dt"].array, self.ports["ticks"].array = dt, int(dt is None or dt > 0)
+
+
 class Routine:
-    """One chain, ready to run by itself, with ports of its own for the time step."""
+    """One chain, ready to run by itself, with a clock of its own."""
 
     def __init__(
         self,
@@ -167,11 +178,11 @@ class Routine:
         results: Mapping[str, Port],
         mask: Port | None = None,
     ) -> None:
-        self._dt, self._ticks = Port(uniform=True), Port(dtype=wp.int32, uniform=True)
+        self._clock = Clock()
         self._timed = [type(step.member.part) for step in steps if isinstance(step, Stage) and "dt" in step.reads]
         self.ports: dict[str, Any] = {**sources, **results}
         self.mask = mask
-        self._chain = Chain(steps, size, device, {"dt": self._dt, "ticks": self._ticks, **sources}, results, mask)
+        self._chain = Chain(steps, size, device, {**self._clock.ports, **sources}, results, mask)
         self.program = Program(in_turns([self._chain]), device)
 
     def bind(self, name: str, array: Any, indices: Any = None) -> None:
@@ -185,6 +196,6 @@ class Routine:
         """Run one step of ``dt`` [s]."""
         if dt is None and self._timed:
             raise ValueError(f"{self._timed[0].__name__} needs dt, the time step in seconds")
-        self._dt.array, self._ticks.array = dt, int(dt is None or dt > 0)
+        self._clock.set(dt)
         self._chain.allocate(differentiable)
         self.program.run(dt, differentiable)

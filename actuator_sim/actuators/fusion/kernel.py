@@ -147,7 +147,8 @@ class FusedKernel:
 
     def _index(self, port: Port) -> str:
         if isinstance(port.index, Port):
-            return f"int({self._load(port.index, 'index')})"
+            # With the sign bit cleared, Warp's rule for negative indices compiles to nothing.
+            return f"(int({self._load(port.index, 'index')}) & 0x7FFFFFFF)"
         return self._body.slot if port.index is None else str(port.index)
 
     def _whole(self, port: Port, label: str) -> str:
