@@ -160,11 +160,10 @@ class Pipeline:
     def _compile(self) -> None:
         self.program = Program(self.tasks(), self.device, self.worlds, blocks=not self._staged)
         first, *rest = self.program.launches
-        shares = runner.share_worlds(self.worlds, self._width)
         if not self.captured:
             launch: Callable[[], None] = self._tick
-        elif isinstance(first, WorldKernel) and not rest and not self._staged and len(shares) > 1:
-            launch = runner.capture_on_threads(first, shares, self.device)
+        elif isinstance(first, WorldKernel) and not rest and not self._staged:
+            launch = runner.capture_on_cores(first, self._width, self.device)
         else:
             launch = runner.capture(self._tick, self.device)
 

@@ -98,11 +98,7 @@ class Rollout(TalliedPipeline):
         kernel = (WorldKernel if self._staged else BlockKernel)(
             loops, self.worlds, repeats=Port(self._count, 0, wp.int32)
         )
-        shares = runner.share_worlds(self.worlds, self._width * self._ticks)
-        if self.device.is_cpu and len(shares) > 1:
-            self._run_queue = runner.capture_on_threads(kernel, shares, self.device)
-        else:
-            self._run_queue = runner.capture(lambda: kernel.launch(self.device), self.device)
+        self._run_queue = runner.capture_on_cores(kernel, self._width * self._ticks, self.device)
         self._launch = self._enqueue
 
     def _enqueue(self) -> None:

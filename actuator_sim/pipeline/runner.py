@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
@@ -16,10 +16,13 @@ import warp as wp
 
 from actuator_sim.actuators.fusion.kernel import WorldKernel
 from actuator_sim.errors import ConfigError
+from actuator_sim.pipeline.crew import Crew
 
 LOG = logging.getLogger("actuator_sim")
 _PATIENCE = 2.0  # s
-_SLOTS_PER_THREAD = 5000  # with fewer, waking a thread costs more than it saves
+_SLOTS_PER_THREAD = 6500  # with fewer, waking a thread costs more than it saves
+_SLOTS_PER_CHUNK = 3250  # with fewer, the threads often wait for each other at the GIL
+_CHUNKS_PER_THREAD = 6
 
 
 def quiet_warp() -> None:
@@ -60,22 +63,17 @@ def capture(work: Callable[[], None], device: Any) -> Callable[[], None]:
     return partial(wp.capture_launch, recording.graph)
 
 
-def share_worlds(worlds: int, slots: int) -> list[range]:
-    """Return the worlds for each CPU thread, given the slots in one world."""
+def capture_on_cores(kernel: WorldKernel, slots: int, device: Any) -> Callable[[], None]:
+    """Return a call that runs a kernel on as many CPU cores as gain by it. ``slots`` measures a world's work.
+
+    A launch uses one core, so the worlds are cut into chunks, each a graph.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = max(1, min(cores, worlds, worlds * slots // _SLOTS_PER_THREAD))
-    return [range(*ends) for ends in pairwise(worlds * thread // threads for thread in range(threads + 1))]
-
-
-def capture_on_threads(kernel: WorldKernel, shares: list[range], device: Any) -> Callable[[], None]:
-    """Return a call that runs each share of worlds as a graph on its own thread; a CPU launch uses one core."""
-    own, *others = (capture(partial(kernel.launch, device, worlds=share), device) for share in shares)
-    pool = ThreadPoolExecutor(len(others), "actuator_sim")
-
-    def launch() -> None:
-        running = [pool.submit(other) for other in others]
-        own()
-        for future in running:
-            future.result()
-
-    return launch
+    blocks = math.ceil(kernel.worlds / kernel.block)
+    threads = min(cores, blocks, kernel.worlds * slots // _SLOTS_PER_THREAD)
+    if threads < 2 or not device.is_cpu:
+        return capture(partial(kernel.launch, device), device)
+    count = min(blocks, _CHUNKS_PER_THREAD * threads, kernel.worlds * slots // _SLOTS_PER_CHUNK)
+    ends = (min(blocks * chunk // count * kernel.block, kernel.worlds) for chunk in range(count + 1))
+    chunks = [capture(partial(kernel.launch, device, worlds=range(*span)), device) for span in pairwise(ends)]
+    return Crew(chunks, threads - 1)

@@ -61,15 +61,10 @@ def _resolve_targets(
 
 @wp.func
 def _ramp(level: float, interrupted: bool, active: bool, latch: bool, dt: float, engage_time: float) -> float:
-    if level == _LATCHED or (level == _NEVER_ON and (interrupted or not active)):
-        return level
-    if interrupted:
-        return 0.0
-    if latch and level == 0.0:
-        return _LATCHED
-    if level >= 1.0 or engage_time <= 0.0:
-        return 1.0
-    return clip(level + dt / engage_time, 0.0, 1.0)
+    raised = clip(level + wp.where(engage_time > 0.0, dt / engage_time, 1.0), 0.0, 1.0)
+    moved = wp.where(interrupted, 0.0, wp.where(latch and level == 0.0, _LATCHED, raised))
+    waiting = interrupted or not active
+    return wp.where(level == _LATCHED, level, wp.where(level == _NEVER_ON and waiting, level, moved))
 
 
 @wp.func

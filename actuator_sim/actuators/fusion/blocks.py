@@ -17,12 +17,14 @@ import numpy as np
 import warp as wp
 
 from actuator_sim.actuators.fusion.kernel import Body, WorldKernel, indented
-from actuator_sim.actuators.fusion.passes import LANES, Kind, Pass, Shelf, assemble, components
+from actuator_sim.actuators.fusion.passes import Kind, Pass, Shelf, assemble, components
 from actuator_sim.actuators.fusion.source import Getter
 from actuator_sim.actuators.fusion.steps import Clear, Loop, Member, Port, Stage
 
-_BLOCKS = (LANES, 4, 1)  # worlds that may run together; with the most, the batteries too fill a SIMD register
-_MOST_SLOTS = 1024  # in a block of several worlds, so that their values stay in the cache
+# Worlds in a block, each with the least batch that gains by it. With 16 the batteries too fill a SIMD register.
+# With 64 a batch that is past the cache is read in runs long enough for the CPU to fetch ahead.
+_BLOCKS = {64: 512, 16: 16, 4: 4}
+_MOST_SLOTS = 2048  # in a block of several worlds, so that their values stay in the cache
 
 
 @dataclass
@@ -51,8 +53,9 @@ class BlockKernel(WorldKernel):
     """
 
     def __init__(self, loops: Sequence[Loop], worlds: int, repeats: Port | None = None, alone: bool = True) -> None:
-        room = min(worlds, max(1, _MOST_SLOTS * worlds // max(loop.size for loop in loops)))
-        self._block, self._alone = next(block for block in _BLOCKS if block <= room), alone
+        room = _MOST_SLOTS * worlds // max(loop.size for loop in loops)
+        self.block = next((block for block, least in _BLOCKS.items() if block <= room and least <= worlds), 1)
+        self._alone = alone
         self._passes: list[Pass] = []
         self._homes: dict[str, Pass] = {}
         self._shelves: dict[str, Shelf] = {}
@@ -64,7 +67,7 @@ class BlockKernel(WorldKernel):
         return 1
 
     def _around(self, lines: list[str]) -> list[str]:
-        first, last, block = self._storage(self._first, "first"), self._storage(self._last, "last"), self._block
+        first, last, block = self._storage(self._first, "first"), self._storage(self._last, "last"), self.block
         # The last block moves back to stay in the arrays. The bounds also tell the compiler that no index is negative.
         bounds = [
             f"base = wp.clamp(wp.min(world, {last} - {block}), 0, {1 << 24})",
@@ -117,7 +120,7 @@ class BlockKernel(WorldKernel):
     # Passes
 
     def _begin(self, kind: Kind, width: int) -> None:
-        self._body = self._pass = Pass(kind, width, self._block, self.source)
+        self._body = self._pass = Pass(kind, width, self.block, self.source)
         self._passes.append(self._pass)
 
     def _go_on(self, kind: Kind) -> None:
@@ -125,7 +128,7 @@ class BlockKernel(WorldKernel):
             self._begin(kind, self._pass.width)
 
     def _new_earlier(self, kind: Kind, width: int) -> Pass:
-        one = Pass(kind, width, self._block, self.source)
+        one = Pass(kind, width, self.block, self.source)
         self._passes.insert(self._passes.index(self._pass), one)
         return one
 
@@ -186,7 +189,7 @@ class BlockKernel(WorldKernel):
             return self._recall(held.value, port.dtype)
         if port in here.loaded:
             return here.loaded[port]
-        if self._shared_entry(port) and (here.kind is not Kind.SIMD or self._block == 1):
+        if self._shared_entry(port) and (here.kind is not Kind.SIMD or self.block == 1):
             self._flush(port)
             with self._inside(here, here.each_world):
                 return super()._load(port, label)
@@ -251,8 +254,8 @@ class BlockKernel(WorldKernel):
         """Bring a port's array up to date before the present pass."""
         for (memory, *_), held in self._held.items():
             if memory == _memory(port) and not held.written:
-                held.written, whole = True, f"skip == 0 and stop == {self._block}"
-                copies = {Kind.SIMD: ""} if self._block == 1 else {Kind.SIMD: whole, Kind.SLOTS: f"not ({whole})"}
+                held.written, whole = True, f"skip == 0 and stop == {self.block}"
+                copies = {Kind.SIMD: ""} if self.block == 1 else {Kind.SIMD: whole, Kind.SLOTS: f"not ({whole})"}
                 for kind, condition in ({Kind.SLOTS: ""} if _is_scattered(held.port) else copies).items():
                     with self._inside(self._new_earlier(kind, held.width)):
                         self._pass.condition = condition

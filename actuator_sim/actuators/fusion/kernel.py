@@ -190,6 +190,9 @@ class WorldKernel(FusedKernel):
     loops; the name ``tick`` counts them.
     """
 
+    block = 1
+    """How many worlds run together."""
+
     def __init__(self, loops: Sequence[Loop], worlds: int, repeats: Port | None = None) -> None:
         self.source, self.worlds = Source(), worlds
         self._first, self._last = Port(0, dtype=wp.int32, uniform=True), Port(worlds, dtype=wp.int32, uniform=True)
@@ -200,7 +203,7 @@ class WorldKernel(FusedKernel):
 
     def launch(self, device: Any, differentiable: bool = False, worlds: range | None = None) -> None:
         """Launch for all worlds or some."""
-        worlds = worlds or range(self.worlds)
+        worlds = range(self.worlds) if worlds is None else worlds
         self._first.array, self._last.array = worlds.start, worlds.stop
         self.source.launch(self._thread_count(worlds), device, False)
 

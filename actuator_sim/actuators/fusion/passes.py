@@ -13,8 +13,7 @@ import warp as wp
 from actuator_sim.actuators.fusion.kernel import Body, indented
 from actuator_sim.actuators.fusion.source import Source, vector_type
 
-LANES = 16
-"""Float32 values in the widest SIMD register."""
+_LANES = 16  # float32 values in the widest SIMD register
 _WIDEST = 12  # numbers in a value that is worth taking apart
 _TOGETHER = 4  # a vector this short is moved in one instruction, so its numbers stay side by side
 
@@ -51,7 +50,7 @@ class Pass(Body):
         """Return the loop. Warp's `for` is slow, and hides the number of turns from the compiler."""
         step, turn = self._step, self._turn
         # Fewer than the whole, so that the compiler has no use for a scalar remainder.
-        lanes = next(n for n in (LANES, 8, 4, 2, 1) if n < self.size or n == 1)
+        lanes = next(n for n in (_LANES, 8, 4, 2, 1) if n < self.size or n == 1)
 
         def slots(start: str, count: int) -> list[str]:
             where = [f"{self.lane} = {start} + {step}", f"{self.slot} = base * {self.width} + {self.lane}"]
@@ -61,9 +60,9 @@ class Pass(Body):
         if self.kind is not Kind.SIMD:
             lines = slots(f"{self.world} * {self.width}", self.width if self.kind is Kind.SLOTS else 1)
             if self.world == turn:  # the mask hides the number of turns: vectors across worlds would be slower
-                lines.append(f"{turn} = ({turn} + 1) & {2 * LANES - 1}")
+                lines.append(f"{turn} = ({turn} + 1) & {2 * self.size // self.width - 1}")
                 lines = [f"{turn} = int(skip)", f"while {turn} < stop:", *indented(lines)]
-        elif self.size == 1 or (self.size % lanes == 0 and lanes == LANES):
+        elif self.size == 1 or (self.size % lanes == 0 and lanes == _LANES):
             lines = slots("0", self.size)
         else:
             lines = [*slots(f"wp.min({turn}, {self.size - lanes})", lanes), f"{turn} += {lanes}"]

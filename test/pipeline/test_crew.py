@@ -1,0 +1,49 @@
+import gc
+import threading
+import time
+from functools import partial
+
+import pytest
+
+from actuator_sim.pipeline.crew import Crew
+
+
+def test_each_call_runs_every_job_once_and_waits_for_it():
+    counts, threads = [0] * 9, set()
+
+    def job(number):
+        time.sleep(0.0002)
+        threads.add(threading.get_ident())
+        counts[number] += 1
+
+    crew = Crew([partial(job, number) for number in range(9)], 3)
+    for call in range(1, 101):
+        crew()
+        assert counts == [call] * 9
+    assert len(threads) > 1
+
+
+def test_jobs_left_by_an_interrupt_do_not_run_in_the_next_call():
+    ran, faults = [], [KeyboardInterrupt]
+
+    def first():
+        if faults:
+            raise faults.pop()
+
+    crew = Crew([first, lambda: ran.append(1)], 0)
+    with pytest.raises(KeyboardInterrupt):
+        crew()
+    crew()
+    assert ran == [1]
+
+
+def test_the_helpers_end_with_the_crew():
+    before = set(threading.enumerate())
+    crew = Crew([lambda: None] * 4, 2)
+    crew()
+    helpers = set(threading.enumerate()) - before
+    del crew
+    gc.collect()
+    for helper in helpers:
+        helper.join(10)
+    assert len(helpers) == 2 and not any(helper.is_alive() for helper in helpers)
