@@ -12,10 +12,24 @@ def is_finite(value: wp.Float) -> bool:
 
 
 @wp.func
-def clip(value: float, least: float, most: float) -> float:
-    """As ``wp.clamp`` for numbers, in a third of the instructions: it has no rule for NaN."""
+def clip(value: wp.Float, least: wp.Float, most: wp.Float) -> wp.Float:
+    """As ``wp.clamp`` with no rule for NaN: a third of the instructions, and a gradient that makes no calls."""
     raised = wp.where(value > least, value, least)
     return wp.where(raised < most, raised, most)
+
+
+@wp.func
+def settled_share(elapsed: float) -> float:
+    """Return 1 − exp(−elapsed): how far a lag moves in so many time constants. Exact, so any dt is stable.
+
+    A series gives a small part of the time, which is then doubled. That keeps the digits which the subtraction
+    would lose, and unlike a call of ``wp.exp`` it can be vectorised.
+    """
+    part = wp.where(elapsed < 20.0, elapsed, 20.0) / 64.0
+    blend = part * (1.0 - part * (0.5 - part * (1.0 / 6.0 - part * (1.0 / 24.0))))
+    for _ in range(6):
+        blend = blend * (2.0 - blend)
+    return blend
 
 
 @wp.func

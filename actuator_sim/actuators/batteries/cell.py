@@ -11,7 +11,7 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.numeric import find_interval
+from actuator_sim.actuators.numeric import find_interval, settled_share
 
 MAX_PAIRS = 6
 _BRANCHES = MAX_PAIRS + 1  # Warp unrolls a loop only if its bound is a plain constant
@@ -26,20 +26,6 @@ GAS_CONSTANT = 8.314462618
 _WARMEST = 45.0  # above it [°C], warmth frees no more charge
 _ZERO = wp.constant(wp.float64(0.0))
 _ONE = wp.constant(wp.float64(1.0))
-
-
-@wp.func
-def _blend(elapsed: float) -> float:
-    """Return 1 − exp(−elapsed): how far a lag moves in so many time constants. Exact, so any dt is stable.
-
-    A series gives a small part of the time, which is then doubled. That keeps the digits which the subtraction
-    would lose, and unlike a call of ``wp.exp`` it can be vectorised.
-    """
-    part = wp.where(elapsed < 20.0, elapsed, 20.0) / 64.0
-    blend = part * (1.0 - part * (0.5 - part * (1.0 / 6.0 - part * (1.0 / 24.0))))
-    for _ in range(6):
-        blend = blend * (2.0 - blend)
-    return blend
 
 
 @wp.func
@@ -97,7 +83,7 @@ def deplete(
 ) -> tuple[float, float, float, float, float]:
     """Lower the level to that of the electrodes' surface. Also return the depletion's gain [1/A] and blend."""
     gain = diffusion_lead * wp.exp(diffusion_activation_energy * coldness) / full_charge
-    blend = _blend(dt / diffusion_time_constant)
+    blend = settled_share(dt / diffusion_time_constant)
     return level - float(depletion), blend * float(depletion), drain + blend * gain, gain, blend
 
 
@@ -174,7 +160,7 @@ def reduce_circuit(
     blends = Branches()
     for pair in range(wp.static(len(polarization))):
         if pair + 1 < branch_resistance.shape[1]:
-            blend = _blend(spans[pair + 1])
+            blend = settled_share(spans[pair + 1])
             blends[pair + 1] = blend
             voltage -= (1.0 - blend) * float(polarization[pair])
             total += blend * resistances[pair + 1]
@@ -247,4 +233,4 @@ def warm(
     rest, _slope = _open_circuit(ocv_state_of_charge, ocv_voltage, slot, float(state_of_charge))
     heat = stored_current * rest - cell_current * wp.max(cell_voltage - cell_resistance * cell_current, 0.0)
     settled = wp.float64(ambient_temperature) + wp.float64(thermal_resistance * heat)
-    return temperature + wp.float64(_blend(dt * time_scale / thermal_time_constant)) * (settled - temperature)
+    return temperature + wp.float64(settled_share(dt * time_scale / thermal_time_constant)) * (settled - temperature)

@@ -13,12 +13,6 @@ from actuator_sim.actuators.implicit.pack import bind_columns
 from actuator_sim.actuators.part import Part
 
 
-@wp.func
-def bound(value: wp.Float, least: wp.Float, most: wp.Float) -> wp.Float:
-    """As ``wp.clamp``, whose gradient on the CPU makes four calls out of the kernel. For float64 too."""
-    return wp.where(value > least, wp.where(value < most, value, most), least)
-
-
 class ClampingBase(Part):
     """Bounds a drive's output. Clamps keep no state, and run in list order, effort clamps before duty clamps.
 

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.clamping.base import ClampingBase, bound
+from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.fusion.steps import Law
-from actuator_sim.actuators.numeric import is_finite
+from actuator_sim.actuators.numeric import clip, is_finite
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 
@@ -26,8 +26,8 @@ def limit_by_speed(
     lost = type(output)(0.0)
     if is_finite(velocity_limit) and is_finite(saturation_effort):
         lost = saturation_effort * true_velocity / velocity_limit
-    available = bound(output, -saturation_effort - lost, saturation_effort - lost)
-    return bound(available, -max_motor_effort, max_motor_effort)
+    available = clip(output, -saturation_effort - lost, saturation_effort - lost)
+    return clip(available, -max_motor_effort, max_motor_effort)
 
 
 @wp.func

@@ -8,14 +8,15 @@ from typing import ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.clamping.base import ClampingBase, bound
+from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.fusion.steps import Law
+from actuator_sim.actuators.numeric import clip
 from actuator_sim.parameters import Parameter
 
 
 @wp.func
 def limit_effort(output: wp.Float, max_effort: wp.Float) -> wp.Float:
-    return bound(output, -max_effort, max_effort)
+    return clip(output, -max_effort, max_effort)
 
 
 @wp.func

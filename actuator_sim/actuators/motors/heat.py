@@ -15,6 +15,7 @@ from typing import Any
 import warp as wp
 
 from actuator_sim.actuators.fusion.steps import Field, Law
+from actuator_sim.actuators.numeric import settled_share
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 
@@ -110,15 +111,6 @@ def warm_resistance(
 
 
 @wp.func
-def _settled_share(time_constants: float) -> float:
-    """Return 1 − exp(−x), which for a small x is quicker and more exact as a series."""
-    x = time_constants
-    if x < 0.02:
-        return x * (1.0 - x * (0.5 - x / 6.0))
-    return 1.0 - wp.exp(-x)
-
-
-@wp.func
 def _losses(motor_current: float, circuit_resistance: float) -> float:
     power = motor_current * motor_current * circuit_resistance
     return wp.where(power < 1.0e12, power, 1.0e12)
@@ -136,7 +128,7 @@ def heat_winding(
 ) -> wp.float64:
     """Return the temperature [°C], ``step`` [s] later, of a winding that the air cools directly."""
     goal = ambient_temperature + _losses(motor_current, circuit_resistance) * winding_thermal_resistance
-    rise = (goal - float(winding_temperature)) * _settled_share(step / winding_time_constant)
+    rise = (goal - float(winding_temperature)) * settled_share(step / winding_time_constant)
     return wp.min(winding_temperature + wp.float64(rise), wp.float64(_MELTED))
 
 
@@ -164,8 +156,8 @@ def _heat_both(
     fast = 0.5 * (a + b + c + spread)
     slow = a * c / fast
     # Sylvester's formula: 1 − exp(−A·step) = direct + through·A.
-    slow_share = _settled_share(slow * step)
-    through = (_settled_share(fast * step) - slow_share) / spread
+    slow_share = settled_share(slow * step)
+    through = (settled_share(fast * step) - slow_share) / spread
     direct = slow_share - through * slow
     winding = direct * (housing_gap + flow_gap) + through * a * flow_gap
     housing = direct * housing_gap + through * (c * housing_gap - b * flow_gap)
