@@ -10,22 +10,22 @@ inputs and outputs, which Newton's graph does not, and is timed on the CPU too, 
 
 from __future__ import annotations
 
-import argparse
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import timing
 import warp as wp
 import workload
 from newton_chain import NewtonChain
 
 from actuator_sim import Pipeline
-from actuator_sim.pipeline.runner import quiet_warp
 
 DT = 0.001
-SIZES = ("12x1", "29x1", "256x1", "12x64", "12x1024", "12x4096", "12x16384", "23x700")
+SIZES = ("12x1", "29x1", "256x1", "12x64", "12x1024", "12x4096", "12x16384", "23x700", "41x150")
 LOADS = {"moving": 0.25, "saturated": 3.0}
 """How far the targets stray from the joints [rad]."""
 _DISTINCT = 4096  # joints with a motion of their own; a larger batch repeats them
@@ -67,43 +67,27 @@ def newton(joints: int, worlds: int, device: str) -> Contender:
     return Contender((lambda: chain.step()) if device == "cpu" else step_and_wait, [array.assign for array in arrays])
 
 
-def spread(values: Sequence[float], form: str) -> str:
-    return f"{statistics.median(values):{form}} [{min(values):{form}}, {max(values):{form}}]"
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = timing.command_line(__doc__)
     parser.add_argument("--sizes", nargs="+", default=SIZES)
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--rounds", type=int, default=7)
-    arguments = parser.parse_args()
-    quiet_warp()
-    on_gpu = arguments.device != "cpu"
-    print(
-        "| joints × worlds | load | joints limited | ours µs | newton µs | newton / ours |"
-        + " ours on the CPU µs |" * on_gpu
-    )
-    print("|---" * (6 + on_gpu) + "|")
-    for size in arguments.sizes:
+    options = timing.start(parser)
+    devices = [options.device, "cpu"] if options.device != "cpu" else ["cpu"]
+    on_cpu = ["ours on the CPU µs"] * (len(devices) - 1)
+    timing.print_headings("Joints × worlds", "Load", "Limited", *timing.PAIR_HEADINGS, *on_cpu)
+    for size in options.sizes:
         joints, worlds = map(int, size.split("x"))
         slots = joints * worlds
+        pick, steps = np.arange(slots) % _DISTINCT, int(np.clip(2e6 // slots, 20, 1000))
         for load, error in LOADS.items():
             motion = workload.Motion(
                 *(part.astype(np.float32) for part in workload.motion(min(slots, _DISTINCT), error=error))
             )
-            mine, pipe = ours(joints, worlds, arguments.device)
-            contenders = [
-                mine,
-                newton(joints, worlds, arguments.device),
-                *([ours(joints, worlds, "cpu")[0]] if on_gpu else []),
-            ]
-            pick, steps = np.arange(slots) % _DISTINCT, int(np.clip(2e6 // slots, 20, 1000))
-            rounds = [[each.round(motion, pick, steps) for each in contenders] for _ in range(arguments.rounds + 1)][1:]
-            times = list(zip(*rounds, strict=True))
-            cells = [spread(column, ".3g" if max(column) < 100 else ".0f") for column in times]
-            cells.insert(2, spread([row[1] / row[0] for row in rounds], ".2f"))
-            limited = f"{np.count_nonzero(pipe.outputs.limit) / slots:.0%}"
-            print("| " + " | ".join((f"{joints} × {worlds}", load, limited, *cells)) + " |", flush=True)
+            own, pipes = zip(*(ours(joints, worlds, device) for device in devices), strict=True)
+            contenders = (newton(joints, worlds, options.device), *own)
+            peer, first, *others = timing.take_turns([partial(each.round, motion, pick, steps) for each in contenders])
+            limited = f"{np.count_nonzero(pipes[0].outputs.limit) / slots:.0%}"
+            cells = (*timing.pair_cells(first, peer), *map(timing.spread, others))
+            timing.print_row(f"{joints} × {worlds}", load, limited, *cells)
 
 
 if __name__ == "__main__":
