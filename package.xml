@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>actuator_sim</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Hardware-in-the-loop actuator and battery emulation for ROS 2, on NVIDIA Warp.</description>
   <maintainer email="maintainers@users.noreply.actuatorsim.example">Actuatorsim maintainers</maintainer>
   <license>Apache-2.0</license>

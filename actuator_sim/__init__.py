@@ -7,7 +7,7 @@ from actuator_sim.errors import ConfigError
 if TYPE_CHECKING:
     from actuator_sim.pipeline import Pipeline
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["ConfigError", "Pipeline"]
 
 
