@@ -57,7 +57,7 @@ def choose_device(name: str) -> Any:
 
 
 def capture(work: Callable[[], None], device: Any) -> Callable[[], None]:
-    """Return a call that replays ``work`` as one graph."""
+    """Return a call that replays ``work`` as one graph. The caller must keep alive the arrays that it uses."""
     with wp.ScopedCapture(device=device, force_module_load=False) as recording:
         work()
     return partial(wp.capture_launch, recording.graph)
