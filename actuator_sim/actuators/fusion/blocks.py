@@ -42,14 +42,19 @@ def _is_scattered(port: Port) -> bool:
     return isinstance(port.index, Port) or port.optional or port.accumulate
 
 
+def _is_built_in(definition: Any) -> bool:
+    return definition.__module__.startswith("actuator_sim.")
+
+
 def _memory(port: Port) -> Hashable:
+    """Return what ports on the same array have in common."""
     return getattr(port.array, "ptr", None) or port
 
 
 class BlockKernel(WorldKernel):
     """Does what `WorldKernel` does. The number of slots in a world and the length of tables are compiled in.
 
-    With ``alone`` it is the whole tick, so nothing else reads its scratch ports or changes its parts' attributes.
+    With ``alone`` it is the whole tick, so nothing else reads its scratch ports or changes its built-in parts.
     """
 
     def __init__(self, loops: Sequence[Loop], worlds: int, repeats: Port | None = None, alone: bool = True) -> None:
@@ -108,7 +113,7 @@ class BlockKernel(WorldKernel):
             if all(self._by_world(array) is not None for array in arrays if isinstance(array, wp.array)):
                 return Kind.WORLDS
         # A SIMD pass also runs on stale values, on which a user's law might never end.
-        ours = law.function.func.__module__.startswith("actuator_sim.")
+        ours = _is_built_in(law.function.func)
         small = all(components(law.types[name]) for name, whole in law.takes_array.items() if not whole)
         return Kind.SIMD if ours and small and (law.tabular or not any(law.takes_array.values())) else Kind.SLOTS
 
@@ -179,7 +184,8 @@ class BlockKernel(WorldKernel):
 
     def _attribute(self, part: Any, name: str, whole: bool) -> str:
         value = getattr(part, name)
-        if self._alone and isinstance(value, float) and value == 0:  # as a rule a term that is off: let it fold away
+        # As a rule a zero is a term that is off: let it fold away. A user may change theirs between uncaptured ticks.
+        if self._alone and _is_built_in(type(part)) and isinstance(value, float) and value == 0:
             return "0.0"
         return super()._attribute(part, name, whole)
 
@@ -262,7 +268,7 @@ class BlockKernel(WorldKernel):
                         self._store(held.port, held.label, self._recall(held.value, held.port.dtype))
 
     def _release(self, port: Port) -> None:
-        """Do that, and from now on read the array, which something else may change."""
+        """Flush a port, and from now on read its array, which something else may change."""
         self._flush(port)
         self._held = {key: held for key, held in self._held.items() if key[0] != _memory(port)}
 

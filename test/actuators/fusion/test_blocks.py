@@ -1,6 +1,7 @@
 """The CPU's kernel, against the plain one that takes a world at a time and stores every value at once."""
 
 from dataclasses import astuple
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import warp as wp
 from setups import CELLS, MOTOR, ON_CELLS, every_part, vary
 
 from actuator_sim import Pipeline
+from actuator_sim.actuators import DriveBase, Parameter
 from actuator_sim.actuators.fusion.blocks import BlockKernel
 from actuator_sim.actuators.fusion.steps import Field, Law, Loop, Member, Port, Stage
 from actuator_sim.config.load import load
@@ -82,3 +84,26 @@ def test_a_share_of_the_worlds_leaves_the_others_alone_and_large_values_pass_bet
     own = np.repeat(np.isin(np.arange(worlds), range(5, 26)), width)
     assert np.array_equal(state.calls.numpy(), own)
     assert np.array_equal(result.array.numpy(), 4 * given.array.numpy() * own)
+
+
+@wp.func
+def push(scale: float, bias: float) -> float:
+    return scale * bias
+
+
+class Biased(DriveBase):
+    PARAMETERS: ClassVar = {"scale": Parameter("Gain.", "", 2.0)}
+    LAW = Law(push, "output")
+
+    def __init__(self, scale):
+        self.scale, self.bias = scale, 0.0
+
+    def is_graphable(self):
+        return False
+
+
+def test_an_uncaptured_law_sees_a_python_float_that_started_at_zero():
+    pipe = Pipeline.from_parameters({"joints": ["a"], "actuators": {"g": {"drive": {"type": f"{__name__}:Biased"}}}})
+    pipe.joint_batches[0].actuator.drive.bias = 1.5
+    pipe.step(0.001)
+    assert pipe.outputs.effort[0, 0] == 3.0
