@@ -182,10 +182,12 @@ class JointBatch:
         if self._fed:
             packs = [layout.batteries[group.battery or ""] for group, _ in self._slots]
             pack = layout.index(layout.entries(packs, len(layout.batteries)))
-            sources.update({name: layout.port(name, pack) for name in BUS_SIGNALS})
+            bus = {name: layout.port(name, pack) for name in BUS_SIGNALS}
+            sources["bus_settled"] = bus.pop("settled")  # so plain a word could be a custom input's name
+            sources.update(bus)
             results["drawn_current"] = layout.port("motors_current", pack, accumulate=True)
             if same_tick:
-                sources.update(loads=layout.port("loads"), entry=index_port(self.actuator.indices))
+                sources.update(bus_loads=layout.port("loads"), load_entry=index_port(self.actuator.indices))
                 terms = layout.port("power_terms", pack, accumulate=True)
                 results.update(first_terms=terms, second_terms=terms)
             else:  # a user's own battery reads each motor's current

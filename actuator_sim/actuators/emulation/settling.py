@@ -13,9 +13,9 @@ from actuator_sim.actuators.fusion.steps import Barrier, Law, Member, Stage, Ste
 
 
 @wp.func
-def _hand_over(load: Load, settled: float, loads: wp.array[Load], entry: wp.uint32) -> None:
-    if settled == 0.0:
-        loads[entry] = load
+def _hand_over(load: Load, bus_settled: float, bus_loads: wp.array[Load], load_entry: wp.uint32) -> None:
+    if bus_settled == 0.0:
+        bus_loads[load_entry] = load
 
 
 @wp.func

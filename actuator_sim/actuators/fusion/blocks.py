@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import warp as wp
@@ -19,7 +19,7 @@ import warp as wp
 from actuator_sim.actuators.fusion.kernel import Body, WorldKernel, indented
 from actuator_sim.actuators.fusion.passes import Kind, Pass, Shelf, assemble, components
 from actuator_sim.actuators.fusion.source import Getter
-from actuator_sim.actuators.fusion.steps import Clear, Loop, Member, Port, Stage
+from actuator_sim.actuators.fusion.steps import Clear, Law, Loop, Member, Port, Stage
 
 # Worlds in a block, each with the least batch that gains by it. With 16 the batteries too fill a SIMD register.
 # With 64 a batch that is past the cache is read in runs long enough for the CPU to fetch ahead.
@@ -44,6 +44,13 @@ def _is_scattered(port: Port) -> bool:
 
 def _is_built_in(definition: Any) -> bool:
     return definition.__module__.startswith("actuator_sim.")
+
+
+def _discrete_results(law: Law) -> dict[str, Any]:
+    """Return the Warp type of each result that a law declares as ``int`` or ``bool``."""
+    declared, types = law.function.adj.arg_types.get("return"), {int: wp.int32, bool: wp.bool}
+    results = zip(law.writes, get_args(declared) or [declared], strict=False)
+    return {name: types[kind] for name, kind in results if kind in types}
 
 
 def _memory(port: Port) -> Hashable:
@@ -83,11 +90,14 @@ class BlockKernel(WorldKernel):
 
     def _write_loops(self, loops: Sequence[Loop]) -> list[str]:
         for loop in loops:
-            self._signals = {}
+            self._signals, self._types = {}, dict[str, Any]()
             self._begin(Kind.SIMD if loop.steps else Kind.SLOTS, loop.size // self.worlds)
             for step in loop.steps:
                 self._go_on(self._kind(step))
                 self._write_step(step, loop)
+                if isinstance(step, Stage):
+                    discrete = _discrete_results(step.law)
+                    self._types.update({name: discrete.get(name) for name in step.writes})
             for name, port in loop.stores.items():
                 self._write_result(port, name, loop)
         self._begin(Kind.SIMD, 0)
@@ -158,7 +168,7 @@ class BlockKernel(WorldKernel):
     def _signal(self, name: str, loop: Loop, dtype: Any) -> str:
         if name == "slot" and self._pass.kind is Kind.WORLDS:  # so that the worlds' columns in a ring are neighbours
             return f"base + {self._pass.world}"
-        return super()._signal(name, loop, dtype)
+        return super()._signal(name, loop, self._types.get(name) or dtype)  # a generic law does not say what it takes
 
     def _recall(self, variable: str, dtype: Any) -> str:
         home, here = self._homes.get(variable), self._pass

@@ -1,12 +1,12 @@
 """The CPU's kernel, against the plain one that takes a world at a time and stores every value at once."""
 
 from dataclasses import astuple
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pytest
 import warp as wp
-from setups import CELLS, MOTOR, ON_CELLS, every_part, vary
+from setups import CELLS, MOTOR, ON_CELLS, POWERED, every_part, vary
 
 from actuator_sim import Pipeline
 from actuator_sim.actuators import DriveBase, Parameter
@@ -107,3 +107,21 @@ def test_an_uncaptured_law_sees_a_python_float_that_started_at_zero():
     pipe.joint_batches[0].actuator.drive.bias = 1.5
     pipe.step(0.001)
     assert pipe.outputs.effort[0, 0] == 3.0
+
+
+@wp.func
+def add_up(scale: float, ticks: Any, loads: float, entry: float, settled: float):
+    return scale * float(ticks) + loads + entry + settled
+
+
+class Adding(Biased):
+    LAW = Law(add_up, "output")
+    custom_inputs = ("loads", "entry", "settled")
+
+
+def test_a_law_may_take_a_whole_number_generically_and_give_its_inputs_plain_names():
+    pipe = Pipeline.from_parameters(vary(POWERED, {"g.drive.type": f"{__name__}:Adding", "g.drive.kp": None}))
+    for values, value in zip(pipe.custom_inputs.values(), (0.5, 0.25, 0.125), strict=True):
+        values[:] = value
+    pipe.step(0.001)
+    np.testing.assert_allclose(pipe.outputs.effort, 2.875, rtol=1e-6)
