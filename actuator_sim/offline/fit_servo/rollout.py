@@ -29,6 +29,7 @@ SAMPLE_TIME = 0.02
 """Between the positions that are compared [s]."""
 HORIZON = (LOOP_DELAY_TICKS + 1) / RATE
 """That of the node's friction [s], and so the longest step at which a rollout behaves like the node."""
+_COLD_WINDING = wp.constant(wp.float64(ROOM))  # in Warp 1.19 a cast in the kernel would retype ROOM's other uses
 
 
 @wp.struct
@@ -107,7 +108,7 @@ def _swing(
     q = float(run.position)
     v = float(run.velocity)
     target = float(run.position)
-    winding = wp.float64(ROOM)
+    winding = wp.float64(_COLD_WINDING)
     spring = float(0.0)
     sliding = float(0.0)
     external = float(0.0)
