@@ -6,7 +6,6 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from queue import SimpleQueue
 
 Job = Callable[[], None]
@@ -15,15 +14,16 @@ Job = Callable[[], None]
 class Crew:
     """Each call runs every job once, and returns when all are done. The jobs must release the GIL to gain.
 
-    The caller takes jobs from the front and the ``helpers`` from the back. So one that wakes late, loses its core or is
-    gone after a fork holds up no more than a job that it has begun.
+    The caller takes jobs from the front and the ``helpers`` from the back. So one that wakes late or loses its core
+    holds up no more than a job that it has begun.
     """
 
     def __init__(self, jobs: Sequence[Job], helpers: int) -> None:
-        self._jobs, self._left = jobs, deque[Job]()
+        self._jobs, self._left, self._faults = jobs, deque[Job](), list[Exception]()
         self._helpers = [(SimpleQueue[bool](), threading.Lock()) for _ in range(helpers)]
         for calls, busy in self._helpers:
-            threading.Thread(target=_help, args=(self._left, calls, busy), name="actuator_sim", daemon=True).start()
+            arguments = self._left, self._faults, calls, busy
+            threading.Thread(target=_help, args=arguments, name="actuator_sim", daemon=True).start()
             weakref.finalize(self, calls.put, False)
 
     def __call__(self) -> None:
@@ -39,15 +39,23 @@ class Crew:
             for _, busy in self._helpers:
                 with busy:
                     pass
+        if self._faults:
+            raise self._faults.pop()
 
 
-def _help(left: deque[Job], calls: SimpleQueue[bool], busy: threading.Lock) -> None:
+def _help(left: deque[Job], faults: list[Exception], calls: SimpleQueue[bool], busy: threading.Lock) -> None:
     while calls.get():
         with busy:
-            _work(left, left.pop, 1)  # the caller should end last: to wake it again would take as long as a job
+            try:
+                _work(left, left.pop, 1)  # the caller should end last: to wake it again would take as long as a job
+            except Exception as fault:
+                faults[:] = [fault]
 
 
 def _work(left: deque[Job], take: Callable[[], Job], spare: int) -> None:
-    with suppress(IndexError):  # another thread took the last
-        while len(left) > spare:
-            take()()
+    while len(left) > spare:
+        try:
+            job = take()
+        except IndexError:  # another thread took the last
+            return
+        job()

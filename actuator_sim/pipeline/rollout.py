@@ -96,9 +96,8 @@ class Rollout(TalliedPipeline):
         dt = self._queue("dt", wp.float32)
         loops = [self._feeding(loops), *(self._timed(loop, dt) for loop in loops)]
         kind = WorldKernel if self._staged else BlockKernel
-        # The kernel owns index and scratch arrays, of which the graph has only the addresses.
-        self._kernel = kind(loops, self.worlds, repeats=Port(self._count, 0, wp.int32))
-        self._run_queue = runner.capture_on_cores(self._kernel, self._width * self._ticks, self.device)
+        kernel = kind(loops, self.worlds, repeats=Port(self._count, 0, wp.int32))
+        self._run_queue = runner.capture_on_cores(kernel, self._width * self._ticks, self.device)
         self._launch = self._enqueue
 
     def _enqueue(self) -> None:

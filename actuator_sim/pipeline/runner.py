@@ -57,10 +57,12 @@ def choose_device(name: str) -> Any:
 
 
 def capture(work: Callable[[], None], device: Any) -> Callable[[], None]:
-    """Return a call that replays ``work`` as one graph. The caller must keep alive the arrays that it uses."""
+    """Return a call that replays ``work`` as one graph."""
     with wp.ScopedCapture(device=device, force_module_load=False) as recording:
         work()
-    return partial(wp.capture_launch, recording.graph)
+    launch = partial(wp.capture_launch, recording.graph)
+    vars(launch)["work"] = work  # which owns arrays that the graph knows only by address
+    return launch
 
 
 def capture_on_cores(kernel: WorldKernel, slots: int, device: Any) -> Callable[[], None]:

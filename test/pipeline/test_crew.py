@@ -37,6 +37,17 @@ def test_jobs_left_by_an_interrupt_do_not_run_in_the_next_call():
     assert ran == [1]
 
 
+def test_a_fault_in_a_helpers_job_reaches_the_caller():
+    taken = threading.Event()
+
+    def fail():
+        taken.set()
+        raise IndexError("in the job")
+
+    with pytest.raises(IndexError, match="in the job"):
+        Crew([partial(taken.wait, 10), lambda: None, fail], 1)()
+
+
 def test_the_helpers_end_with_the_crew():
     before = set(threading.enumerate())
     crew = Crew([lambda: None] * 4, 2)

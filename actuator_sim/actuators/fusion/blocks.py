@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import warp as wp
@@ -19,7 +19,7 @@ import warp as wp
 from actuator_sim.actuators.fusion.kernel import Body, WorldKernel, indented
 from actuator_sim.actuators.fusion.passes import Kind, Pass, Shelf, assemble, components
 from actuator_sim.actuators.fusion.source import Getter
-from actuator_sim.actuators.fusion.steps import Clear, Law, Loop, Member, Port, Stage
+from actuator_sim.actuators.fusion.steps import Clear, Loop, Member, Port, Stage
 
 # Worlds in a block, each with the least batch that gains by it. With 16 the batteries too fill a SIMD register.
 # With 64 a batch that is past the cache is read in runs long enough for the CPU to fetch ahead.
@@ -44,13 +44,6 @@ def _is_scattered(port: Port) -> bool:
 
 def _is_built_in(definition: Any) -> bool:
     return definition.__module__.startswith("actuator_sim.")
-
-
-def _discrete_results(law: Law) -> dict[str, Any]:
-    """Return the Warp type of each result that a law declares as ``int`` or ``bool``."""
-    declared, types = law.function.adj.arg_types.get("return"), {int: wp.int32, bool: wp.bool}
-    results = zip(law.writes, get_args(declared) or [declared], strict=False)
-    return {name: types[kind] for name, kind in results if kind in types}
 
 
 def _memory(port: Port) -> Hashable:
@@ -96,8 +89,7 @@ class BlockKernel(WorldKernel):
                 self._go_on(self._kind(step))
                 self._write_step(step, loop)
                 if isinstance(step, Stage):
-                    discrete = _discrete_results(step.law)
-                    self._types.update({name: discrete.get(name) for name in step.writes})
+                    self._types.update(step.law.whole_results)
             for name, port in loop.stores.items():
                 self._write_result(port, name, loop)
         self._begin(Kind.SIMD, 0)

@@ -219,8 +219,9 @@ class WorldKernel(FusedKernel):
             self._body = Body(self.source.variable("slot"))
             self._write_loop(loop)
             width = self.source.argument(loop.size, "width", "int", partial(int, loop.size // self.worlds))
-            lines += [f"for {self._body.slot} in range(world * {width}, (world + 1) * {width}):"]
-            lines += indented(self._body.lines)
+            slot = self._body.slot  # Warp's `for` costs more than a short body does
+            lines += [f"{slot} = int(world * {width})", f"while {slot} < (world + 1) * {width}:"]
+            lines += indented([*self._body.lines, f"{slot} += 1"])
         return lines
 
     def _addition(self, array: str, index: str, value: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import warp as wp
 
@@ -33,6 +33,12 @@ class Law:
         }
         self.types: dict[str, Any] = {name: _concrete(kind) for name, kind in function.input_types.items()}
         """Each argument's Warp type; float32 where the function takes several."""
+        declared = function.adj.arg_types.get("return")
+        kinds = dict(zip(writes, get_args(declared) or [declared], strict=False))
+        self.whole_results = {
+            name: _concrete(kinds[name]) if kinds.get(name) in (int, bool) else None for name in writes
+        }
+        """The Warp type of each result that is declared ``int`` or ``bool``, for a reader that does not name one."""
 
 
 @dataclass(frozen=True)
