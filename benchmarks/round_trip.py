@@ -4,6 +4,7 @@
   plain  newton 1.9's actuators as a captured graph, on rclpy's default executor
   tuned  the same on EventsExecutor
   ours   actuator_sim_node, with every default check on
+  full   ours with heat, friction, array output, a 1 kHz /clock and three publishers of commands; only when named
 
 Each round starts every contender afresh, one at a time, in an order that rotates. A round trip runs from just before
 a state is published until its answer has been taken. CPU is that of all the node's threads, for each state answered.
@@ -11,7 +12,7 @@ Figures are medians over the rounds, with the least and the greatest in brackets
 
   scripts/run dev python benchmarks/round_trip.py
   scripts/run dev python benchmarks/round_trip.py --joints 12 29 --highest-rate
-  scripts/run dev python benchmarks/round_trip.py --joints 29 --sim-time --publishers 3 -p effort_array_topic:=efforts
+  scripts/run dev python benchmarks/round_trip.py --joints 29 --nodes ours full
 """
 
 from __future__ import annotations
@@ -44,6 +45,17 @@ from actuator_sim.demo.processes import isolate
 
 HERE = Path(__file__).parent
 CONTENDERS = ("echo", "plain", "tuned", "ours")
+FULL = {
+    "sim_time": True,
+    "publishers": 3,
+    "parameter": [
+        "effort_array_topic:=efforts",
+        "actuators.all.motor.winding_thermal_resistance:=2.0",
+        "actuators.all.motor.winding_time_constant:=40.0",
+        "actuators.all.friction.friction_base:=0.1",
+        "actuators.all.friction.inertia:=0.01",
+    ],
+}
 START_TIMEOUT = 180.0  # s, with room to compile kernels on a slow machine
 WARM_UP = 0.3  # s
 RATE_RANGE, RATE_HALVINGS = (250.0, 32_000.0), 6  # Hz. Six halvings find the highest rate to within 8 %.
@@ -68,7 +80,7 @@ def _command(name: str, joints: int, rate: float, folder: Path, options: argpars
     if name == "echo":
         return [str(HERE / "echo_node.py"), *["--clock"] * options.sim_time, "--ros-args"]
     ros = ["--ros-args", *["-p", "use_sim_time:=true"] * options.sim_time]
-    if name != "ours":
+    if name in ("plain", "tuned"):
         events = ["--events"] * (name == "tuned")
         return [str(HERE / "newton_node.py"), f"--joints={joints}", f"--rate={rate}", *events, *ros]
     file = folder / "parameters.yaml"
@@ -102,6 +114,8 @@ def _cpu_seconds(pid: int) -> float:
 
 def measure(name: str, joints: int, rate: float, options: argparse.Namespace) -> Figures:
     """Start one contender, load it at ``rate`` Hz, and end it."""
+    if name == "full":
+        options = argparse.Namespace(**vars(options) | FULL)
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         namespace = f"/round_trip_{os.getpid()}_{next(_trials)}"
@@ -183,13 +197,16 @@ def report(joints: int, rounds: dict[str, dict[str, list[float]]]) -> None:
         if "cpu_us" in keys and {"echo", "tuned"} <= rounds.keys():
             ours, tuned = (np.subtract(rounds[name]["cpu_us"], rounds["echo"]["cpu_us"]) for name in ("ours", "tuned"))
             print(f"CPU above the echo's, ours / tuned: {_spread(ours / tuned, '.2f')}")
+        if "cpu_us" in keys and "full" in rounds:
+            ratio = np.divide(rounds["full"]["cpu_us"], rounds["ours"]["cpu_us"])
+            print(f"CPU µs a tick, full / ours: {_spread(ratio, '.2f')}")
 
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--joints", type=int, nargs="+", default=[12, 256], help="sizes of robot (default: 12 256)")
-    add("--nodes", nargs="+", choices=CONTENDERS, default=list(CONTENDERS), help="contenders (default: all)")
+    add("--nodes", nargs="+", choices=[*CONTENDERS, "full"], default=CONTENDERS, help="default: all but full")
     add("--rate", type=float, default=1000.0, help="Hz of the states and commands (default: 1000)")
     add("--rounds", type=int, default=3, help="default: 3")
     add("--seconds", type=float, default=2.0, help="timed in each round (default: 2)")
@@ -205,6 +222,8 @@ def _options() -> argparse.Namespace:
         parser.error("--joints, --rate, --rounds and --seconds must be above zero")
     if not 1 <= options.publishers <= min(options.joints):
         parser.error("--publishers must be between 1 and the number of joints")
+    if "full" in options.nodes and min(options.joints) < FULL["publishers"]:
+        parser.error("full needs a joint for each of its three publishers")
     return options
 
 

@@ -1,6 +1,6 @@
 """Run every speed benchmark, one after the other. Nothing else should be running.
 
-python benchmarks/run.py           # the CPU: about 20 minutes
+python benchmarks/run.py           # the CPU: about 30 minutes
 python benchmarks/run.py --cuda    # a GPU: the tests on CUDA, then each benchmark beside newton on the same card
 """
 
@@ -13,12 +13,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ["pipeline.py", "components.py", "implicit.py", "neural.py", "gradients.py"]
-EVERYTHING_ON = (
-    "--joints 29 --nodes ours --sim-time --publishers 3 -p effort_array_topic:=efforts"
-    " -p actuators.all.motor.winding_thermal_resistance:=2.0 -p actuators.all.motor.winding_time_constant:=40.0"
-    " -p actuators.all.friction.friction_base:=0.1 -p actuators.all.friction.inertia:=0.01"
-)
-NODE = ["--joints 6 12 29 256 --rounds 5", "--joints 12 29 --highest-rate --rounds 1 --nodes plain ours", EVERYTHING_ON]
+NODE = [
+    "--joints 6 12 29 256 --rounds 9",
+    "--joints 12 29 --highest-rate --rounds 1 --nodes plain ours",
+    "--joints 29 --rounds 5 --nodes ours full",
+    "--joints 12 --cold --nodes ours",
+]
 
 
 def main() -> int:
