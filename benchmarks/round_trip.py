@@ -71,7 +71,14 @@ COLUMNS = {
     "effort_nm": ("mean N·m", ".2f"),
     "highest_hz": ("highest Hz", ".0f"),
 }
-RATIOS = (("median_us", "echo"), ("p99_us", "plain"), ("cpu_us", "plain"), ("cpu_us", "tuned"), ("highest_hz", "plain"))
+RATIOS = (
+    ("median_us", "ours", "echo"),
+    ("p99_us", "ours", "plain"),
+    ("cpu_us", "ours", "plain"),
+    ("cpu_us", "ours", "tuned"),
+    ("cpu_us", "full", "ours"),
+    ("highest_hz", "ours", "plain"),
+)
 Figures = dict[str, float]
 _trials = itertools.count()
 
@@ -190,16 +197,13 @@ def report(joints: int, rounds: dict[str, dict[str, list[float]]]) -> None:
     if "ours" not in rounds:
         return
     with np.errstate(divide="ignore", invalid="ignore"):
-        for key, other in RATIOS:
-            if key in keys and other in rounds:
-                ratio = np.divide(rounds["ours"][key], rounds[other][key])
-                print(f"{COLUMNS[key][0]}, ours / {other}: {_spread(ratio, '.2f')}")
+        for key, above, below in RATIOS:
+            if key in keys and {above, below} <= rounds.keys():
+                ratio = np.divide(rounds[above][key], rounds[below][key])
+                print(f"{COLUMNS[key][0]}, {above} / {below}: {_spread(ratio, '.2f')}")
         if "cpu_us" in keys and {"echo", "tuned"} <= rounds.keys():
             ours, tuned = (np.subtract(rounds[name]["cpu_us"], rounds["echo"]["cpu_us"]) for name in ("ours", "tuned"))
             print(f"CPU above the echo's, ours / tuned: {_spread(ours / tuned, '.2f')}")
-        if "cpu_us" in keys and "full" in rounds:
-            ratio = np.divide(rounds["full"]["cpu_us"], rounds["ours"]["cpu_us"])
-            print(f"CPU µs a tick, full / ours: {_spread(ratio, '.2f')}")
 
 
 def _options() -> argparse.Namespace:
