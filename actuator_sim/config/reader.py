@@ -23,8 +23,9 @@ GROUP_KEYS: Mapping[str, Parameter] = {
     "preset": Parameter("Fills in defaults, which the group's own keys override.", "", None, kind=str, fixed=True),
     "battery": Parameter("The battery that feeds the motors; by default the only one.", "", None, kind=str, fixed=True),
     "command_interfaces": Parameter(
-        "The targets that a ros2_control command holds for these joints, where its arrays are shorter than its names.",
-        default=(),
+        "The targets that a ros2_control command holds for these joints, where its arrays are shorter than its names. "
+        "`[]` says that they take no commands.",
+        default=None,
         kind=str,
         choices=("position", "velocity", "effort"),
         sequence=True,
@@ -98,7 +99,9 @@ class Reader:
             found[key] = self._ordered(f"{path}.{key}", family, blocks[key], members)
         if len(self.faults) > before:
             return None
-        return Group(name=name, joints=members, battery=battery, command_interfaces=own["command_interfaces"], **found)
+        interfaces = own["command_interfaces"]
+        found |= {"command_interfaces": interfaces or (), "declares_interfaces": interfaces is not None}
+        return Group(name=name, joints=members, battery=battery, **found)
 
     def battery(self, name: str, tree: Tree) -> Battery | None:
         """Return the battery, or ``None`` if it has faults."""

@@ -31,6 +31,8 @@ class Group:
     joints: tuple[str, ...]
     battery: str | None
     command_interfaces: tuple[str, ...]
+    declares_interfaces: bool
+    """Whether ``command_interfaces`` was given. If so, an empty one means that these joints take no commands."""
     joint: Resolved
     faults: Resolved
     input_processors: tuple[Resolved, ...]

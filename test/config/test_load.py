@@ -76,6 +76,12 @@ def test_lists_follow_the_order_of_the_top_level_joints():
     assert group.joints == ("a", "b") and group.drive.column("kp") == [1.0, 2.0]
 
 
+@pytest.mark.parametrize("given", [None, [], ["velocity"]])
+def test_no_command_interfaces_is_told_apart_from_none_given(tmp_path, given):
+    group = load_file(write_parameters(tmp_path / "robot.yaml", vary(IDEAL, {"g.command_interfaces": given}))).groups[0]
+    assert (group.command_interfaces, group.declares_interfaces) == (tuple(given or ()), given is not None)
+
+
 def test_clamps_run_in_the_documented_order_unless_one_is_given():
     clamps = {"g.clamping.max_effort.max_effort": 1, "g.clamping.speed.type": "dc_motor"}
     for order, expected in ((None, ["speed", "max_effort"]), (["max_effort", "speed"],) * 2):
