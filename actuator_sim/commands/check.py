@@ -1,8 +1,9 @@
-"""Validate a parameter file, and print what follows from it.
+"""Validate parameter files, and print what follows from them.
 
-Accepts exactly the files that the node accepts. Example:
+Accepts exactly the files that the node accepts. Later files override earlier ones. Examples:
 
   actuator_sim check config/arm.yaml
+  actuator_sim check config/go2.yaml config/overrides/go2_weak.yaml -p rate:=500
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import argparse
 import json
 from dataclasses import asdict, astuple
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,23 +20,28 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("params", metavar="PARAMS", help="a ROS 2 parameter file")
+    parser.add_argument("params", nargs="+", type=Path, metavar="PARAMS", help="ROS 2 parameter files")
+    parser.add_argument(
+        "-p", "--param", action="append", default=[], metavar="KEY:=VALUE", help="override the files; may be repeated"
+    )
     parser.add_argument("--node", help="the node's full name, such as /r1/actuator_sim, to choose a section")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from actuator_sim.config.load import load_file
+    from actuator_sim.config.load import load_given
+    from actuator_sim.config.ros_yaml import gather
     from actuator_sim.offline.ratings import rate_setup
     from actuator_sim.pipeline.runner import quiet_warp
 
-    config = load_file(arguments.params, arguments.node)
+    given = gather([*arguments.params, *arguments.param], arguments.node)
+    config = load_given(given)
     quiet_warp()
     ratings = rate_setup(config)
     if arguments.json:
         print(json.dumps(asdict(ratings), indent=2))
     else:
-        print(f"{arguments.params} is valid.")
+        print(f"{given.source} is valid.")
         _describe(ratings, config)
     return 0
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import fnmatch
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from actuator_sim.actuators.batching import PartSpec
-from actuator_sim.config.patterns import select_joints
+from actuator_sim.actuators.emulation.faults import JointFaults
+from actuator_sim.config.keys import OTHERS
+from actuator_sim.config.patterns import select_joints, values_by_joint
+from actuator_sim.config.tree import flatten
 from actuator_sim.errors import ConfigError, suggest
 
 
@@ -20,15 +24,20 @@ class Block:
     arguments: Mapping[str, Any]
     joints: tuple[str, ...] = ()
 
-    def spread(self, key: str, value: Any) -> list[Any]:
-        """Return a key's value for each slot: the same for all, or from a list with one a joint."""
+    def spread(self, key: str, value: Any, present: Sequence[Any] | None = None) -> list[Any]:
+        """Return a key's value for each slot: one for all, a list with one a joint, or a mapping by name or pattern.
+
+        Joints that a mapping leaves out keep their ``present`` value. Without that, only a fault may leave any out.
+        """
         declared, size = self.kind.PARAMETERS.get(key), len(self.joints) or 1
-        whole = key in self.kind.SHARED_PARAMS or (declared and declared.sequence) or not self.joints
-        names = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
-        if names and declared and declared.kind is bool and not whole:
-            named = select_joints(filter(None, value), self.joints, f"{self.path}.{key}")
-            return [name in named for name in self.joints]
-        if whole or not isinstance(value, list | tuple):
+        if self.is_by_name(key, value):
+            return self._spread_by_name(key, value, present)
+        if not self.is_by_order(key, value):
+            if self._per_joint(key) and isinstance(value, list | tuple):  # the joints for which a switch is on
+                named = set(select_joints(filter(None, value), self.joints, f"{self.path}.{key}"))
+                return [name in named for name in self.joints]
+            if declared and isinstance(value, Mapping):
+                raise ConfigError(f"{self.path}.{key}: cannot be given by joint: it must be {declared.allowed}")
             return [value] * size
         if len(value) != size:
             raise ConfigError(
@@ -36,6 +45,42 @@ class Block:
                 f"give one number, or {size}, for {', '.join(self.joints):.200}"
             )
         return list(value)
+
+    def is_by_order(self, key: str, value: Any) -> bool:
+        """Return whether ``value`` is a list whose items go to the joints one by one."""
+        if not (self._per_joint(key) and isinstance(value, list | tuple)):
+            return False
+        declared = self.kind.PARAMETERS.get(key)
+        return not (declared and declared.kind is bool and all(isinstance(item, str) for item in value))
+
+    def is_by_name(self, key: str, value: Any) -> bool:
+        """Return whether ``value`` is a mapping by joint. A class without declarations may take other mappings."""
+        if not (self._per_joint(key) and isinstance(value, Mapping)):
+            return False
+        if key in self.kind.PARAMETERS or key in self.kind.SETTABLE:
+            return True
+        return all(
+            name == OTHERS or name in self.joints or fnmatch.filter(self.joints, name) for name in flatten(value)
+        )
+
+    def _per_joint(self, key: str) -> bool:
+        declared = self.kind.PARAMETERS.get(key)
+        return bool(self.joints) and key not in self.kind.SHARED_PARAMS and not (declared and declared.sequence)
+
+    def _spread_by_name(self, key: str, value: Mapping[str, Any], present: Sequence[Any] | None) -> list[Any]:
+        given = flatten(value)  # a joint's name may hold dots
+        if OTHERS in given:
+            present = self.spread(key, given.pop(OTHERS))
+        elif present is None and self.kind is JointFaults and key in self.kind.PARAMETERS:
+            present = [self.kind.PARAMETERS[key].default] * len(self.joints)
+        values = values_by_joint(given, self.joints, f"{self.path}.{key}")
+        if present is not None:
+            values = dict(zip(self.joints, present, strict=True)) | values
+        if missing := [name for name in self.joints if name not in values]:
+            raise ConfigError(
+                f"{self.path}.{key}: has no value for {', '.join(missing):.200}: name them, or give '*' for all others"
+            )
+        return [values[name] for name in self.joints]
 
     def resolve_slot(self, arguments: Mapping[str, Any]) -> PartSpec:
         """Return one slot's checked arguments."""
@@ -56,7 +101,8 @@ class Block:
                 columns[key] = self.spread(key, value)
             except ConfigError as error:
                 faults += error.faults
-                columns[key] = [value[0] if value else None] * (len(self.joints) or 1)
+                items = flatten(value).values() if isinstance(value, Mapping) else value
+                columns[key] = [next(iter(items), None)] * (len(self.joints) or 1)
         for slot in range(len(self.joints) or 1):
             arguments = {key: column[slot] for key, column in columns.items()}
             try:

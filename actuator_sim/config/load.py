@@ -12,9 +12,10 @@ from typing import Any
 from actuator_sim.actuators.actuator import space_fault
 from actuator_sim.actuators.implicit.mode import implicit_obstacle
 from actuator_sim.actuators.sequence import same_tick_obstacle
+from actuator_sim.config.keys import fold_joint, merge
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.config.reader import Reader
-from actuator_sim.config.ros_yaml import read_parameters
+from actuator_sim.config.ros_yaml import Given, gather, locate_paths
 from actuator_sim.config.schema import Battery, Config, Event, Group
 from actuator_sim.config.settings import (
     MAX_BATTERIES,
@@ -35,29 +36,42 @@ EVENT_KEYS: Mapping[str, Parameter] = {
     "duration": Parameter("How long until it is set back.", "s", math.inf, positive=True, fixed=True),
 }
 _SECTIONS = {"actuators": MAX_GROUPS, "batteries": MAX_BATTERIES, "script": MAX_EVENTS}
-_ROS_KEYS = ("use_sim_time", "qos_overrides", "start_type_description_service")
+_ROS_SWITCHES = dict.fromkeys(("use_sim_time", "start_type_description_service"), Parameter("", "", None, kind=bool))
+ROS_KEYS = (*_ROS_SWITCHES, "qos_overrides")
+"""The top-level keys that rclpy reads itself."""
 _LAGGED = "or set 'coupling: lagged'"
 
 
 def load_file(path: str | os.PathLike[str], node: str | None = None) -> Config:
     """Return the set-up that a ROS parameter file gives the node of this full name. Raises `ConfigError`."""
-    return load(read_parameters(Path(path), node), [Path(path).resolve().parent], str(path))
+    return load_given(gather([Path(path)], node))
+
+
+def load_given(given: Given, changes: Mapping[str, Any] | None = None) -> Config:
+    """Return the set-up for what `gather` found, overridden by ``changes`` by dotted key. Raises `ConfigError`."""
+    config = load(merge(given.values, changes or {}), given.folders, given.source)
+    return replace(config, file_warnings=given.warnings)
 
 
 def load(parameters: Mapping[str, Any], folders: Sequence[Path] = (), source: str = "") -> Config:
-    """Return the set-up for parameters given by dotted key or nested. Raises `ConfigError`."""
+    """Return the set-up for parameters given by dotted key or nested. Raises `ConfigError`.
+
+    A relative ``*_path`` is sought in ``folders``, then in the working folder.
+    """
     try:
-        return _load(nest(flatten(parameters)), Reader(folders))
+        return _load(nest(locate_paths(flatten(parameters), folders)), Reader())
     except ConfigError as error:
         raise ConfigError(*error.faults, source=source) from None
 
 
 def _load(tree: Tree, reader: Reader) -> Config:
     faults = reader.faults
-    for key in tree.keys() - {*SETTINGS, *_SECTIONS, *_ROS_KEYS}:
+    for key in tree.keys() - {*SETTINGS, *_SECTIONS, *ROS_KEYS}:
         faults.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, [*SETTINGS, *_SECTIONS])}")
     faults.sort()
     settings = read_settings(tree, faults)
+    with reader.checking():
+        resolve(_ROS_SWITCHES, tree)
     with reader.checking():
         continuous = select_joints(settings.continuous_joints, settings.joints, "continuous_joints")
         settings = replace(settings, continuous_joints=tuple(continuous))
@@ -139,6 +153,7 @@ def _script(events: Mapping[str, Tree], config: Config, reader: Reader) -> Itera
             given = resolve(EVENT_KEYS, branch)
             if "value" not in branch:
                 raise ConfigError("value: is required")
-            if given["parameter"] not in keys:
-                raise ConfigError(f"parameter: {given['parameter']!r} is unknown. {suggest(given['parameter'], keys)}")
-            yield Event(name, value=branch["value"], **given)
+            parameter, value = fold_joint(given["parameter"], branch["value"], keys)
+            if parameter not in keys:
+                raise ConfigError(f"parameter: {parameter!r} is unknown. {suggest(parameter, keys)}")
+            yield Event(name, given["time"], parameter, value, given["duration"])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from actuator_sim.actuators import registry
@@ -12,7 +11,8 @@ from actuator_sim.actuators.emulation.faults import BatteryFaults, JointFaults
 from actuator_sim.actuators.emulation.joint import Joint
 from actuator_sim.actuators.emulation.pack import Charger, Pack
 from actuator_sim.config.blocks import Block
-from actuator_sim.config.patterns import select_joints
+from actuator_sim.config.keys import OTHERS
+from actuator_sim.config.patterns import joints_as_written, select_joints
 from actuator_sim.config.schema import Battery, Group, Resolved
 from actuator_sim.config.tree import Tree, overlay, preset_defaults
 from actuator_sim.errors import ConfigError, suggest
@@ -38,15 +38,14 @@ _ORDER = Parameter("The blocks' names, in running order.", kind=str, sequence=Tr
 
 
 class Reader:
-    """``faults`` collects what is wrong. A relative ``*_path`` is sought in ``folders``, then the working folder."""
+    """``faults`` collects what is wrong."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
+    def __init__(self) -> None:
         self.faults: list[str] = []
         self.owners: dict[str, list[str]] = {}
         """The groups that claim each joint."""
         self.states: dict[str, Any] = {}
         """Values given for states such as ``state_of_charge``, by full name."""
-        self._folders = folders
 
     @contextmanager
     def checking(self, prefix: str = "") -> Iterator[None]:
@@ -62,7 +61,9 @@ class Reader:
         if not isinstance(value, dict):
             self.faults.append(f"{path}: {value!r:.80} is not allowed: it must be a block of keys")
             return {}
-        return dict(value)
+        if OTHERS in value:
+            self.faults.append(f"{path}: is given both as a value and as a block of keys")
+        return _without(value, [OTHERS])
 
     def group(self, name: str, tree: Tree, joints: Sequence[str], batteries: Sequence[str]) -> Group | None:
         """Return the group, or ``None`` if it has faults."""
@@ -101,7 +102,8 @@ class Reader:
             return None
         interfaces = own["command_interfaces"]
         found |= {"command_interfaces": interfaces or (), "declares_interfaces": interfaces is not None}
-        return Group(name=name, joints=members, battery=battery, **found)
+        written = tuple(joints_as_written(own["joints"], members, f"{path}.joints"))
+        return Group(name=name, joints=members, joints_as_written=written, battery=battery, **found)
 
     def battery(self, name: str, tree: Tree) -> Battery | None:
         """Return the battery, or ``None`` if it has faults."""
@@ -172,10 +174,6 @@ class Reader:
     ) -> Resolved | None:
         for key in kind.SETTABLE.keys() & tree.keys():
             self.states[f"{path}.{key}"] = tree.pop(key)
-        for key, value in tree.items():
-            if key.endswith("_path") and isinstance(value, str):
-                given = Path(value).expanduser()
-                tree[key] = str(next((base / given for base in self._folders if (base / given).exists()), given))
         with self.checking():
             block = Block(path, kind, tree, joints)
             return Resolved(block, block.resolve(neighbours))

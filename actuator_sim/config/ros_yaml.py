@@ -1,130 +1,40 @@
-"""Reads a ROS 2 parameter file by ROS's rules, which are not PyYAML's, with no need of ROS."""
+"""Gathers a node's parameters from ROS 2 parameter files and ``-p`` rules, with no need of ROS.
+
+The node does not take them from rclpy. ROS merges the sections of one name across all files before it applies any,
+and keeps an earlier whole number over a later real one, so that a later file or a ``-p`` can lose without a word.
+"""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from actuator_sim.errors import ConfigError, comma_hint
+from actuator_sim.config.keys import check_key, merge
+from actuator_sim.config.yaml_file import Section, read_sections, read_value
+from actuator_sim.errors import ConfigError
 
 NODE_NAME = "actuator_sim"
-LARGEST_FILE = 1 << 22
-"""Bytes."""
-_DEEPEST = 32
-_MARKER = "ros__parameters"
-_BOOLS = {
-    spelling: value
-    for value, words in ((True, ("y", "yes", "true", "on")), (False, ("n", "no", "false", "off")))
-    for word in words
-    for spelling in (word, word.title(), word.upper())
-}
-_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[0-7]*|[1-9][0-9]*)")
-_REAL = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|\.?inf|infinity|\.?nan)", re.IGNORECASE)
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_RULE = re.compile(r"(?:(\w+):)?([^:=]+):=(.*)", re.DOTALL)
+_MOST_WARNINGS = 50
+
+Source = Path | str
+"""A parameter file, or the text of a ``-p`` rule: ``[NODE:]KEY:=VALUE``."""
 
 
-def _scalar(event: yaml.ScalarEvent) -> Any:
-    text = event.value
-    if event.style in ("'", '"') or event.tag == "tag:yaml.org,2002:str":
-        return text
-    if text in _BOOLS:
-        return _BOOLS[text]
-    if len(text) < 20 and _INTEGER.fullmatch(text):
-        return int(text, 16 if "x" in text.lower() else 8 if text.lstrip("+-").startswith("0") else 10)
-    if _REAL.fullmatch(text):
-        return float(re.sub(r"\.(?=[iInN])", "", text))
-    return text
+@dataclass(frozen=True)
+class Given:
+    """A node's parameters by dotted key, and what is doubtful in how they were given."""
 
-
-def _line(event: Any) -> str:
-    return f"line {event.start_mark.line + 1}"
-
-
-def _sequence(events: Iterator[Any], start: Any, key: str) -> list[Any]:
-    items = []
-    for event in events:
-        if isinstance(event, yaml.SequenceEndEvent):
-            break
-        if not isinstance(event, yaml.ScalarEvent):
-            raise ConfigError(f"{_line(event)}: {key}: ROS allows only plain values in a list")
-        items.append(_scalar(event))
-    kinds = {type(item) for item in items}
-    if len(kinds) > 1:
-        remedy = "write each number with a decimal point" if kinds == {int, float} else "quote each name"
-        raise ConfigError(f"{_line(start)}: {key}: {items!r:.200} mixes types, which ROS refuses: {remedy}")
-    return items
-
-
-def _entries(events: Iterator[Any], path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
-    """Yield the path, the value and the event of each value in the mapping that has just begun."""
-    previous = ""
-    for name in events:
-        if isinstance(name, yaml.MappingEndEvent):
-            return
-        if not isinstance(name, yaml.ScalarEvent) or len(path) > _DEEPEST:
-            raise ConfigError(f"{_line(name)}: a key must be a plain name, at most {_DEEPEST} levels deep")
-        here, event = (*path, name.value), next(events)
-        key = ".".join(here[here.index(_MARKER) + 1 :] if _MARKER in here else here)
-        if isinstance(event, yaml.AliasEvent):
-            raise ConfigError(f"{_line(event)}: {key}: ROS does not allow YAML aliases; write the value out")
-        if isinstance(event, yaml.MappingStartEvent):
-            if not (inner := list(_entries(events, here))):
-                raise ConfigError(f"{_line(event)}: {key or _MARKER}: is empty, which ROS refuses: leave it out")
-            yield from inner
-        elif isinstance(event, yaml.SequenceStartEvent):
-            yield here, _sequence(events, event, key), event
-        elif event.value == "" and not event.style:
-            hint = comma_hint(f"{previous},{name.value}") if previous else ""  # {kt: 0,64} makes 64 a key
-            raise ConfigError(f"{_line(name)}: {key or _MARKER}: has no value, which ROS refuses{hint}")
-        else:
-            yield here, _scalar(event), event
-        previous = getattr(event, "value", "")
-
-
-def _read(path: Path) -> list[tuple[tuple[str, ...], Any, Any]]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-        if len(content) > LARGEST_FILE:
-            raise ConfigError(f"is larger than {LARGEST_FILE >> 20} MiB")
-        events = iter(yaml.parse(content, _LOADER))
-        entries: list[tuple[tuple[str, ...], Any, Any]] = []
-        for event in events:
-            if isinstance(event, yaml.MappingStartEvent):
-                entries += _entries(events, ())
-        return entries
-    except OSError as error:
-        raise ConfigError(f"cannot be read: {error.strerror}", source=str(path)) from error
-    except yaml.YAMLError as error:
-        reason = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
-        raise ConfigError(f"is not valid YAML: {reason}", source=str(path)) from error
-    except ConfigError as error:
-        raise ConfigError(*error.faults, source=str(path)) from None
-
-
-def read_plain(path: Path) -> dict[str, Any]:
-    """Return the values of a file without node sections, such as a preset, by dotted key."""
-    return {".".join(keys): value for keys, value, _ in _read(path)}
-
-
-def read_sections(path: Path) -> dict[str, dict[str, Any]]:
-    """Return each node section's parameters by dotted key, in the file's order."""
-    sections: dict[str, dict[str, Any]] = {}
-    for keys, value, event in _read(path):
-        split = keys.index(_MARKER) if _MARKER in keys[1:-1] else 0
-        if not split:
-            raise ConfigError(
-                f"{_line(event)}: {'.'.join(keys)}: is not under a node's name and '{_MARKER}'. "
-                f"Begin the file with '/**:' and, indented, '{_MARKER}:'",
-                source=str(path),
-            )
-        node = "/" + "/".join(key.strip("/") for key in keys[:split])
-        sections.setdefault(node, {})[".".join(keys[split + 1 :])] = value
-    return sections
+    values: dict[str, Any]
+    warnings: tuple[str, ...]
+    folders: tuple[Path, ...]
+    """Those of the files."""
+    source: str
+    """The files' names, to head an error."""
 
 
 def matches(section: str, node: str) -> bool:
@@ -136,23 +46,87 @@ def matches(section: str, node: str) -> bool:
     return re.fullmatch(pattern, node) is not None
 
 
-def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
-    """Return the parameters that a node of this full name gets from the file. Later sections override earlier ones.
+def read_source(source: Source) -> list[Section]:
+    """Return the sections of a file, or the one that a rule amounts to. Raises `ConfigError`."""
+    if isinstance(source, Path):
+        return read_sections(source)
+    if not (rule := _RULE.fullmatch(source)):
+        raise ConfigError(f"-p {source:.200}: write KEY:=VALUE")
+    node, key, text = rule.groups()
+    check_key(key)
+    return [Section(f"/{node or '**'}", {key: read_value(key, text)})]
 
-    Without a name it is ``/actuator_sim`` or, where the file has just one, the section of that name in a namespace.
+
+def locate_paths(values: Mapping[str, Any], folders: Sequence[Path]) -> dict[str, Any]:
+    """Return the values with each relative ``*_path`` written out from the first of ``folders`` that has the file."""
+
+    def locate(value: Any) -> Any:
+        if isinstance(value, list):
+            return [locate(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        given = os.path.expanduser(value)
+        return next((str(folder / given) for folder in folders if os.path.exists(folder / given)), given)
+
+    return {key: locate(value) if key.endswith("_path") else value for key, value in values.items()}
+
+
+def gather(sources: Sequence[Source], node: str | None = None) -> Given:
+    """Return what the node of this full name gets. Later sources override earlier ones, and so do later sections.
+
+    Without a name it is ``/actuator_sim`` or, where the files have just one, the section of that name in a namespace.
     """
-    sections = read_sections(path)
-    if node is None:
-        named = [name for name in sections if name.endswith(f"/{NODE_NAME}") and "*" not in name]
-        if len(named) > 1 and f"/{NODE_NAME}" not in named:
-            raise ConfigError(f"has sections for several nodes: name one of {', '.join(named)}", source=str(path))
-        node = named[0] if len(named) == 1 else f"/{NODE_NAME}"
-    chosen = [values for name, values in sections.items() if matches(name, node)]
-    if not chosen:
-        raise ConfigError(no_section(node, list(sections)), source=str(path))
-    return {key: value for values in chosen for key, value in values.items()}
+    read = [(source, read_source(source)) for source in sources]
+    files = [source for source in sources if isinstance(source, Path)]
+    heading = " with ".join(map(str, files))
+    every = [section for _, sections in read for section in sections]
+    node = "/" + node.removeprefix("/") if node else _only_node(every, heading)
+    values: dict[str, Any] = {}
+    warnings: list[str] = []
+    rules: dict[str, str] = {}
+    for source, sections in read:
+        name = str(source) if isinstance(source, Path) else f"-p {source}"
+        own = [section for section in sections if matches(section.name, node)]
+        others = ", ".join(section.name for section in sections if not matches(section.name, node))
+        if not own:
+            fault = f"has no section for the node {node} (it has: {others or 'none':.300}). '/**:' fits any node"
+            if len(read) == 1 or any(map(_is_for_an_emulator, sections)):
+                raise ConfigError(fault, source=name)
+            warnings.append(f"{name}: {fault}")
+        elif any(map(_sets_up, sections)) and not any(map(_sets_up, own)):
+            if not any(_sets_up(section) and matches(section.name, node) for section in every):
+                raise ConfigError(f"the node {node} gets no joints and no batteries: {others:.300} is not its name")
+            warnings.append(f"{name}: its actuators and batteries are not for the node {node}, but for {others:.300}")
+        for section in own:
+            if section.faults:
+                raise ConfigError(section.faults[0], source=name)
+            warnings += [f"{name}: {warning}" for warning in section.warnings[:_MOST_WARNINGS]]
+            if isinstance(source, Path):
+                lost = [rules.pop(key) for key in section.values if key in rules]
+                warnings += [f"{rule}: is overridden by {name}, which comes after it" for rule in lost]
+                values = merge(values, locate_paths(section.values, [source.resolve().parent]))
+            else:
+                rules |= dict.fromkeys(section.values, name)
+                values = merge(values, section.values)
+    return Given(values, tuple(warnings), tuple(file.resolve().parent for file in files), heading)
 
 
-def no_section(node: str, sections: list[str]) -> str:
-    """Return the fault of a file that has nothing for this node."""
-    return f"has no section for the node {node} (it has: {', '.join(sections) or 'none'}). '/**:' fits any node"
+def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
+    """Return the values that `gather` finds in one file."""
+    return gather([Path(path)], node).values
+
+
+def _only_node(sections: Sequence[Section], source: str) -> str:
+    names = dict.fromkeys(section.name for section in sections)
+    named = [name for name in names if name.endswith(f"/{NODE_NAME}") and "*" not in name]
+    if len(named) > 1 and f"/{NODE_NAME}" not in named:
+        raise ConfigError(f"has sections for several nodes: name one of {', '.join(named):.300}", source=source)
+    return named[0] if len(named) == 1 else f"/{NODE_NAME}"
+
+
+def _sets_up(section: Section) -> bool:
+    return any(key.startswith(("actuators.", "batteries.")) for key in section.values)
+
+
+def _is_for_an_emulator(section: Section) -> bool:
+    return section.name.endswith(f"/{NODE_NAME}") or _sets_up(section)

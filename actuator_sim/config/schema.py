@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,8 @@ class Group:
 
     name: str
     joints: tuple[str, ...]
+    """In the order of the top-level ``joints``."""
+    joints_as_written: tuple[str, ...]
     battery: str | None
     command_interfaces: tuple[str, ...]
     declares_interfaces: bool
@@ -95,6 +97,8 @@ class Config:
     groups: tuple[Group, ...]
     batteries: tuple[Battery, ...]
     script: tuple[Event, ...]
+    file_warnings: tuple[str, ...] = ()
+    """What is doubtful in the files themselves, such as a key given twice."""
 
     @property
     def parts(self) -> list[Resolved]:
@@ -122,4 +126,29 @@ class Config:
             for spec in part.specs
             for warning in spec.kind.review(spec.values)
         )
-        return list(dict.fromkeys(found))
+        given = [
+            (f"{part.block.path}.{key}", value) for part in self.parts for key, value in part.block.arguments.items()
+        ]
+        given += [(event.parameter, event.value) for event in self.script if not event.by_world]
+        return list(dict.fromkeys((*self.file_warnings, *self.order_warnings(given), *found)))
+
+    def order_warnings(self, values: Iterable[tuple[str, Any]]) -> Iterator[str]:
+        """Yield a warning for each list, given with its full name, that reads otherwise in its group's own order."""
+        reordered = {
+            part.block.path: (group, part.block)
+            for group in self.groups
+            if group.joints_as_written != group.joints
+            for part in group.parts
+        }
+        for name, value in values:
+            path, _, key = name.rpartition(".")
+            if path in reordered and reordered[path][1].is_by_order(key, value):
+                group = reordered[path][0]
+                taken = dict(zip(group.joints, value, strict=False))
+                if taken != dict(zip(group.joints_as_written, value, strict=False)):
+                    pairs = ", ".join(f"{joint}: {item}" for joint, item in taken.items())
+                    yield (
+                        f"{name}: the list is ambiguous, as the group names its joints in another order than the "
+                        f"top-level 'joints'. It is read in the top-level order, as {{{pairs:.300}}}: "
+                        "write the values by name like that"
+                    )

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from actuator_sim.config.ros_yaml import read_plain
+from actuator_sim.config.keys import OTHERS, check_key
+from actuator_sim.config.yaml_file import read_plain
 from actuator_sim.errors import ConfigError, suggest
 
 Tree = dict[str, Any]
@@ -19,20 +20,26 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Return nested mappings as one, by dotted key."""
     flat: dict[str, Any] = {}
     for key, value in tree.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        name = prefix.removesuffix(".") if key == OTHERS else f"{prefix}{key}"
+        check_key(name)
+        flat |= flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
     return flat
 
 
 def nest(flat: Mapping[str, Any]) -> Tree:
-    """Return dotted keys as nested mappings."""
+    """Return dotted keys as nested mappings. A key that has both a value and keys under it keeps that as `OTHERS`."""
     tree: Tree = {}
     for key, value in flat.items():
         *parents, last = key.split(".")
+        if OTHERS in (*parents, last):
+            raise ConfigError(f"{key!r}: a key needs a name before and after each dot")
         branch = tree
         for name in parents:
-            branch = branch.setdefault(name, {}) if isinstance(branch, dict) else branch
-        if not isinstance(branch, dict) or last in branch:
-            raise ConfigError(f"{key}: is given both as a value and as a block of keys")
+            if not isinstance(branch.setdefault(name, {}), dict):
+                branch[name] = {OTHERS: branch[name]}
+            branch = branch[name]
+        if last in branch:
+            branch, last = branch[last], OTHERS
         branch[last] = value
     return tree
 
@@ -65,6 +72,7 @@ def overlay(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> Tree:
         return dict(own)
     merged = dict(defaults)
     for key, value in own.items():
-        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
-        merged[key] = overlay(merged[key], value) if both else value
+        if isinstance(value, dict) and key in merged:
+            value = overlay(merged[key], value) if isinstance(merged[key], dict) else {OTHERS: merged[key], **value}
+        merged[key] = value
     return merged

@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Sequence
-from itertools import pairwise
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from actuator_sim.config.ros_yaml import NODE_NAME, matches, no_section, read_sections
+from actuator_sim.config.ros_yaml import NODE_NAME, Given, Source, gather, read_source
 from actuator_sim.errors import ConfigError, UserError, counted
 
 if TYPE_CHECKING:
@@ -29,50 +29,68 @@ class _ToRos(logging.Handler):
         self._logger.info(record.getMessage())
 
 
-def _given(node: Node, files: dict[Path, list[str]]) -> dict[str, Any]:
-    """Return the node's parameters as ROS resolves them, from ``files`` (with their sections) and ``-p``."""
-    from actuator_sim.ros.parameters import plain
+def _sources(argv: Sequence[str]) -> list[Source]:
+    """Return the parameter files and ``-p`` rules of a command line, in its order."""
+    sources: list[Source] = []
+    for_ros, words = False, iter(argv)
+    for word in words:
+        if word in ("--ros-args", "--"):
+            for_ros = word == "--ros-args"
+        elif word in ("--params-file", "-p", "--param") and (text := next(words, None)) is not None:
+            if not for_ros:
+                raise UserError(f"{word} belongs after --ros-args. Start the node as: {_USAGE}")
+            sources.append(Path(text) if word == "--params-file" else text)
+    return sources
+
+
+def _start_node(argv: Sequence[str], sources: Sequence[Source], stack: ExitStack) -> tuple[Node, Given]:
+    """Return the node, which lasts as long as ``stack``, and the parameters for the name that it turns out to have."""
+    import rclpy
+    from rclpy.parameter import Parameter
+    from rclpy.signals import SignalHandlerOptions
+
+    from actuator_sim.config.load import ROS_KEYS
     from actuator_sim.ros.waiting import parameter_overrides
 
-    # An empty list has no type in ROS, so it arrives without a value.
-    overrides = parameter_overrides(node).items()
-    given: dict[str, Any] = {name: [] if value is None else plain(value) for name, value in overrides}
-    if not any(name.partition(".")[0] in ("joints", "actuators", "batteries") for name in given):
-        name = node.get_fully_qualified_name()
-        for path, sections in files.items():
-            if not any(matches(section, name) for section in sections):
-                raise ConfigError(no_section(name, sections), source=str(path))
-        if others := [section for sections in files.values() for section in sections if not matches(section, name)]:
-            raise ConfigError(f"the node {name} gets no joints and no batteries: {', '.join(others)} is not its name")
-        if not files:
-            raise ConfigError(f"the node {name} has no parameters. Start it as: {_USAGE}")
-    return given
+    try:
+        rclpy.init(args=list(argv), signal_handler_options=SignalHandlerOptions.NO)
+        stack.callback(rclpy.shutdown)
+        node = rclpy.create_node(NODE_NAME, allow_undeclared_parameters=True)
+        stack.callback(lambda: node.destroy_node())
+        if not sources:
+            raise ConfigError(f"the node {node.get_fully_qualified_name()} has no parameters. Start it as: {_USAGE}")
+        given = gather(sources, node.get_fully_qualified_name())
+        # rclpy has read its own keys by now, and may have let a later file lose.
+        taken = parameter_overrides(node)
+        own = {key: value for key, value in given.values.items() if key.partition(".")[0] in ROS_KEYS}
+        if lost := [Parameter(key, value=value) for key, value in own.items() if taken.get(key) != value]:
+            node.destroy_node()
+            node = rclpy.create_node(NODE_NAME, allow_undeclared_parameters=True, parameter_overrides=lost)
+    except UserError:
+        raise
+    except Exception as error:  # rclpy raises several unrelated types
+        raise UserError(f"ROS refused the arguments: {error}") from error
+    return node, given
 
 
 def _run(argv: Sequence[str]) -> None:
-    # ROS reports a bad file with a traceback, and a file for another node not at all.
-    paths = [Path(path) for flag, path in pairwise(argv) if flag == "--params-file"]
-    files = {path: list(read_sections(path)) for path in paths}
+    sources = _sources(argv)
+    for source in sources:  # ROS names neither the key nor the remedy of what it refuses
+        read_source(source)
     try:
-        import rclpy
-        from rclpy.signals import SignalHandlerOptions
+        from actuator_sim.ros.waiting import Stop
     except ImportError as error:
         raise UserError(f"needs ROS 2: source it, or install the pip extra 'standalone' ({error})") from error
-    from actuator_sim.ros.waiting import Stop
 
     stop = Stop()
-    try:
-        rclpy.init(args=list(argv), signal_handler_options=SignalHandlerOptions.NO)
-        node = rclpy.create_node(NODE_NAME, allow_undeclared_parameters=True)
-    except Exception as error:  # rclpy raises several unrelated types
-        raise UserError(f"ROS refused the arguments: {error}") from error
-    try:
-        from actuator_sim.config.load import load
+    with ExitStack() as stack:
+        node, given = _start_node(argv, sources, stack)
+
+        from actuator_sim.config.load import load_given
         from actuator_sim.pipeline import Pipeline, runner
         from actuator_sim.ros.node import Emulator
 
-        given, logger = _given(node, files), node.get_logger()
-        config = load(given, [path.resolve().parent for path in paths], str(paths[0]) if paths else "")
+        config, logger = load_given(given), node.get_logger()
         for warning in config.warnings():
             logger.warning(warning)
         runner.quiet_warp()
@@ -80,14 +98,11 @@ def _run(argv: Sequence[str]) -> None:
         runner.LOG.setLevel(logging.INFO)
         pipeline = Pipeline(config)
         if not stop.requested:
-            emulator = Emulator(node, pipeline, given)
+            emulator = Emulator(node, pipeline, given.values)
             size = f"{counted(len(pipeline.joint_names), 'joint')} and "
             size += counted(len(pipeline.battery_names), "battery", "batteries")
             logger.info(f"ready: {size} on {pipeline.device}{'' if pipeline.captured else ', uncaptured'}")
             emulator.spin(stop)
-    finally:
-        node.destroy_node()
-        rclpy.shutdown()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,3 +1,4 @@
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from actuator_sim import ConfigError
 from actuator_sim.config.load import load, load_file
 from actuator_sim.config.tree import preset_names
 
+LEGS = ["l_hip", "l_knee", "r.x_hip", "r.x_knee"]
 SPARE = {f"batteries.spare.{key}": value for key, value in CELLS.items()}
 
 
@@ -18,6 +20,13 @@ SPARE = {f"batteries.spare.{key}": value for key, value in CELLS.items()}
         ({"g.drive.kp": True}, "actuators.g.drive.kp: True is not allowed: it must be a number at least 0"),
         ({"g.drive.kp": [1, 2, 3]}, "has 3 values: give one number, or 2, for a, b"),
         ({"g.drive.kp": 1e39}, "not allowed"),
+        ({"g.drive.kd.a": 1}, r"drive.kd: has no value for b: name them, or give '\*'"),
+        ({"g.drive.kd.c": 1}, "drive.kd: 'c' matches no joint"),
+        ({"g.drive.kd.*": -1}, "drive.kd: -1 is not allowed"),
+        ({"g.drive.kd.*": 1, "g.drive.kd.?": 2}, "cover b: give it by its name too"),
+        ({"g.drive.output_space.a": "duty"}, "output_space: cannot be given by joint"),
+        ({"g.drive": 1}, "actuators.g.drive: is given both as a value and as a block"),
+        ({"use_sim_time": 1}, "use_sim_time: 1 is not allowed"),
         ({"g.drive.type": "pdd"}, "Did you mean 'pd'"),
         ({"g.drive.type": "no.such:Thing"}, "cannot load 'no.such:Thing'"),
         ({"g.drive.type": "pathlib:Path"}, "not a subclass of DriveBase"),
@@ -56,6 +65,11 @@ def test_a_fault_names_the_key_the_value_and_the_remedy(changes, message):
         load(vary(POWERED, changes))
 
 
+def test_a_key_of_thousands_of_dots_is_refused():
+    with pytest.raises(ConfigError, match="at most 32 levels deep"):
+        load({**IDEAL, "a." * 5000 + "b": 1})
+
+
 def test_all_faults_are_listed_at_once(tmp_path):
     bad = vary(POWERED, {"g.drive.kp": -1, "g.drive.kdd": 1, "main.resistance": "low"}, rate=0, tik="state")
     with pytest.raises(ValueError, match=r"5 faults in .*robot.yaml") as caught:
@@ -71,9 +85,46 @@ def test_a_decimal_comma_in_a_file_is_named(tmp_path, motor):
         load_file(tmp_path / "robot.yaml")
 
 
-def test_lists_follow_the_order_of_the_top_level_joints():
-    group = load(vary(IDEAL, {"g.joints": ["b", "a"], "g.drive.kp": [1, 2]})).groups[0]
-    assert group.joints == ("a", "b") and group.drive.column("kp") == [1.0, 2.0]
+@pytest.mark.parametrize(
+    ("joints", "gains", "ambiguous"),
+    [(["b", "a"], [1, 2], True), (["b*", "*"], [1, 2], True), (["a", "b"], [1, 2], False), (["b", "a"], [1, 1], False)],
+)
+def test_lists_follow_the_top_level_joints_with_a_warning_where_the_group_has_another_order(joints, gains, ambiguous):
+    event = {"time": 1, "parameter": "actuators.g.drive.kd", "value": gains}
+    config = load(vary(IDEAL, {"g.joints": joints, "g.drive.kp": gains, "script.e": event}))
+    assert config.groups[0].joints == ("a", "b") and config.groups[0].drive.column("kp") == gains
+    warnings = config.warnings()
+    assert len(warnings) == 2 * ambiguous and all("ambiguous" in text and "{a: 1, b: 2}" in text for text in warnings)
+
+
+@pytest.mark.parametrize(
+    ("gains", "expected"),
+    [
+        ({"*_knee": 4, "*": 1}, [1, 4, 1, 4]),
+        ({"*": 1, "r*": 2, "r.*_knee": 3, "l_hip": 5}, [5, 1, 2, 3]),
+        ({"l_*": 1, "*_knee": 2, "l_knee": 3, "r.x_hip": 4}, [1, 3, 4, 2]),
+    ],
+)
+def test_values_by_name_or_pattern_go_to_their_joints_in_any_order_of_the_keys(tmp_path, gains, expected):
+    for order in permutations(gains):
+        setup = {"joints": LEGS, "actuators.g.drive.kp": {key: gains[key] for key in order}}
+        assert load(setup).groups[0].drive.column("kp") == expected
+    assert load_file(write_parameters(tmp_path / "robot.yaml", setup)).groups[0].drive.column("kp") == expected
+
+
+def test_joints_that_are_not_named_keep_the_earlier_value_the_presets_or_no_fault():
+    group = load(vary(IDEAL, {"g.drive.kp.b": 3, "g.faults.torque_loss.a": 0.5})).groups[0]
+    assert group.drive.column("kp") == [10, 3] and group.faults.column("torque_loss") == [0.5, 0]
+    assert group.drive.block.spread("kp", {"a": 1}, [7, 8]) == [1, 8]
+    servo = {"joints": ["a", "b"], "actuators.g.preset": "sts3215"}
+    usual = load(servo).groups[0].motor.column("resistance")[0]
+    assert load(vary(servo, {"g.motor.resistance.b": 9})).groups[0].motor.column("resistance") == [usual, 9]
+
+
+@pytest.mark.parametrize("change", [{"parameter": "actuators.g.drive.kp.b", "value": 3}, {"value": {"b": 3}}])
+def test_an_event_can_name_a_joint(change):
+    (event,) = load(vary(IDEAL, {"script.e": {"time": 1, "parameter": "actuators.g.drive.kp", **change}})).script
+    assert (event.parameter, event.value) == ("actuators.g.drive.kp", {"b": 3})
 
 
 @pytest.mark.parametrize("given", [None, [], ["velocity"]])

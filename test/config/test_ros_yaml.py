@@ -2,11 +2,16 @@
 
 import math
 import os
+import random
 
 import pytest
+import yaml
+from setups import write_parameters
 
 from actuator_sim import ConfigError
-from actuator_sim.config.ros_yaml import LARGEST_FILE, read_parameters
+from actuator_sim.config.ros_yaml import gather, read_parameters
+from actuator_sim.config.tree import flatten
+from actuator_sim.config.yaml_file import LARGEST_FILE
 
 VALUES = [
     *("10", "-3", "+4", "010", "0x1F", "08", "1e-3", "1E5", "1.", ".5", "-.inf", ".inf", ".nan", "inf", "nan", "1_000"),
@@ -27,6 +32,22 @@ VALUES = [
 ]
 SECTIONS = ["/**", "/*", "**", "actuator_sim", "/actuator_sim", "/r1/actuator_sim", "r1/actuator_sim", "/r1/*", "/*/*"]
 SECTIONS += ["/**/actuator_sim", "/*/actuator_sim", "/r1/**", "other", "/r2/actuator_sim"]
+
+FITS = "/**: {ros__parameters: {a: 1}}\n"
+FILES = [
+    *(FITS + other for other in ("o: {}", "o:", "o: {ros__parameters: }", "---\n/**: {ros__parameters: {a: 2}}")),
+    *(other + "\n" + FITS for other in ("o: {}", "o: {ros__parameters: {}}", "o: {ros__parameters: {k: {}}}")),
+    *(f"{FITS}{name}: {{ros__parameters: {{a: 2}}}}" for name in ("a-b", "/a/*b", "/a/", "/a//b", "1a", "/**")),
+    *(f"{FITS}{name}: {{actuator_sim: {{ros__parameters: {{a: 2}}}}}}" for name in ("/", "/**", "/a/")),
+    FITS + "o: {ros__parameters: {k: {}, b: 1}}",
+    FITS + "o: {ros__parameters: {x: {a.b: {c: 1}, d: 1}, y: {k: {}, b: 1}}}",
+    FITS + "actuator_sim: {ros__parameters: {a: 2}}\n/**: {ros__parameters: {a: 3}}",
+    "actuator_sim: {ros__parameters: {a: 2}}\n" + FITS + "/actuator_sim: {ros__parameters: {a: 3}}",
+    "/**: {ros__parameters: {kp: {'*_knee': 40, '*': 1.5, arm/j-1: 2, arm.j2: 3}}}",
+    "/**: {ros__parameters: {a: 1, a: 2, g: {b: [1, 2]}, g: {b: [3], c: 1}, g.c: 2}}",
+    "/**: {ros__parameters: {a.b: {c: 1}, d: {e.f: {g: 1}}, h: 1}}",
+    *("/**: {ros__parameters: {'': 1}}", "ros__parameters: {a: 1}", "[1]", "\ufeff" + FITS, FITS.replace("\n", "\r\n")),
+]
 
 
 @pytest.fixture
@@ -83,6 +104,75 @@ def test_sections_match_the_nodes_that_they_match_in_ros(ros, tmp_path, namespac
     assert not differences
 
 
+def test_odd_files_are_taken_or_refused_as_ros_does(ros, tmp_path):
+    path, differences = tmp_path / "file.yaml", {}
+    for text in FILES:
+        path.write_text(text, encoding="utf-8")
+        if ros(path) != ours(path, "/actuator_sim"):
+            differences[text] = ros(path), ours(path)
+    assert not differences
+
+
+def test_a_file_is_refused_exactly_where_ros_does_not_read_what_is_written(ros, tmp_path):
+    generator, path, outcomes = random.Random(3), tmp_path / "file.yaml", set()
+
+    def block(depth, endings, leaves):
+        names = [name + generator.choice(endings) for name in "abc"[: generator.randint(1, 3)]]
+        nested = [name for name in names if generator.random() < 0.5 - depth / 8]
+        return {name: block(depth + 1, endings, leaves) if name in nested else next(leaves, 0) for name in names}
+
+    for number in range(60):  # dots in names, or else one empty block
+        empty = iter([1] * generator.randrange(4) + [{}])
+        tree = {"first": 1, **(block(0, ["", ".x"], iter(())) if number % 2 else block(0, [""], empty))}
+        path.write_text(yaml.safe_dump({"/**": {"ros__parameters": tree}}, sort_keys=False))
+        theirs = {key: value for key, value in (ros(path) or {}).items() if value != []}  # a last, empty block
+        outcomes.add(as_written := theirs == flatten(tree))
+        assert ours(path) == (theirs if as_written else None), tree
+    assert outcomes == {True, False}
+
+
+def test_a_repeat_is_named_and_the_later_value_holds(tmp_path):
+    text = "/**:\n  ros__parameters:\n    a: 1\n    g: {h: {b: 1}}\n    a: 2.5\n    g: {h: {c: 1}}\n    g.h.b: 3\n"
+    given = gather([write_parameters(tmp_path / "robot.yaml", text)])
+    assert given.values == {"a": 2.5, "g.h.b": 3, "g.h.c": 1}
+    assert [warning.partition("robot.yaml: ")[2] for warning in given.warnings] == [
+        "a: is given twice, on lines 3 and 5; the later value holds",
+        "g: is given twice, on lines 4 and 6; their keys are merged",
+        "g.h.b: is given twice, on lines 4 and 7; the later value holds",
+    ]
+
+
+def test_later_files_and_rules_override_whatever_their_sections_and_types(tmp_path):
+    base = write_parameters(
+        tmp_path / "base.yaml", FITS + "actuator_sim: {ros__parameters: {g: {v: 24, w: 1}, k.j: 1}}"
+    )
+    weak = write_parameters(tmp_path / "weak.yaml", {"g": {"v": 12.5, "w": 2}, "k": 5})
+    assert gather([base, weak, "g.w:=[3, 4]", "actuator_sim:a:=on"]).values == {
+        "a": True,
+        "k": 5,
+        "g.v": 12.5,
+        "g.w": [3, 4],
+    }
+    early = gather(["g.v:=6", base])
+    assert early.values["g.v"] == 24 and "-p g.v:=6: is overridden by" in early.warnings[0]
+
+
+def test_an_override_file_that_misses_the_node_is_refused_and_another_nodes_file_is_named(tmp_path):
+    base = write_parameters(tmp_path / "base.yaml", {"batteries.main.resistance": 1})
+    weak = write_parameters(tmp_path / "weak.yaml", {"rate": 2}, "actuator_sim")
+    with pytest.raises(ConfigError, match=r"weak.yaml: has no section for the node /r1/actuator_sim"):
+        gather([base, weak], "/r1/actuator_sim")
+    other = write_parameters(tmp_path / "other.yaml", {"rate": 2}, "controller_manager")
+    assert "other.yaml: has no section" in gather([base, other]).warnings[0]
+
+
+def test_a_path_is_found_beside_the_file_that_gives_it(tmp_path):
+    files = [write_parameters(tmp_path / name / "robot.yaml", {"model_path": "net.onnx"}) for name in ("old", "new")]
+    for file in files:
+        file.with_name("net.onnx").touch()
+    assert gather(files).values == {"model_path": str(files[1].resolve().with_name("net.onnx"))}
+
+
 def test_later_sections_override_and_namespaces_may_be_nested(tmp_path):
     path = tmp_path / "file.yaml"
     path.write_text("/**: {ros__parameters: {a: 1, b.c: .inf}}\nr1: {actuator_sim: {ros__parameters: {a: 2}}}\n")
@@ -100,6 +190,8 @@ def test_later_sections_override_and_namespaces_may_be_nested(tmp_path):
         ("/**:\n\tros__parameters: {a: 1}", "not valid YAML.*line 2"),
         ("/a/actuator_sim: {ros__parameters: {a: 1}}\n/b/actuator_sim: {ros__parameters: {a: 1}}", "several nodes"),
         ("a: " + "{a: " * 100 + "1" + "}" * 100, "levels deep"),
+        ("/**: {ros__parameters: {g: {clamp.max: {v: 1}, kp: 1}}}", "g.clamp.max: .* write 'clamp:' and, indented"),
+        pytest.param("/**:\n  ros__parameters:\n    ? " + "a." * 5000 + "b\n    : 1", "levels deep", id="dots"),
         pytest.param("#" * (LARGEST_FILE + 1), "larger than", id="large"),
     ],
 )

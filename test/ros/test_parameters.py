@@ -5,7 +5,7 @@ from math import inf, isfinite, nan
 
 import pytest
 import yaml
-from setups import BATTERY_ONLY, CELLS, vary
+from setups import BATTERY_ONLY, CELLS, vary, write_parameters
 
 pytest.importorskip("rclpy", reason="rclpy is not installed")
 
@@ -91,6 +91,22 @@ def test_a_dump_loads_as_the_same_setup(bench, start_node):
         for one, other in zip(part.specs, parts.pop((part.block.path, part.block.kind)).specs, strict=True):
             assert one.values == other.values, part.block.path
     assert not parts and dump(again) == dump(bench)
+
+
+def test_values_by_joint_name_load_change_and_dump(start_node):
+    given = {"g.joints": ["b", "a"], "g.drive.kp": {"*": 10, "b": 20}, "g.command_interfaces": ["position"]}
+    passive = {"joints": ["a", "b", "c"], "actuators.h": {"joints": ["c"], "command_interfaces": []}}
+    bench = start_node(vary({"joints": [], "state_timeout": 0, "command_timeout": 0}, given | passive))
+    bench.connect("abc").command(position=[0.1, 0.1])
+    assert bench.tick("abc", [0] * 3, [0] * 3)[:2] == pytest.approx([1, 2])
+    change(bench, f"{KP}.a*", 30)
+    assert bench.tick("abc", [0] * 3, [0] * 3)[:2] == pytest.approx([3, 2]) and values(bench)[KP] == [30, 20]
+    assert "'c' matches no joint" in bench.set_parameter(f"{KP}.c", 1.0).reason and "ambiguous" not in bench.log
+    config = load_file(write_parameters(bench.file.with_name("dump.yaml"), dump(bench)))
+    groups = {group.name: group for group in config.groups}
+    assert groups["g"].drive.column("kp") == [30, 20] and groups["h"].declares_interfaces and not config.warnings()
+    change(bench, KP, [1.0, 2.0])
+    assert "the list is ambiguous" in bench.log
 
 
 def test_the_dump_of_a_pack_that_does_not_heat_loads(start_node):
