@@ -90,17 +90,25 @@ class Sequencer:
         clamps = [clamp for clamp in self.actuator.clamping if clamp.input_space == DriveOutputSpace.EFFORT]
         return [step for clamp in clamps for step in self._clamp_steps(clamp, ())]
 
-    def load_steps(self, same_tick: bool, space: DriveOutputSpace | None = None) -> list[Step]:
+    def circuit_steps(self) -> list[Step]:
+        """Describe the motor to its driver. A tick runs them once, for they may keep state."""
+        return self._stages(self.actuator.motor, self.actuator.motor.circuit_laws())
+
+    def load_steps(
+        self, same_tick: bool, space: DriveOutputSpace | None = None, has_circuit: bool = False
+    ) -> list[Step]:
         """From ``output``, in the drive's space unless another is given, to the motor's ``load``.
 
         With ``same_tick`` they do without the supply voltage, which is not known yet.
+        ``has_circuit`` says that `circuit_steps` have run, as they have in the implicit solve of a duty drive.
         """
         motor, space = self.actuator.motor, space or self.actuator.drive.output_space
         on_duty, window = _split_duty_clamps(self.actuator.clamping)
         if same_tick and (obstacle := same_tick_obstacle(space, self.actuator.clamping)):
             raise ValueError(obstacle)
         steps: list[Step] = [] if same_tick else self._stages(motor, [self.supply])
-        steps += self._stages(motor, motor.circuit_laws())
+        if not has_circuit and (self.implicit is None or space == DriveOutputSpace.EFFORT):
+            steps += self.circuit_steps()
         if on_duty and space == DriveOutputSpace.EFFORT:
             steps.append(Stage(driver.EFFORT_TO_DUTY))
         for clamp in on_duty:
@@ -110,11 +118,11 @@ class Sequencer:
         request = driver.REQUEST_DUTY if on_duty or space == DriveOutputSpace.DUTY else driver.REQUEST_EFFORT
         return [*steps, Stage(request), Stage(driver.MAKE_LOAD)]
 
-    def motor_steps(self, same_tick: bool) -> list[Step]:
-        """From the ``load`` to currents and the effort ``output``; with ``same_tick``, once the bus is solved."""
+    def motor_steps(self, same_tick: bool, between: Sequence[Step] = ()) -> list[Step]:
+        """From the ``load`` to currents, any steps ``between``, and ``output``; with ``same_tick``, after the solve."""
         motor = self.actuator.motor
         wait = [Barrier(), *self._stages(motor, [self.supply])] if same_tick else []
-        return [*wait, Stage(driver.DRAW_CURRENT), *self._stages(motor)]
+        return [*wait, Stage(driver.DRAW_CURRENT), *between, *self._stages(motor)]
 
     def friction_steps(self) -> list[Step]:
         """Take the friction from ``output``."""

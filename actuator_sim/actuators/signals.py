@@ -26,6 +26,7 @@ from actuator_sim.actuators.bus import UNLIMITED
 
 DEFAULTS: dict[str, float | int] = {
     "commanded": 1.0,  # 0 until there is a command; it passes through delays with the targets
+    "continuous_joint": 0.0,  # 1 where positions that differ by whole turns are the same place
     "aiming": 1.0,  # 0 while there is no position target
     "integrating": 1.0,  # 0 while an integrator must stay empty
     "driving": 1.0,  # 0 while the driver is off: an open circuit

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveOutputSpace
 from actuator_sim.actuators.emulation import joint as laws
 from actuator_sim.actuators.emulation import settling, shadow
+from actuator_sim.actuators.emulation.correction import KEEP_TARGETS, Correction
 from actuator_sim.actuators.emulation.faults import JointFaults
 from actuator_sim.actuators.fusion.chain import Chain
 from actuator_sim.actuators.fusion.steps import Law, Member, Port, Stage, Step, index_port
@@ -33,6 +35,7 @@ from actuator_sim.pipeline.live import Home, store
 
 Slot = tuple[Group, int]
 """A group, and a joint's number within it."""
+_Faulty = Callable[..., list[Step]]  # gives the steps of these laws of faults, or none
 
 _SMALL = 1024  # slots up to which a delay's ring has room to spare; beyond, its size costs time
 _OUTPUTS = {"effort": "effort", "demand": "demanded_effort", "limit": "limit"}
@@ -50,6 +53,7 @@ class JointBatch:
     def __init__(self, slots: Sequence[Slot], layout: Layout) -> None:
         self._layout, self._slots, self.size = layout, slots, len(slots) * layout.worlds
         self._fed = slots[0][0].battery is not None
+        self._same_tick = self._fed and layout.settings.coupling == "same_tick"
         self.columns = [layout.joints[group.joints[slot]] for group, slot in slots]
         self._entries = layout.entries(self.columns, len(layout.joints))
         *parts, joint, faults = built = [self._build(number) for number in range(len(slots[0][0].parts))]
@@ -59,14 +63,20 @@ class JointBatch:
         self.capturable = self.actuator.is_graphable() and all(
             part.ignores_dt or isinstance(part, ClampingBase) for part in self.custom
         )
-        self._members = dict(self.actuator.sequencer.members)
-        self._joint, self._faults, self._motion = (
-            self._members.setdefault(part, Member(part, part.state_fields()))
+        self.members = dict(self.actuator.sequencer.members)
+        self.joint, self._faults, self._motion = (
+            self.members.setdefault(part, Member(part, part.state_fields()))
             for part in (joint, faults, shadow.Acceleration())
         )
+        unlimited = joint.robot_effort_limit is None
+        self._robot_limit = Member(SimpleNamespace(robot_effort_limit=math.inf)) if unlimited else self.joint
+        self.correction: Member | None = None
+        if layout.settings.effort_output == "correction":
+            correction = Correction(layout.settings.engage_time, 1 / layout.settings.rate)
+            self.correction = self.members[correction] = Member(correction, correction.state_fields())
         if joint.effort_mode == "implicit" and not layout.settings.shadow:
             self._set_implicit()
-        for part, member in self._members.items():
+        for part, member in self.members.items():
             if part.is_stateful():
                 member.current = part.state(self.size, layout.device)
                 member.next = member.current if member.fields else part.state(self.size, layout.device)
@@ -76,48 +86,29 @@ class JointBatch:
         for group in {group.name: group for group, _ in slots}.values():
             places, numbers = zip(*((n, slot) for n, (owner, slot) in enumerate(slots) if owner is group), strict=True)
             self.homes += [
-                Home(resolved, self._members[part], list(numbers), list(places), len(slots))
+                Home(resolved, self.members[part], list(numbers), list(places), len(slots))
                 for resolved, part in zip(group.parts, built, strict=True)
             ]
 
     def chain(self, faults: bool) -> Chain:
         """Return one tick, with or without the laws of faults. At each barrier it waits for the bus."""
-        settings, order, motor = self._layout.settings, self.actuator.sequencer, self.actuator.motor
-        same_tick = self._fed and settings.coupling == "same_tick"
+        settings = self._layout.settings
 
         def faulty(*some: Law) -> list[Step]:
             return [Stage(law, self._faults) for law in some if faults]
 
         steps: list[Step] = [Stage(laws.BEGIN), Stage(laws.KNOWN_VELOCITY)]
-        engage = [Stage(laws.ENGAGE, self._joint), *faulty(JointFaults.OPEN)]
-        if settings.shadow:
-            space = DriveOutputSpace.EFFORT
-            steps += [*engage, *self._shadow_steps(), Stage(laws.NOTE_DEMAND)]
+        steps += self._shadow_steps(faulty) if settings.shadow else self._model_steps(faulty)
+        if self.correction is None:
+            steps.append(Stage(laws.TOTAL))
         else:
-            space = self.actuator.drive.output_space
-            steps += order.processor_steps(faulty(*JointFaults.INPUT_LAWS))
-            steps += [Stage(laws.RESOLVE_TARGETS, self._joint), *engage]
-            steps += [*order.drive_steps(processed=True), Stage(laws.NOTE_DEMAND), *order.effort_clamp_steps()]
-        steps.append(Stage(laws.NOTE_CLAMPING))
-        if motor is None:
-            steps.append(Stage(laws.IDEAL_SOURCE))
-        else:
-            steps += order.load_steps(same_tick, space)
-            if space == DriveOutputSpace.DUTY:
-                steps += [] if self._fed else [Stage(Law(own_supply, "rest_voltage"), self._members[motor])]
-                steps.append(Stage(laws.DEMAND_AT_REST))
-            steps += [*faulty(JointFaults.SHORT), *(settling.joint_steps() if same_tick else ())]
-            steps += [*order.motor_steps(same_tick), Stage(laws.NOTE_SHORTFALL), Stage(laws.DRAW)]
-        steps += [*faulty(JointFaults.WEAKEN), *([] if settings.shadow else order.friction_steps())]
-        steps.append(Stage(laws.EFFORT_OUTPUTS[settings.effort_output]))
-        return Chain(steps, self.size, self._layout.device, *self._ports(same_tick))
+            steps += [Stage(Correction.SHORTFALL, self._robot_limit), Stage(Correction.LAW, self.correction)]
+        return Chain(steps, self.size, self._layout.device, *self._ports())
 
     def restart_chain(self, everything: bool) -> Chain:
         """Return the reset of the masked worlds: of all state and the outputs, or only of processors and the drive."""
         control = (*self.actuator.input_processors, self.actuator.drive)
-        members = [
-            member for part, member in self._members.items() if member.fields and (everything or part in control)
-        ]
+        members = [member for part, member in self.members.items() if member.fields and (everything or part in control)]
         steps = [step for member in members for step in restart_steps(member)]
         layout, index = self._layout, self._layout.index(self._entries)
         zeros = {"effort": 0.0, "demanded_effort": 0.0, "limit": 0, "motor_current": 0.0, "motor_temperature": math.nan}
@@ -127,9 +118,9 @@ class JointBatch:
     def reset_custom(self, selected: np.ndarray[Any, Any]) -> None:
         """Reset the state of users' own classes, for the joints selected in a (worlds, joints) array."""
         for part in self.custom:
-            if self._members[part].current is not None:
+            if self.members[part].current is not None:
                 mask = wp.array(selected[:, self.columns].ravel(), dtype=wp.bool, device=self._layout.device)
-                reset_state(self._members[part].current, mask, partial(part.state, self.size, self._layout.device))
+                reset_state(self.members[part].current, mask, partial(part.state, self.size, self._layout.device))
 
     def write_gain(self, name: str, values: np.ndarray[Any, Any]) -> None:
         """Overwrite the drive's array of this name, if it has one, from a value for each of the set-up's joints."""
@@ -137,9 +128,14 @@ class JointBatch:
         if isinstance(array, wp.array):
             store(array, len(self.columns), slice(None), values[self.columns])
 
+    def named_columns(self, part: InputProcessorBase) -> list[int]:
+        """Return the joints that one of the batch's processors names in its ``JOINT_PARAMS``."""
+        number = self.actuator.input_processors.index(part)
+        return [column for key in part.JOINT_PARAMS for column in self._named_columns(number, key)]
+
     def engagement(self) -> np.ndarray[Any, Any]:
         """Return each slot's lower ramp."""
-        state = self._joint.current
+        state = self.joint.current
         return np.minimum(np.minimum(state.link_level.numpy(), state.power_level.numpy()), 1)
 
     def advance_custom(self) -> None:
@@ -147,13 +143,13 @@ class JointBatch:
         if self.custom and not self._layout.settings.shadow:
             self.actuator.sequencer.update_states()
             for part in self.custom:
-                if self._members[part].current is not None:
-                    assign_state(self._members[part].current, self._members[part].next)
+                if self.members[part].current is not None:
+                    assign_state(self.members[part].current, self.members[part].next)
 
     def _set_implicit(self) -> None:
         settings, actuator = self._layout.settings, self.actuator
         try:
-            mode = InertialMode(actuator, self._joint, settings.rate, self._fed and settings.coupling == "same_tick")
+            mode = InertialMode(actuator, self.joint, settings.rate, self._same_tick)
         except (NotImplementedError, ValueError) as error:
             raise ConfigError(f"actuators.{self._slots[0][0].name}.effort_mode: {error}") from error
         actuator.sequencer.implicit = mode
@@ -162,20 +158,60 @@ class JointBatch:
             part.ignores_dt for part in (*self.custom, actuator.drive) if mode.takes_dt(part)
         )
 
-    def _shadow_steps(self) -> list[Step]:
-        if self._layout.settings.effort_source == "motion":
-            return [Stage(shadow.Acceleration.LAW, self._motion), Stage(shadow.FROM_MOTION, self._joint)]
-        motor: Any = self.actuator.motor
-        circuit = [Stage(law, self._members[motor]) for law in motor.circuit_laws()]
-        return [*circuit, *map(Stage, shadow.MEASURED[self._joint.part.measured_effort_unit])]
+    def _model_steps(self, faulty: _Faulty) -> list[Step]:
+        """From the inputs, through the actuator's parts, to the ``demand`` and the delivered ``output``."""
+        order, motor = self.actuator.sequencer, self.actuator.motor
+        duty = self.actuator.drive.output_space == DriveOutputSpace.DUTY
+        bound = [Stage(laws.LIMIT_AS_ROBOT, self.joint)] if self._robot_limit is self.joint else []
+        steps = order.processor_steps(faulty(*JointFaults.INPUT_LAWS))
+        steps += [Stage(KEEP_TARGETS)] if self.correction else []
+        steps += [Stage(laws.RESOLVE_TARGETS), Stage(laws.ENGAGE, self.joint), *faulty(JointFaults.OPEN)]
+        steps += [*order.drive_steps(processed=True), Stage(laws.NOTE_DEMAND), *order.effort_clamp_steps()]
+        steps += [*([] if duty else bound), Stage(laws.NOTE_CLAMPING)]
+        if motor is None:
+            steps.append(Stage(laws.IDEAL_SOURCE))
+        else:
+            steps += order.load_steps(self._same_tick)
+            if duty:
+                steps += [] if self._fed else [Stage(Law(own_supply, "rest_voltage"), self.members[motor])]
+                steps.append(Stage(laws.DEMAND_AT_REST))
+            steps += [*faulty(JointFaults.SHORT), *self._motor_steps(), *(bound if duty else [])]
+        # A robot that takes a correction has its own friction.
+        return [*steps, *faulty(JointFaults.WEAKEN), *([] if self.correction else order.friction_steps())]
 
-    def _ports(self, same_tick: bool) -> tuple[dict[str, Any], dict[str, Port]]:
+    def _shadow_steps(self, faulty: _Faulty) -> list[Step]:
+        """From the robot's state to its effort, the ``demand``, and what the motor could have delivered of it."""
+        order = self.actuator.sequencer
+        steps = [Stage(laws.ENGAGE, self.joint), *faulty(JointFaults.OPEN)]
+        steps.append(
+            Stage(shadow.BEST_SUPPLY) if self._same_tick else Stage(order.supply, self.members[self.actuator.motor])
+        )
+        steps += order.circuit_steps()
+        if self._layout.settings.effort_source == "motion":
+            steps += [Stage(shadow.Acceleration.LAW, self._motion), Stage(shadow.FROM_MOTION, self.joint)]
+        else:
+            steps += map(Stage, shadow.MEASURED[self.joint.part.measured_effort_unit])
+        steps += map(Stage, (laws.NOTE_DEMAND, laws.NOTE_CLAMPING, *shadow.REQUEST_LAWS))
+        steps += order.load_steps(self._same_tick, DriveOutputSpace.EFFORT, has_circuit=True)
+        steps += [*faulty(JointFaults.SHORT), Stage(shadow.STAND_IN), *self._motor_steps(Stage(shadow.MOTOR_BEHIND))]
+        return [*steps, *faulty(JointFaults.WEAKEN)]
+
+    def _motor_steps(self, *between: Step) -> list[Step]:
+        solve = settling.joint_steps() if self._same_tick else []
+        motor = self.actuator.sequencer.motor_steps(self._same_tick, between)
+        return [*solve, *motor, Stage(laws.NOTE_SHORTFALL), Stage(laws.DRAW)]
+
+    def _ports(self) -> tuple[dict[str, Any], dict[str, Port]]:
         layout, index = self._layout, self._layout.index(self._entries)
         sources: dict[str, Any] = {name: layout.port(name, index) for name in (*JOINT_SIGNALS, "enabled", "status")}
         custom = self.actuator.drive.custom_signals()
         sources = {signal: Port(self._custom_inputs[name], index) for signal, name in custom.items()} | sources
         sources.update(dt=layout.dt, true_velocity=sources["velocity"], powered=1.0, bus_voltage=0.0)
         sources.update(sim_positions=sources["position"], sim_velocities=sources["velocity"])
+        wraps = np.isin(layout.settings.joints, layout.settings.continuous_joints)[self.columns]
+        if wraps.any():
+            by_slot = wp.array(np.tile(wraps, layout.worlds), dtype=wp.float32, device=layout.device)
+            sources["continuous_joint"] = Port(by_slot)
         results = {signal: layout.port(name, index) for signal, name in _OUTPUTS.items()}
         if self.actuator.motor is not None:
             results.update({name: layout.port(name, index) for name in _MOTOR_OUTPUTS})
@@ -186,13 +222,18 @@ class JointBatch:
             sources["bus_settled"] = bus.pop("settled")  # so plain a word could be a custom input's name
             sources.update(bus)
             results["drawn_current"] = layout.port("motors_current", pack, accumulate=True)
-            if same_tick:
+            if self._same_tick:
                 sources.update(bus_loads=layout.port("loads"), load_entry=index_port(self.actuator.indices))
                 terms = layout.port("power_terms", pack, accumulate=True)
                 results.update(first_terms=terms, second_terms=terms)
             else:  # a user's own battery reads each motor's current
                 results["supply_current"] = layout.port("supply_current", index)
         return sources, results
+
+    def _named_columns(self, number: int, key: str) -> list[int]:
+        named = [group.parts[number].specs[slot].values.get(key) for group, slot in self._slots]
+        joints = self._layout.joints
+        return [own if to is None else joints.get(to, to) for to, own in zip(named, self.columns, strict=True)]
 
     def _build(self, number: int) -> Any:
         """Build the part that stands at this place in every slot's group."""
@@ -202,20 +243,10 @@ class JointBatch:
         if issubclass(kind, InputProcessorBase):
             more = kind.size_for_rate(max(2 * settings.rate, EXACT_RATE if self.size <= _SMALL else 0))
             for key in kind.JOINT_PARAMS:
-                named = [spec.values.get(key) for spec in specs]
-                columns = [
-                    own if to is None else layout.joints.get(to, to)
-                    for to, own in zip(named, self.columns, strict=True)
-                ]
-                more[f"{key}_indices"] = more[f"{key}_pos_indices"] = layout.indices(
-                    layout.entries(columns, len(layout.joints))
-                )
+                entries = layout.entries(self._named_columns(number, key), len(layout.joints))
+                more[f"{key}_indices"] = more[f"{key}_pos_indices"] = layout.indices(entries)
         elif kind is laws.Joint:
-            wraps = np.tile(
-                [settings.joints[column] in settings.continuous_joints for column in self.columns], layout.worlds
-            )
             more = {
-                "continuous": wp.array(wraps, dtype=wp.float32, device=layout.device) if wraps.any() else 0.0,
                 "engage_time": settings.engage_time,
                 "latch": settings.on_recovery == "latch",
                 "emulates_link": settings.effort_output == "total" and not settings.shadow,

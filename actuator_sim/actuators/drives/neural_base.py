@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import warp as wp
 
+from actuator_sim.actuators.angles import nearest_turn
 from actuator_sim.actuators.drives.base import OUTPUT_SPACE, DriveBase, DriveOutputSpace
 from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.networks import laws, tangent
@@ -17,6 +18,14 @@ from actuator_sim.actuators.networks.source import Block
 from actuator_sim.actuators.part import LawState
 from actuator_sim.errors import ConfigError, suggest
 from actuator_sim.parameters import Parameter, resolve
+
+
+@wp.func
+def _follow_wrap(sampled_position: float, position: float, continuous_joint: float) -> float:
+    return nearest_turn(sampled_position, position, continuous_joint)
+
+
+_FOLLOW_WRAP = Law(_follow_wrap, "sampled_position")
 
 
 def option(doc: str, unit: str = "", **limits: Any) -> Parameter:
@@ -98,6 +107,7 @@ class DriveNeuralBase(DriveBase):
 
     pack: Any
     model_path: str
+    input_columns: tuple[str, ...]
     sample_time: float | None
 
     def __init__(self, model_path: str | os.PathLike[str], **parameters: Any) -> None:
@@ -170,7 +180,7 @@ class DriveNeuralBase(DriveBase):
         return self._clock(), self.network.laws.step
 
     def implicit_laws(self) -> Sequence[Law]:
-        return self._clock(), self.network.laws.linearise, tangent.STORE_TANGENT
+        return self._clock(), self.network.laws.linearise, _FOLLOW_WRAP, tangent.STORE_TANGENT
 
     def _clock(self) -> Law:
         return laws.CLOCK if self.sample_time else laws.EVERY_STEP

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import numpy as np
 import warp as wp
+from numpy.typing import NDArray
 
-from actuator_sim.actuators.bus import Load, load_current
+from actuator_sim.actuators.angles import nearest_turn
+from actuator_sim.actuators.bus import UNLIMITED, Load, load_current
 from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.motors.driver import make_load
 from actuator_sim.actuators.motors.shaft import shaft_effort
@@ -19,6 +22,8 @@ from actuator_sim.parameters import Parameter
 _FASTEST = 1.0e6  # a state's speed [rad/s] or position [rad] past these is not believed: its power would overflow
 _FARTHEST = 1.0e10
 _NEVER_ON = 2.0  # a ramp's level before the driver's first tick on
+_OWED = 3.0  # its level where the next tick on starts a ramp, even with `latch`
+_CARRIED = 1.5  # its level after a reset, where the joint may go on only if it misses no tick
 _LATCHED = -1.0
 
 
@@ -35,7 +40,7 @@ def _resolve_targets(
     target_velocity: float,
     feedforward: float,
     status: int,
-    continuous: float,
+    continuous_joint: float,
 ) -> tuple[float, float, float, float, float, float, float, int]:
     # Each comparison is false for NaN.
     aiming = wp.abs(target_position) <= LARGEST_POSITION and (status & Status.DAMP) == 0
@@ -43,9 +48,7 @@ def _resolve_targets(
     pushing = is_finite(feedforward) and (status & Status.NO_FEEDFORWARD) == 0
     placed = wp.abs(position) <= _FARTHEST
     here = wp.where(placed, position, 0.0)
-    goal = wp.where(aiming, target_position, here)
-    if continuous != 0.0:
-        goal -= wp.TAU * wp.rint((goal - here) / wp.TAU)
+    goal = nearest_turn(wp.where(aiming, target_position, here), here, continuous_joint)
     blind = not wp.abs(velocity) <= _FASTEST or (aiming and not placed)
     return (
         here,
@@ -61,10 +64,11 @@ def _resolve_targets(
 
 @wp.func
 def _ramp(level: float, interrupted: bool, active: bool, latch: bool, dt: float, engage_time: float) -> float:
-    raised = clip(level + wp.where(engage_time > 0.0, dt / engage_time, 1.0), 0.0, 1.0)
+    start = wp.where(level == _OWED, 0.0, level)
+    raised = clip(start + wp.where(engage_time > 0.0, dt / engage_time, 1.0), 0.0, 1.0)
     moved = wp.where(interrupted, 0.0, wp.where(latch and level == 0.0, _LATCHED, raised))
-    waiting = interrupted or not active
-    return wp.where(level == _LATCHED, level, wp.where(level == _NEVER_ON and waiting, level, moved))
+    waiting = level > 1.0 and (interrupted or not active)
+    return wp.where(level == _LATCHED, level, wp.where(waiting, wp.where(active, _OWED, level), moved))
 
 
 @wp.func
@@ -82,9 +86,11 @@ def _engage(
     dt: float,
 ) -> tuple[float, float, float, float, float, float]:
     """Ramp twice: after a break in the link to the robot or its controller, and after a loss of power."""
-    asked = enabled and commanded != 0.0 and (status & (Status.LIMP | Status.STALE)) == 0
+    asked = enabled and commanded != 0.0 and (status & (Status.LIMP | Status.STALE | Status.WAITING)) == 0
     broken = (status & (Status.DAMP | Status.LIMP | Status.STALE)) != 0
-    link = _ramp(link_level, broken, asked, latch, dt, engage_time)
+    link = _ramp(
+        wp.where(link_level == _CARRIED and not asked, _OWED, link_level), broken, asked, latch, dt, engage_time
+    )
     power = _ramp(power_level, powered == 0.0, asked, latch, dt, engage_time)
     trust = wp.where(asked, wp.where((status & Status.DAMP) != 0 and link != _LATCHED, 1.0, clip(link, 0.0, 1.0)), 0.0)
     engagement = wp.where(asked and powered != 0.0, clip(power, 0.0, 1.0), 0.0)
@@ -115,7 +121,6 @@ def _demand_at_rest(
     backdrive_gain: float,
     back_emf: float,
     circuit_resistance: float,
-    current_limit: float,
     current_low: float,
     current_high: float,
     window_voltage: float,
@@ -124,7 +129,7 @@ def _demand_at_rest(
     rest_voltage: float,
     trust: float,
 ) -> float:
-    """A duty drive asks for no effort as such: its demand is what the driver would give with no sag."""
+    """A duty drive asks for no effort as such: its demand is what the driver would give with no sag or derating."""
     load = make_load(
         requested_current,
         requested_slope,
@@ -132,7 +137,7 @@ def _demand_at_rest(
         1.0,
         back_emf,
         circuit_resistance,
-        current_limit,
+        UNLIMITED,
         current_low,
         current_high,
         window_voltage,
@@ -167,10 +172,8 @@ def _total(output: float, status: int) -> float:
 
 
 @wp.func
-def _correction(output: float, demand: float, trust: float) -> float:
-    change = output - demand
-    real = is_finite(change) and wp.abs(change) > 1.0e-6 * wp.abs(demand)  # not the driver's rounding
-    return wp.where(real and trust > 0.0, trust * change, 0.0)
+def _limit_as_robot(output: float, robot_effort_limit: float) -> float:
+    return wp.where(is_finite(output), clip(output, -robot_effort_limit, robot_effort_limit), output)
 
 
 @wp.func
@@ -211,7 +214,17 @@ NOTE_SHORTFALL = Law(_note_shortfall, "limit")
 DRAW = Law(_draw, "drawn_current")
 """The joint's share of its battery's ``motors_current``."""
 IDEAL_SOURCE = Law(_ideal_source, "output")
-EFFORT_OUTPUTS = {"total": Law(_total, "effort"), "correction": Law(_correction, "effort")}
+LIMIT_AS_ROBOT = Law(_limit_as_robot, "output")
+TOTAL = Law(_total, "effort")
+
+
+def ramps_after_reset(
+    link_level: NDArray[Any], power_level: NDArray[Any], share: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return both ramps' levels, with no latch, for joints that go on at ``share`` of their present engagement."""
+    level = np.minimum(link_level, power_level) * share
+    cases = [link_level == _NEVER_ON, (level <= 0) | (np.maximum(link_level, power_level) == _OWED)]
+    return np.select(cases, [_NEVER_ON, _OWED], _CARRIED), np.select(cases, [_NEVER_ON, _OWED], level)
 
 
 class Joint(Part):
@@ -235,6 +248,12 @@ class Joint(Part):
             None,
             positive=True,
         ),
+        "robot_effort_limit": Parameter(
+            "The robot's own limit on its drive's effort, if it applies that before it adds a correction.",
+            "N·m",
+            None,
+            minimum=0,
+        ),
         "coulomb_friction": Parameter("For `effort_source: motion`: effort to keep moving.", "N·m", 0.0, minimum=0),
         "viscous_friction": Parameter("For `effort_source: motion`: more per speed.", "N·m·s/rad", 0.0, minimum=0),
         "measured_effort_unit": Parameter(
@@ -248,11 +267,10 @@ class Joint(Part):
     STATE: ClassVar[Mapping[str, Field]] = {"link_level": Field(), "power_level": Field()}
     START = Law(_start, "link_level", "power_level")
     inertia: wp.array[wp.float32] | None
+    robot_effort_limit: wp.array[wp.float32] | None
     effort_mode: str
     measured_effort_unit: str
 
-    def __init__(
-        self, continuous: wp.array[wp.float32], engage_time: float, latch: bool, emulates_link: bool, **parameters: Any
-    ) -> None:
-        self._adopt(continuous=continuous, **parameters)
+    def __init__(self, engage_time: float, latch: bool, emulates_link: bool, **parameters: Any) -> None:
+        self._adopt(**parameters)
         self.engage_time, self.latch, self.emulates_link = float(engage_time), latch, emulates_link

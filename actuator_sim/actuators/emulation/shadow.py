@@ -1,4 +1,4 @@
-"""The effort of a robot that runs by itself: as it reports it, or estimated from its motion."""
+"""The effort of a robot that runs by itself: as it reports it, or estimated from its motion; and its load."""
 
 from __future__ import annotations
 
@@ -7,12 +7,18 @@ from typing import ClassVar
 
 import warp as wp
 
+from actuator_sim.actuators.bus import Load, load_current
 from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.motors import shaft
+from actuator_sim.actuators.numeric import clip
 from actuator_sim.actuators.part import Part
+from actuator_sim.flags import Limit
 
 _SMOOTHING = 0.02  # time constant [s] of the filter that keeps velocity noise out of the acceleration
 _CREEP = 0.01  # speed [rad/s] at which Coulomb friction is in full force
+_LEAST_CURRENT = 1.0e-9  # [A]
+_LEAST_RESISTANCE = 1.0e-3  # as a share of the motor's own
+_ANY_DUTY = 100.0
 
 
 @wp.func
@@ -45,6 +51,59 @@ def _from_motion(
     return inertia * acceleration + coulomb_friction * sliding + viscous_friction * true_velocity
 
 
+@wp.func
+def _best_supply(rest_voltage: float, bus_voltage: float) -> float:
+    return wp.where(bus_voltage > rest_voltage, bus_voltage, rest_voltage)
+
+
+@wp.func
+def _stand_in(load: Load, robot_current: float, supply_voltage: float) -> tuple[Load, Load]:
+    """Return a load that takes the motor's power at a current between zero and the robot's; then the motor's own.
+
+    A real motor that outruns its supply brakes, and charges it. Nothing would slow the shadowed robot in return, so
+    that energy would come from nowhere. A motor that takes power is therefore a resistor to a bus that sags further,
+    and one that returns power keeps its current.
+    """
+    allowed = load_current(load, wp.where(supply_voltage > 0.0, supply_voltage, 0.0))
+    current = clip(allowed, wp.min(robot_current, 0.0), wp.max(robot_current, 0.0))
+    flowing = wp.abs(current) > _LEAST_CURRENT and _ANY_DUTY * supply_voltage > wp.abs(load.back_emf)
+    current = wp.where(flowing, current, 0.0)
+    resistance = load.resistance + load.back_emf / wp.where(flowing, current, 1.0)
+    taking = flowing and resistance > _LEAST_RESISTANCE * load.resistance
+    stand_in = Load()
+    stand_in.current = current
+    stand_in.low = current
+    stand_in.high = current
+    stand_in.duty_low = wp.where(taking, wp.min(load.duty_low, 0.0), -_ANY_DUTY)
+    stand_in.duty_high = wp.where(taking, wp.max(load.duty_high, 0.0), _ANY_DUTY)
+    stand_in.back_emf = wp.where(taking, 0.0, load.back_emf)
+    stand_in.resistance = wp.where(taking, resistance, load.resistance)
+    stand_in.conductance = wp.where(taking, 1.0 / resistance, wp.where(flowing, load.conductance, 0.0))
+    # A shorted motor brakes by itself, and exchanges nothing with the bus.
+    return wp.where(load.duty_low == 0.0 and load.duty_high == 0.0, load, stand_in), load
+
+
+@wp.func
+def _motor_behind(
+    load: Load, motor_load: Load, motor_current: float, supply_voltage: float, limit: int
+) -> tuple[Load, float, int]:
+    """Return the motor's own load, and the current at which the motor takes the power that its stand-in took."""
+    emf = wp.abs(motor_load.back_emf)
+    power = motor_current * motor_current * load.resistance
+    root = wp.sqrt(emf * emf + 4.0 * motor_load.resistance * power)
+    driving = load.current * motor_load.back_emf > 0.0
+    size = wp.where(driving, 2.0 * power / (emf + root), 0.5 * (emf + root) * motor_load.conductance)
+    sagged = load.back_emf != motor_load.back_emf and motor_current != load.current
+    current = wp.where(sagged, wp.sign(load.current) * size, motor_current)
+    overrun = wp.abs(load_current(motor_load, supply_voltage)) > 1.00001 * wp.abs(current) + 1.0e-4
+    return motor_load, current, wp.where(overrun, limit | Limit.VOLTAGE, limit)
+
+
+@wp.func
+def _drag_while_on(drag_current: float, driving: float) -> float:
+    return driving * drag_current
+
+
 MEASURED = {
     "effort": (Law(_as_measured, "output"),),
     "A": (Law(_as_measured, "motor_current"), shaft.EFFORT),
@@ -52,6 +111,12 @@ MEASURED = {
 }
 """By the unit of the state's effort."""
 FROM_MOTION = Law(_from_motion, "output")
+BEST_SUPPLY = Law(_best_supply, "supply_voltage")
+"""What the motors can hope for, before the bus is solved."""
+REQUEST_LAWS = (Law(_drag_while_on, "drag_current"), Law(shaft.shaft_current, "robot_current"))
+"""They follow the check of the effort, which switches the driver off where there is none."""
+STAND_IN = Law(_stand_in, "load", "motor_load")
+MOTOR_BEHIND = Law(_motor_behind, "load", "motor_current", "limit")
 
 
 class Acceleration(Part):

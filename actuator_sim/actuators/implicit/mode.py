@@ -160,15 +160,14 @@ class ImplicitMode:
 
     def drive_steps(self) -> list[Step]:
         """From the drive's inputs to ``output``: the unclamped demand, or the duty that gives the solved effort."""
-        drive, motor = self._actuator.drive, self._actuator.motor
-        steps = self.response_steps()
+        drive, steps = self._actuator.drive, self.response_steps()
         if self.calls_prepare:
             steps += [Stage(GATHER_INPUTS), Stage(Law(_elapsed, "elapsed")), Call(self._prepare, _PREPARE_READS, ())]
         else:
             steps += [Stage(law, self._member) for law in drive.implicit_laws()]
         if drive.output_space == DriveOutputSpace.EFFORT:
             return [*steps, Stage(_EFFORT_DRIVE), Stage(_ROW), *self.solve_steps()]
-        steps += [*self.supply_steps(), *(Stage(law, self._order.members[motor]) for law in motor.circuit_laws())]
+        steps += [*self.supply_steps(), *self._order.circuit_steps()]
         return [*steps, Stage(_DUTY_DRIVE), Stage(_ROW), *self.solve_steps(), Stage(_TO_DUTY)]
 
     def effort_clamp_steps(self) -> list[Step]:

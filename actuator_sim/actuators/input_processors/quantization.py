@@ -6,7 +6,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 import warp as wp
+from numpy.typing import NDArray
 
 from actuator_sim.actuators.fusion.steps import Law
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
@@ -15,21 +17,23 @@ from actuator_sim.parameters import Parameter
 
 
 @wp.func
-def _round_position(position: float, resolution: float) -> float:
-    return resolution * wp.rint(position / resolution)
+def _round_position(position: float, resolution: float, grid_offset: float) -> float:
+    return resolution * wp.rint((position + grid_offset) / resolution) - grid_offset
 
 
 @wp.func
-def _count_velocity(position: float, velocity: float, resolution: float, velocity_window: float) -> float:
+def _count_velocity(
+    position: float, velocity: float, resolution: float, grid_offset: float, velocity_window: float
+) -> float:
     # The earlier count follows from the velocity, so a position that wraps or was unknown leaves no spike.
-    counts = position / resolution
+    counts = (position + grid_offset) / resolution
     earlier = counts - wp.rint(counts) - velocity * velocity_window / resolution
     return -wp.rint(earlier) * resolution / velocity_window
 
 
 @wp.func
 def _round_velocity(velocity: float, velocity_resolution: float) -> float:
-    return _round_position(velocity, velocity_resolution)
+    return velocity_resolution * wp.rint(velocity / velocity_resolution)
 
 
 _LAWS = {
@@ -56,6 +60,7 @@ class InputProcessorQuantization(InputProcessorBase):
         "velocity_resolution": Parameter("Step to which the velocity is then rounded.", "rad/s", None, positive=True),
     }
     ORDER = 40
+    resolution: wp.array[wp.float32] | None
 
     def __init__(
         self,
@@ -69,6 +74,19 @@ class InputProcessorQuantization(InputProcessorBase):
             "velocity_resolution": velocity_resolution,
         }
         self._adopt(**self.complete({**given, "counts_per_revolution": None}))
+        self.grid_offset: Any = None if resolution is None else wp.zeros_like(resolution, requires_grad=False)
+        """How far position 0 is past a whole count [rad]."""
+
+    def shift_grid(self, shift: NDArray[np.float64]) -> None:
+        """Keep the counts in their places when positions are from here on given less ``shift`` [rad], one a slot."""
+        if self.resolution is None:
+            return
+        # Over many turns, a count's rounding to float32 would add up: undo it.
+        step = self.resolution.numpy().astype(str).astype(np.float64)
+        whole = math.tau / np.maximum(np.rint(math.tau / step), 1)
+        step = np.where(whole.astype(np.float32) == self.resolution.numpy(), whole, step)
+        offset = self.grid_offset.numpy() + shift
+        self.grid_offset.assign(offset - step * np.rint(offset / step))
 
     @classmethod
     def complete(cls, values: dict[str, Any]) -> dict[str, Any]:

@@ -7,10 +7,11 @@ from typing import ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.emulation.joint import LARGEST_POSITION
+from actuator_sim.actuators.angles import nearest_turn
 from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.numeric import is_finite
+from actuator_sim.flags import LARGEST_POSITION
 from actuator_sim.parameters import Parameter
 
 
@@ -27,11 +28,13 @@ def _follow(
     reached: float,
     following: float,
     max_velocity: float,
+    continuous_joint: float,
     dt: float,
 ) -> tuple[float, float, float]:
     start = wp.where(following != 0.0, reached, position)
     if commanded != 0.0 and wp.abs(target_position) <= LARGEST_POSITION and is_finite(start):
-        goal = slew(target_position, start, max_velocity, dt)
+        start = nearest_turn(start, wp.where(is_finite(position), position, start), continuous_joint)
+        goal = slew(nearest_turn(target_position, start, continuous_joint), start, max_velocity, dt)
         return goal, goal, 1.0
     return target_position, 0.0, 0.0
 
@@ -40,6 +43,7 @@ class InputProcessorSlew(InputProcessorBase):
     """Moves the position target towards the commanded one at no more than ``max_velocity``.
 
     It sets out from the joint's position, at the first command and after any tick with no position target.
+    On a continuous joint it takes the shorter way round.
     """
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {

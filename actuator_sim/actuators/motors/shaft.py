@@ -39,15 +39,15 @@ def shaft_effort(
 
 @wp.func
 def shaft_current(
-    effort: float,
+    output: float,
     torque_constant: float,
     drag_current: float,
     backdrive_gain: float,
     back_emf: float,
     circuit_resistance: float,
 ) -> float:
-    """Return the current [A] at which `shaft_effort` gives ``effort``."""
-    current = effort / torque_constant
+    """Return the current [A] at which `shaft_effort` gives the effort ``output``."""
+    current = output / torque_constant
     if backdrive_gain > 0.0:
         current -= backdrive_gain * _braking_part(current / (1.0 + backdrive_gain), back_emf, circuit_resistance)
     return current + drag_current

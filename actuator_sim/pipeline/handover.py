@@ -1,0 +1,137 @@
+"""Changes to a pipeline that a running robot must not feel: a reset, and a new zero for its positions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
+from actuator_sim.actuators.drives.neural_base import DriveNeuralBase
+from actuator_sim.actuators.emulation.faults import JointFaults
+from actuator_sim.actuators.emulation.joint import ramps_after_reset
+from actuator_sim.actuators.fusion.steps import Member
+from actuator_sim.actuators.input_processors.backlash import InputProcessorBacklash
+from actuator_sim.actuators.input_processors.delay import DelayLine
+from actuator_sim.actuators.input_processors.encoder import InputProcessorEncoder
+from actuator_sim.actuators.input_processors.quantization import InputProcessorQuantization
+from actuator_sim.actuators.input_processors.slew import InputProcessorSlew
+from actuator_sim.actuators.networks import laws as network
+from actuator_sim.flags import LARGEST_POSITION
+from actuator_sim.pipeline.joints import JointBatch
+from actuator_sim.pipeline.pipeline import Pipeline
+
+_POSITION_FIELDS: dict[type, dict[str, Any]] = {
+    DelayLine: {"ring": np.s_[..., 0]},
+    InputProcessorSlew: {"reached": np.s_[:]},
+    JointFaults: {"frozen_at": np.s_[:], "last_position": np.s_[:]},
+    DriveNeuralBase: {"memory": np.s_[:, network.POSITION]},
+}
+"""The state fields that remember a position, each with its entries that do."""
+_ABSOLUTE_COLUMNS = {"position", "target_position"}
+_MOST_TRIALS = 12
+
+
+def reset_smoothly(pipeline: Pipeline) -> None:
+    """Reset all worlds, as `Pipeline.reset` does, with no jump in effort.
+
+    A joint that was off or ramping, or that the fresh pack and motors make stronger, comes back by the ramp. One at
+    full effort keeps it, with its integrator and its slewed target. A standing correction fades.
+    """
+    settings, batches = pipeline.config.settings, pipeline.joint_batches
+    if settings.shadow:
+        pipeline.reset()
+        return
+    kept = {state: state.numpy().copy() for batch in batches for state in _control_state(batch)}
+    if settings.effort_output == "total":
+        _lower_ramps(pipeline, kept)
+    pipeline.reset()
+    _restore(kept)
+    for batch in batches:
+        if batch.correction is not None:
+            batch.correction.part.hold_last(batch.correction.current)
+
+
+def can_shift(pipeline: Pipeline) -> NDArray[np.bool_]:
+    """Return for each joint whether only differences of its positions matter, so that `shift_positions` is exact."""
+    free = np.ones(len(pipeline.joint_names), bool)
+    for batch in pipeline.joint_batches:
+        if any(map(_needs_absolute_position, batch.members)):
+            free[batch.columns] = False
+        for part in batch.actuator.input_processors:
+            if isinstance(part, InputProcessorBacklash | InputProcessorEncoder) or not _is_built_in(part):
+                free[batch.named_columns(part)] = False
+    return free
+
+
+def shift_positions(pipeline: Pipeline, shift: ArrayLike) -> None:
+    """Subtract ``shift`` [rad], a number a joint, from every position that built-in parts remember, in all worlds.
+
+    The caller subtracts the same from the positions and position targets that it writes from here on.
+    """
+    for batch in pipeline.joint_batches:
+        by_slot = np.tile(np.asarray(shift, np.float64)[batch.columns], pipeline.worlds)
+        for member in batch.members.values() if by_slot.any() else ():
+            _shift_member(member, by_slot)
+
+
+def _control_state(batch: JointBatch) -> list[Any]:
+    """Return the arrays that the present effort rests on, and that hold no commands."""
+    actuator = batch.actuator
+    slews = [part for part in actuator.input_processors if isinstance(part, InputProcessorSlew)]
+    members = [batch.members.get(part) for part in (*slews, actuator.drive, actuator.friction)]
+    members.append(batch.correction or batch.joint)
+    return [getattr(member.current, name) for member in members if member for name in member.fields]
+
+
+def _restore(kept: dict[Any, NDArray[Any]]) -> None:
+    for array, values in kept.items():
+        array.assign(values)
+
+
+def _lower_ramps(pipeline: Pipeline, kept: dict[Any, NDArray[Any]]) -> None:
+    """Put into ``kept`` the ramps' levels at which no joint is stronger after a reset than before it."""
+
+    def trial() -> NDArray[np.float32]:
+        _restore(kept)
+        pipeline.step(0.0)
+        return pipeline.outputs.effort.copy()
+
+    pipeline.restart_control()  # so that all trials have the same noise and the same empty delay lines
+    before = trial()
+    pipeline.reset()
+    share = np.ones_like(before)
+    for _ in range(_MOST_TRIALS):  # under a limit, effort falls less than the level does
+        for batch in pipeline.joint_batches:
+            ramps = batch.joint.current.link_level, batch.joint.current.power_level
+            levels = ramps_after_reset(*(kept[ramp] for ramp in ramps), share[:, batch.columns].ravel())
+            kept.update(zip(ramps, levels, strict=True))
+        after = trial()
+        stronger = np.abs(after) > 1.001 * np.abs(before)
+        if not stronger.any():
+            return
+        share = np.divide(before, after, out=np.ones_like(before), where=stronger)
+
+
+def _is_built_in(part: Any) -> bool:
+    return type(part).__module__.startswith("actuator_sim.")
+
+
+def _needs_absolute_position(part: Any) -> bool:
+    if isinstance(part, DriveNeuralBase) and _ABSOLUTE_COLUMNS & {*part.input_columns}:
+        return True
+    return isinstance(part, ClampingPositionBased) or not _is_built_in(part)
+
+
+def _shift_member(member: Member, shift: NDArray[np.float64]) -> None:
+    if isinstance(member.part, InputProcessorQuantization):
+        member.part.shift_grid(shift)
+    fields = next((fields for kind, fields in _POSITION_FIELDS.items() if isinstance(member.part, kind)), {})
+    for name, entries in fields.items() if member.fields else ():
+        array = getattr(member.current, name)
+        host = array.numpy()
+        positions = host[entries]
+        positions[:] = np.where(np.abs(positions) <= LARGEST_POSITION, positions - shift, positions)  # not sentinels
+        if not array.device.is_cpu:
+            array.assign(host)
