@@ -33,6 +33,16 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _plain_message(error: Exception) -> str | None:
+    """Return what to tell the user, or ``None`` for a fault of the program, which gets its traceback."""
+    if "warp" in sys.modules:
+        from actuator_sim.actuators.fusion.kernel_cache import cache_fault
+
+        if fault := cache_fault(error):
+            return fault
+    return str(error) if isinstance(error, UserError | OSError) else None
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     arguments = _parser().parse_args(argv)
@@ -42,8 +52,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.setLevel(logging.INFO)
     try:
         return int(arguments.run(arguments))
-    except (UserError, OSError) as error:
-        print(f"actuator_sim {arguments.command}: {error}", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        if (message := _plain_message(error)) is None:
+            raise
+        print(f"actuator_sim {arguments.command}: {message}", file=sys.stderr)
+        return 1

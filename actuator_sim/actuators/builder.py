@@ -7,6 +7,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -14,6 +15,7 @@ import warp as wp
 
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batching import ChainSpec, PartSpec, batch_arguments
+from actuator_sim.actuators.fusion.kernel_cache import despite_cache_faults
 from actuator_sim.actuators.model import Model
 from actuator_sim.errors import suggest
 from actuator_sim.parameters import Parameter
@@ -144,7 +146,7 @@ class Builder:
         """Build the arrays. Actuators whose classes, order and shared values agree become one `Actuator`."""
         if self.current_world != -1:
             raise ValueError(f"world {self.current_world} is still open: call end_world first")
-        device = wp.get_device(device)
+        device = despite_cache_faults(partial(wp.get_device, device))
         unpowered = [
             slot.number for slot in self._slots if self._battery_fed(slot) and slot.number not in self._powered
         ]

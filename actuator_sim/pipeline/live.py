@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import warp as wp
 
 from actuator_sim.actuators.fusion.steps import Member
 from actuator_sim.config.schema import Config, Resolved
-from actuator_sim.errors import ConfigError, suggest
+from actuator_sim.errors import ConfigError, counted, suggest
 
 Table = list[list[Any]]
 """A value for each world (or one row for all) and each of a block's slots."""
@@ -40,6 +40,22 @@ class Home:
     def write(self, array: Any, values: np.ndarray[Any, Any]) -> None:
         """Store this home's share of ``values``, shape (1 or worlds, the block's slots, ...), in a batch's array."""
         store(array, self.width, self.places, values[:, self.slots])
+
+
+def _lists(value: Any) -> Any:
+    """Return a value with its arrays, tuples and ranges as lists, down to the rows."""
+
+    def listed(item: Any) -> Any:
+        item = item.tolist() if hasattr(item, "tolist") else item
+        return list(item) if isinstance(item, tuple | range) else item
+
+    value = listed(value)
+    return [listed(row) for row in value] if isinstance(value, list) else value
+
+
+def _unwrapped(row: Any) -> Any:
+    """Return the number in a row of one, which then stands for all joints."""
+    return row[0] if isinstance(row, list) and len(row) == 1 and not isinstance(row[0], str) else row
 
 
 def _has_value(part: Resolved, key: str) -> bool:
@@ -79,15 +95,50 @@ class LiveParameters:
         """Return whether a parameter can change in this set-up."""
         return name in self._keys and self._obstacle(*self._keys[name]) is None
 
-    def table(self, name: str, value: Any) -> Table:
-        """Return a value as a table. It is one for all, or one a world, or one a joint, or (worlds, joints)."""
+    def is_state(self, name: str) -> bool:
+        """Return whether a name is that of a state, such as ``state_of_charge``, and not of a constant."""
         part, key = self.find(name)
-        value = value.tolist() if isinstance(value, np.ndarray) else value
-        declared = part.block.kind.PARAMETERS.get(key)
-        by_world = isinstance(value, list | tuple) and len(value) == self._worlds
-        if (by_world and declared and declared.sequence) or (by_world and self._worlds == 1 and part.block.joints):
-            by_world = isinstance(value[0], list | tuple)
-        return [part.block.spread(key, row) for row in (value if by_world else [value])]
+        return key in part.block.kind.SETTABLE
+
+    def may_change_start(self, name: str) -> bool:
+        """Return whether the initial state may follow from a parameter, as it may from any of a battery's."""
+        part, _ = self.find(name)
+        members = (home.member for home in self._homes[id(part)])
+        sets_start = any(one.part.START if one.fields else one.current is not None for one in members)
+        return not self.is_state(name) and (sets_start or not part.block.joints)
+
+    def table(self, name: str, values: Sequence[Any]) -> Table:
+        """Return a table from a value for each world."""
+        part, key = self.find(name)
+        return [part.block.spread(key, value) for value in values]
+
+    def by_shape(self, name: str, value: Any) -> Table:
+        """Return a table from any value that `Pipeline.set` takes. Raises `ConfigError` if it can be read two ways."""
+        part, key = self.find(name)
+        value, declared, joints = _lists(value), part.block.kind.PARAMETERS.get(key), len(part.block.joints)
+        if not isinstance(value, list) or all(isinstance(item, str) for item in value):  # names of joints, if a list
+            return self.for_all_worlds(name, value)
+        is_list = bool(declared and declared.sequence)
+        if any(isinstance(row, list | Mapping) for row in value):
+            if len(value) not in (1, self._worlds):
+                raise ConfigError(f"{name}: has {len(value)} rows: give 1, or one for each of {self._worlds} worlds")
+            return self.table(name, value if is_list else [_unwrapped(row) for row in value])
+        if is_list:
+            return self.for_all_worlds(name, value)
+        if len(value) == self._worlds == joints and any(item != value[0] for item in value):
+            raise ConfigError(
+                f"{name}: {len(value)} values are ambiguous: they could be one a world or one a joint. Give the shape "
+                f"({joints}, 1) for worlds or (1, {joints}) for joints, or a mapping by joint name or pattern"
+            )
+        if len(value) == self._worlds > 1:
+            return self.table(name, value)
+        if len(value) not in (1, joints):
+            by_joint = f", or one for each of {counted(joints, 'joint')}" if joints else ""
+            raise ConfigError(
+                f"{name}: has {len(value)} values: give one for all, "
+                f"or one for each of {counted(self._worlds, 'world')}{by_joint}"
+            )
+        return self.for_all_worlds(name, _unwrapped(value))
 
     def for_all_worlds(self, name: str, value: Any) -> Table:
         """Return a value as a table, reading it as a parameter file does: a list holds a value for each joint."""
@@ -119,6 +170,14 @@ class LiveParameters:
             self._given.update({number: tables for number, (_, tables) in given.items()})
 
         return commit
+
+    def write_state(self, name: str, table: Table, worlds: np.ndarray[Any, Any]) -> None:
+        """Store a state that `prepare` has accepted, in the worlds that are true in a mask."""
+        part, key = self.find(name)
+        for home in self._homes[id(part)]:
+            array = getattr(home.member.current, key)
+            present = array.numpy().reshape(self._worlds, home.width)[:, home.places]
+            store(array, home.width, home.places, np.where(worlds[:, None], np.array(table)[:, home.slots], present))
 
     def find(self, name: str) -> tuple[Resolved, str]:
         """Return the block and the key behind a name. Raises `ConfigError`."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.actuators.fusion.chain import Chain, Program, Task, in_turns
 from actuator_sim.actuators.fusion.kernel import WorldKernel
+from actuator_sim.actuators.fusion.kernel_cache import despite_cache_faults
 from actuator_sim.config.load import load, load_file
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import ConfigError
-from actuator_sim.pipeline import joints, packs, runner
+from actuator_sim.pipeline import devices, joints, packs, runner
 from actuator_sim.pipeline.layout import Layout
 from actuator_sim.pipeline.live import LiveParameters, Table
 from actuator_sim.pipeline.script import Script
+from actuator_sim.pipeline.start_states import StartStates
 
 MAX_SLOTS = 1 << 24
 """Joints and batteries, over all worlds."""
@@ -29,39 +33,21 @@ class Pipeline:
     """Write `inputs`, call `step`, read `outputs`. Worlds are independent copies of the set-up.
 
     ``device`` overrides the parameter of that name. ``staged`` runs the GPU's kernel and copies on any device.
+    With ``offline`` no clock has to be kept, so ``auto`` takes the quicker device for one world as it does for several.
     """
 
-    def __init__(self, config: Config, worlds: int = 1, device: str | None = None, *, staged: bool = False) -> None:
+    def __init__(
+        self, config: Config, worlds: int = 1, device: str | None = None, *, staged: bool = False, offline: bool = False
+    ) -> None:
         self.config, self.worlds = config, worlds
         self.joint_names = list(config.settings.joints)
         self.battery_names = [battery.name for battery in config.batteries]
         self._width = len(self.joint_names) + len(self.battery_names)
         if not isinstance(worlds, int | np.integer) or not 1 <= worlds * self._width <= MAX_SLOTS:
             raise ConfigError(f"worlds: {worlds!r} must be a whole number from 1 to {MAX_SLOTS // self._width}")
-        self.device = runner.choose_device(str(device or config.settings.device))
-        self._staged = staged or self.device.is_cuda
-        self.layout = Layout(config, worlds, self.device, self._staged)
-        self.inputs, self.outputs = self.layout.inputs.views, self.layout.outputs.views
-        self.custom_inputs = self.layout.custom_inputs
-        """A view (worlds, joints), starting at 0, for each name in a drive's ``custom_inputs`` that `inputs` lacks."""
-        self.inputs.enabled[:] = True
-        self.time = 0.0
-        """The sum of the steps [s] since all worlds were last reset."""
-        self._dt = memoryview(self.inputs.dt).cast("B").cast("f")
-        with wp.ScopedDevice(self.device), runner.compile_notice():
-            self._build()
-            self.live = LiveParameters(config, (home for batch in self._batches for home in batch.homes), worlds)
-            self.script = Script(config, self.live, self.apply)
-            # A lone world always carries the laws of faults, so that switching one on compiles nothing.
-            named = [event.parameter for event in config.script]
-            named += [f"{part.block.path}." for part in config.parts if part.block.arguments]
-            self._faults = worlds == 1 or any(".faults." in name for name in named)
-            self._restarts = {everything: self._restart_program(everything) for everything in (True, False)}
-            self._restart(None, everything=False)
-            self.reset()
-            self._compile()
-            self.step(0.0)  # runs every kernel once, so that the first real tick is as quick as any
-            self.reset()
+        with runner.compile_notice():
+            chosen, needs_staging = devices.choose(str(device or config.settings.device), worlds, offline, self._trial)
+            self._set_up(chosen, staged or needs_staging)
 
     @classmethod
     def from_yaml(
@@ -83,7 +69,16 @@ class Pipeline:
         self.time += dt
         if self.time >= self.script.next_time:
             self.script.play(self.time)
+        if dt:
+            self._start_states.stepped = True
         self._launch()
+
+    def flush(self) -> None:
+        """Finish the ticks that `step` has only queued. This class queues none."""
+
+    def snapshot(self) -> dict[str, NDArray[Any]]:
+        """Return a copy of every result, by name."""
+        return {name: array.copy() for name, array in vars(self.outputs).items()}
 
     def reset(self, world_mask: ArrayLike | None = None) -> None:
         """Return all worlds, or those true in a mask of shape (worlds,), to their initial state.
@@ -94,6 +89,7 @@ class Pipeline:
             self.time = 0.0
             self.script.rewind()
         self._restart(world_mask, everything=True)
+        self._start_states.note_reset(None if world_mask is None else np.asarray(world_mask))
 
     def restart_control(self) -> None:
         """Empty delay lines and integrators, as when time jumps back. Charge and heat stay."""
@@ -101,20 +97,23 @@ class Pipeline:
 
     def reset_custom_state(self, selected: ArrayLike) -> None:
         """Reset the state that users' own processors and drives keep, where a mask over (worlds, joints) is true."""
-        for batch in self.joint_batches:
-            batch.reset_custom(np.broadcast_to(np.asarray(selected, dtype=bool), self.inputs.enabled.shape))
+        with wp.ScopedDevice(self.device):
+            for batch in self.joint_batches:
+                batch.reset_custom(np.broadcast_to(np.asarray(selected, dtype=bool), self.inputs.enabled.shape))
 
     def set(self, name: str, value: Any) -> None:
         """Change a live parameter, such as ``batteries.main.resistance``, from the next step on.
 
-        ``value`` is one for all, a list with one a world, a list with one for each joint of the group, or an
-        array (worlds, joints). A refused change raises `ConfigError` and changes nothing.
+        ``value`` is one for all, a list with one a world or one for each joint of the group, a mapping by joint name
+        or pattern, or an array (worlds or 1, joints or 1). Worlds that have not run since their reset start from it.
+        A refused change raises `ConfigError` and changes nothing.
         """
-        self.apply({name: self.live.table(name, value)})
+        self.apply({name: self.live.by_shape(name, value)})
 
     def apply(self, changes: Mapping[str, Table]) -> None:
-        """Make several changes at once, each a table from `LiveParameters.table`."""
+        """Make several changes at once, each a table from `LiveParameters`."""
         self.live.prepare(changes)()
+        self._start_states.follow(changes)
         if changes and not self._faults and any(".faults." in name for name in changes):
             self._faults = True
             self._compile()
@@ -143,6 +142,45 @@ class Pipeline:
             chain.allocate()
         return in_turns(chains)
 
+    def _trial(self, device: Any, staged: bool) -> Pipeline:
+        """Return a separate pipeline of the same class and set-up. This one must not have been set up yet."""
+        trial = copy.copy(self)
+        trial._set_up(device, staged)
+        return trial
+
+    def _set_up(self, device: Any, staged: bool) -> None:
+        self.device, self._staged = device, staged
+        with wp.ScopedDevice(device):
+            despite_cache_faults(self._assemble)
+
+    def _assemble(self) -> None:
+        config, worlds = self.config, self.worlds
+        self.layout = Layout(config, worlds, self.device, self._staged)
+        self.inputs, self.outputs = self.layout.inputs.views, self.layout.outputs.views
+        self.feed = self.inputs
+        """What `step` reads: `inputs`, unless a subclass gives all worlds the same."""
+        self.custom_inputs = self.layout.custom_inputs
+        """A view (worlds, joints), starting at 0, for each name in a drive's ``custom_inputs`` that `inputs` lacks."""
+        self.inputs.enabled[:] = True
+        self.time = 0.0
+        """The sum of the steps [s] since all worlds were last reset."""
+        self._dt = memoryview(self.inputs.dt).cast("B").cast("f")
+        self._build()
+        self.live = LiveParameters(config, (home for batch in self._batches for home in batch.homes), worlds)
+        self._start_states = StartStates(self.live, worlds, partial(self._restart, everything=True))
+        self.script = Script(config, self.live, self.apply)
+        # A lone world always carries the laws of faults, so that switching one on compiles nothing.
+        named = [event.parameter for event in config.script]
+        named += [f"{part.block.path}." for part in config.parts if part.block.arguments]
+        self._faults = worlds == 1 or any(".faults." in name for name in named)
+        self._restarts = {everything: self._restart_program(everything) for everything in (True, False)}
+        self._restart(None, everything=False)
+        self.reset()
+        self._rehearsed = False
+        self._compile()
+        self.step(0.0)  # runs every kernel once, so that the first real tick is as quick as any
+        self.reset()
+
     def _build(self) -> None:
         like_joints: dict[Any, list[joints.Slot]] = defaultdict(list)
         like_packs = defaultdict(list)
@@ -160,6 +198,9 @@ class Pipeline:
     def _compile(self) -> None:
         self.program = Program(self.tasks(), self.device, self.worlds, blocks=not self._staged)
         first, *rest = self.program.launches
+        if rest and self.captured and not self._rehearsed:
+            self._tick()  # what a user's class allocates or uploads on its first call must not become part of the graph
+            self._rehearsed = True
         if not self.captured:
             launch: Callable[[], None] = self._tick
         elif isinstance(first, WorldKernel) and not rest and not self._staged:

@@ -1,4 +1,4 @@
-"""Chooses the device, and turns a tick's program into the cheapest call that runs it."""
+"""Turns a tick's program into the cheapest call that runs it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from typing import Any
 import warp as wp
 
 from actuator_sim.actuators.fusion.kernel import WorldKernel
-from actuator_sim.errors import ConfigError
 from actuator_sim.pipeline.crew import Crew
 
 LOG = logging.getLogger("actuator_sim")
@@ -41,19 +40,6 @@ def compile_notice() -> Iterator[None]:
         yield
     finally:
         timer.cancel()
-
-
-def choose_device(name: str) -> Any:
-    """Return the Warp device for ``auto``, ``cpu``, ``cuda`` or ``cuda:N``."""
-    wp.init()
-    if name == "auto":
-        return wp.get_preferred_device()
-    try:
-        return wp.get_device(name)
-    except (ValueError, RuntimeError):
-        found = ", ".join(map(str, wp.get_devices()))
-        reason = "there is no such CUDA GPU, or no driver for it" if name.startswith("cuda") else "it is unknown"
-        raise ConfigError(f"device: {name!r} cannot be used: {reason}. Allowed here: auto, {found}") from None
 
 
 def capture(work: Callable[[], None], device: Any) -> Callable[[], None]:

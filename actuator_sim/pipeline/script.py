@@ -17,8 +17,6 @@ class Script:
 
     def __init__(self, config: Config, live: LiveParameters, apply: Callable[[Mapping[str, Table]], None]) -> None:
         self._live, self._apply = live, apply
-        keys = config.keys()
-        self._states = {name for name, (part, key) in keys.items() if key in part.block.kind.SETTABLE}
         changes = [(event.time, True, event) for event in config.script]
         changes += [(event.time + event.duration, False, event) for event in config.script if event.duration < math.inf]
         self._changes: Sequence[tuple[float, bool, Event]] = sorted(changes, key=lambda change: change[:2])
@@ -30,7 +28,7 @@ class Script:
         for event in config.script:
             try:
                 live.prepare({event.parameter: self._table(event)})
-                if event.parameter in self._states and event.duration < math.inf:
+                if live.is_state(event.parameter) and event.duration < math.inf:
                     raise ConfigError(f"{event.parameter} is a state, which cannot be set back: leave out duration")
             except ConfigError as error:
                 raise ConfigError(*(f"script.{event.name}: {fault}" for fault in error.faults)) from None
@@ -44,7 +42,7 @@ class Script:
             self._done += 1
             self.next_time = self._upcoming()
             if begins:
-                if name not in self._states:
+                if not self._live.is_state(name):
                     self._originals.setdefault(name, self._live.get(name))
                 self._active.append(event)
             else:

@@ -24,6 +24,35 @@ def test_a_value_is_for_all_or_for_each_world_or_joint():
     assert efforts(pipe) == table and pipe.program is program
 
 
+def test_a_list_that_fits_both_worlds_and_joints_is_refused_and_its_shapes_are_taken():
+    pipe, name = Pipeline.from_parameters(IDEAL, 2), "actuators.g.drive.kp"
+    for value in ([1, 2], (1, 2), np.array([1, 2]), range(2)):
+        with pytest.raises(ConfigError, match=r"ambiguous.*\(2, 1\) for worlds or \(1, 2\) for joints.*joint name"):
+            pipe.set(name, value)
+    assert efforts(pipe) == [[10, 10], [10, 10]]
+    for value, expected in (
+        (np.array([[1], [2]]), [[1, 1], [2, 2]]),
+        ([np.array([1, 2])], [[1, 2], [1, 2]]),
+        ([[1, 2], [3, 4]], [[1, 2], [3, 4]]),
+        ([5, 5], [[5, 5], [5, 5]]),
+    ):
+        pipe.set(name, value)
+        assert efforts(pipe) == expected
+
+
+def test_a_batterys_list_is_by_world_and_a_table_is_one_value():
+    pipe = Pipeline.from_parameters(ON_CELLS, 2)
+    for key, value, expected in (
+        ("ocv_voltage", [2, 3], [18, 18]),
+        ("ocv_voltage", [[2, 3], [3, 4]], [18, 24]),
+        ("state_of_charge", [0.5, 0.25], [15, 19.5]),
+        ("state_of_charge", [[0.25], [0.5]], [13.5, 21]),
+    ):
+        pipe.set(f"batteries.main.{key}", value)
+        pipe.step(0.001)
+        assert pipe.outputs.voltage[:, 0] == pytest.approx(expected)
+
+
 def test_groups_that_share_a_batch_change_apart():
     groups = {name: {"joints": [name], "drive": {"kp": 1}} for name in "ba"}
     pipe = Pipeline.from_parameters({"joints": ["a", "b"], "actuators": groups}, 3)

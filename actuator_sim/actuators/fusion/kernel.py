@@ -14,7 +14,11 @@ import warp as wp
 from actuator_sim.actuators.fusion.source import Getter, Source
 from actuator_sim.actuators.fusion.steps import Clear, Loop, Member, Port, Stage
 
-_ANY_LENGTH = "0"  # with no length to add, Warp's rule for negative indices compiles to nothing
+
+def _any_length() -> str:
+    """Return the length to declare for an array whose length no law asks."""
+    # With no length to add, Warp's rule for negative indices compiles to nothing. But debug mode checks every index.
+    return str(2**31 - 1) if wp.config.mode == "debug" else "0"
 
 
 def _literal(value: float | int) -> str:
@@ -230,7 +234,7 @@ class WorldKernel(FusedKernel):
     def _array(self, key: Hashable, label: str, dtype: Any, ndim: int, get: Getter, sized: bool) -> str:
         if get() is None or not get().is_contiguous:
             return super()._array(key, label, dtype, ndim, get, sized)
-        shape = [self._extent(key, get, axis) if sized else _ANY_LENGTH for axis in range(ndim)]
+        shape = [self._extent(key, get, axis) if sized else _any_length() for axis in range(ndim)]
         return self.source.view((key, sized), label, dtype, shape, get)
 
     def _extent(self, key: Hashable, get: Getter, axis: int) -> str:

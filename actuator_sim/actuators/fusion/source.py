@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import warp as wp
 
 from actuator_sim.actuators.fusion.define import define
+from actuator_sim.actuators.fusion.kernel_cache import despite_cache_faults
 
 Getter = Callable[[], Any]
 
@@ -95,11 +96,12 @@ class Source:
         """Launch on what the getters return now."""
         arguments = [get() for _, get in self._arguments]
         if differentiable:  # only wp.launch records on a tape
-            wp.launch(self.kernel(True), threads, arguments, device=device)
+            despite_cache_faults(partial(wp.launch, self.kernel(True), threads, arguments, device=device))
             return
         # Packing an argument costs more than a small kernel takes to run, so only those that changed are packed.
         if self._recorded is None or self._recorded[2] != (threads, device):
-            command = wp.launch(self.kernel(), threads, list(arguments), device=device, record_cmd=True)
+            record = partial(wp.launch, self.kernel(), threads, list(arguments), device=device, record_cmd=True)
+            command = despite_cache_faults(record)
         else:
             command, before, _ = self._recorded
             for place, argument in enumerate(arguments):

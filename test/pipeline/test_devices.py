@@ -1,0 +1,162 @@
+"""The trial behind ``device: auto``. The CPU stands in for the GPU: it runs the GPU's kernel, with the GPU's copies."""
+
+import logging
+import time
+
+import numpy as np
+import pytest
+import warp as wp
+from setups import HEAT, ON_CELLS, POWERED, vary
+
+from actuator_sim import ConfigError, Pipeline
+from actuator_sim.config.load import load
+from actuator_sim.flags import Limit
+from actuator_sim.pipeline import devices
+from actuator_sim.pipeline.buffers import Block
+from actuator_sim.pipeline.rollout import Rollout
+
+SLOW = vary(POWERED, rate=0.1)  # a tick has a second to spare, on any machine
+
+
+@pytest.fixture(autouse=True)
+def stand_in(monkeypatch, caplog):
+    monkeypatch.setattr(devices, "find_gpu", lambda: wp.get_device("cpu"))
+    caplog.set_level(logging.INFO, "actuator_sim")
+
+
+def on_gpu(pipe):
+    return pipe.layout.inputs.device is not pipe.layout.inputs.host
+
+
+def altered(after_step, base=Pipeline):
+    """Return a class that calls ``after_step(pipe)`` after each tick that takes time."""
+
+    class Altered(base):
+        def step(self, dt):
+            super().step(dt)
+            if dt:
+                after_step(self)
+
+    return Altered
+
+
+def test_a_gpu_that_agrees_and_is_quick_is_taken(caplog):
+    assert on_gpu(Pipeline.from_parameters(SLOW))
+    assert "agrees with the CPU" in caplog.text and "a tenth of the period is 1000000 µs" in caplog.text
+
+
+def test_a_tick_over_a_tenth_of_the_period_leaves_the_cpu_though_it_fits_the_period(caplog):
+    slowed = altered(lambda pipe: on_gpu(pipe) and time.sleep(0.002))
+    assert not on_gpu(slowed(load(vary(POWERED, rate=100))))
+    assert "takes the CPU" in caplog.text and "a tenth of the period is 1000 µs" in caplog.text
+
+
+@pytest.mark.parametrize("base", [Pipeline, Rollout])
+@pytest.mark.parametrize("gpu_is_slow", [False, True])
+def test_a_batch_takes_the_quicker_device_whatever_its_rate(base, gpu_is_slow, caplog):
+    slowed = altered(lambda pipe: on_gpu(pipe) == gpu_is_slow and time.sleep(0.004), base)
+    assert on_gpu(slowed(load(vary(POWERED, rate=0.1 if gpu_is_slow else 100_000)), 2)) != gpu_is_slow
+    assert "where the CPU takes" in caplog.text
+
+
+def test_one_offline_world_takes_the_cpu_untried(caplog):
+    assert not on_gpu(altered(pytest.fail)(load(SLOW), offline=True)) and "quicker for one world" in caplog.text
+
+
+def spoil_effort(outputs):
+    outputs.effort *= 1.01
+
+
+def spoil_only_when_limited(outputs):
+    outputs.effort[outputs.limit != 0] = outputs.demanded_effort[outputs.limit != 0]
+
+
+def spoil_last_world(outputs):
+    outputs.voltage[-1] = np.nan
+
+
+def spoil_flag(outputs):
+    outputs.limit[:] = 0
+
+
+@pytest.mark.parametrize(
+    ("spoil", "name"),
+    [
+        (spoil_effort, "effort"),
+        (spoil_only_when_limited, "effort"),
+        (spoil_last_world, "voltage"),
+        (spoil_flag, "limit"),
+    ],
+)
+@pytest.mark.parametrize("worlds", [1, 3])
+def test_a_wrong_result_leaves_the_cpu_and_is_named(spoil, name, worlds, caplog):
+    def spoil_the_gpu(pipe):
+        if on_gpu(pipe):
+            spoil(type("Views", (), vars(pipe.outputs).copy()))
+        else:
+            time.sleep(0.001)  # so that the GPU is the quicker
+
+    assert not on_gpu(altered(spoil_the_gpu)(load(SLOW), worlds))
+    assert f"disagrees with it on {name} (" in caplog.text
+
+
+def test_inputs_that_never_reach_the_gpu_are_noticed(monkeypatch, caplog):
+    monkeypatch.setattr(Block, "upload", lambda self: None)
+    assert not on_gpu(Pipeline.from_parameters(SLOW)) and "disagrees" in caplog.text
+
+
+@pytest.mark.parametrize("method", ["_build", "_tick", "write_gain"], ids=["building", "capturing", "running"])
+def test_an_exception_on_the_gpu_leaves_a_cpu_that_works(method, caplog):
+    def fail(pipe, *arguments):
+        if on_gpu(pipe):
+            raise RuntimeError("out of memory")
+        getattr(Pipeline, method)(pipe, *arguments)
+
+    pipe = type("Failing", (Pipeline,), {method: fail})(load(SLOW))
+    pipe.inputs.target_position[:] = 0.1
+    pipe.step(0.001)
+    assert not on_gpu(pipe) and pipe.outputs.effort == pytest.approx(1)
+    assert "failed: RuntimeError: out of memory" in caplog.text
+
+
+def test_the_trial_reaches_the_limits_and_moves_charge_and_heat():
+    keys = {f"g.motor.{key}": value for key, value in HEAT.items()} | {"g.clamping.current_duty.max_current": 20}
+    seen = []
+    altered(lambda pipe: seen.append(pipe.snapshot()))(load(vary(ON_CELLS, keys)))
+    every = {name: np.array([one[name] for one in seen]) for name in seen[0]}
+    assert (every["limit"] == 0).any() and all((every["limit"] & bit).any() for bit in (Limit.VOLTAGE, Limit.CURRENT))
+    assert every["current"].min() < 0 < every["current"].max()
+    assert every["state_of_charge"].min() < 1 - devices.TOLERANCE and every["motor_temperature"].max() > 26
+
+
+def test_the_trial_leaves_nothing_behind():
+    event = {"script.e.time": 25, "script.e.parameter": "actuators.g.drive.kp", "script.e.value": 3}
+    config = load(vary(ON_CELLS, event, rate=0.1))
+    tried, untried = Pipeline(config), Pipeline(config, device="cpu", staged=True)
+    assert on_gpu(tried) and tried.time == 0 and tried.script.refused is None
+    np.testing.assert_equal(vars(tried.inputs), vars(untried.inputs))
+    for _ in range(4):
+        np.testing.assert_equal(tried.snapshot(), untried.snapshot())
+        for pipe in (tried, untried):
+            pipe.inputs.target_position[:] = 0.5
+            pipe.step(10.0)
+
+
+@pytest.mark.parametrize("device", ["auto", "cpu"])
+def test_with_no_gpu_to_try_one_pipeline_is_built_and_nothing_is_logged(device, monkeypatch, caplog):
+    if device == "auto":
+        monkeypatch.setattr(devices, "find_gpu", lambda: None)
+    built = []
+
+    class Counted(Pipeline):
+        def _build(self):
+            built.append(self)
+            super()._build()
+
+    assert [Counted(load(POWERED), device=device)] == built and "device" not in caplog.text
+
+
+@pytest.mark.skipif(wp.is_cuda_available(), reason="there is a CUDA GPU")
+def test_cuda_insists_and_names_the_driver():
+    with pytest.raises(ConfigError, match=r"needs an NVIDIA driver for CUDA \d+ or later|built without CUDA"):
+        Pipeline.from_parameters(POWERED, device="cuda")
