@@ -1,4 +1,4 @@
-"""Changes to a pipeline that a running robot must not feel: a reset, and a new zero for its positions."""
+"""Changes to a pipeline that a running robot must not feel: a reset, a pause, and a new zero for its positions."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
 from actuator_sim.actuators.drives.neural_base import DriveNeuralBase
+from actuator_sim.actuators.emulation.correction import set_out_from
 from actuator_sim.actuators.emulation.faults import JointFaults
 from actuator_sim.actuators.emulation.joint import ramps_after_reset
 from actuator_sim.actuators.fusion.steps import Member
@@ -48,9 +49,19 @@ def reset_smoothly(pipeline: Pipeline) -> None:
         _lower_ramps(pipeline, kept)
     pipeline.reset()
     _restore(kept)
-    for batch in batches:
+    for correction in (batch.correction.current for batch in batches if batch.correction):
+        set_out_from(correction, kept[correction.last])
+
+
+def set_correction(pipeline: Pipeline, efforts: ArrayLike) -> None:
+    """Make the correction fade or cross-fade from ``efforts`` [N·m], a number a joint: those that the robot has.
+
+    With ``effort_output: total`` it does nothing.
+    """
+    efforts = np.broadcast_to(efforts, (pipeline.worlds, len(pipeline.joint_names)))
+    for batch in pipeline.joint_batches:
         if batch.correction is not None:
-            batch.correction.part.hold_last(batch.correction.current)
+            set_out_from(batch.correction.current, efforts[:, batch.columns].ravel())
 
 
 def can_shift(pipeline: Pipeline) -> NDArray[np.bool_]:

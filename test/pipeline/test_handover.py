@@ -9,7 +9,7 @@ from setups import IDEAL, ON_CELLS, POWERED, vary
 from actuator_sim import Pipeline
 from actuator_sim.config.load import load
 from actuator_sim.flags import Status
-from actuator_sim.pipeline.handover import can_shift, reset_smoothly, shift_positions
+from actuator_sim.pipeline.handover import can_shift, reset_smoothly, set_correction, shift_positions
 from actuator_sim.pipeline.rollout import Rollout
 
 DT = 0.01
@@ -125,6 +125,13 @@ def test_a_standing_correction_fades_after_a_reset(waits):
     reset_smoothly(pipe)
     fade = np.array([-5, *efforts(pipe, waits, Status.WAITING), *efforts(pipe, 50)])
     assert fade[-1] == 0 and 0 <= np.diff(fade).min() <= np.diff(fade).max() <= 5 / 50 + 1e-5
+
+
+def test_a_correction_sets_out_from_what_the_robot_is_said_to_have():
+    pipe = pushing({"g.clamping.current_duty.max_current": 2}, effort_output="correction", on_recovery="latch")
+    assert efforts(pipe, 2) == pytest.approx(-4)
+    set_correction(pipe, [-1, 0])
+    assert efforts(pipe, 60) == pytest.approx(-1 - 3 * RAMP / 5, abs=1e-4)
 
 
 WHEEL = {

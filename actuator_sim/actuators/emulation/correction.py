@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import warp as wp
+from numpy.typing import NDArray
 
 from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.numeric import clip, is_finite
@@ -14,7 +15,7 @@ from actuator_sim.actuators.part import Part
 from actuator_sim.flags import Status
 
 _UNSTARTED, _FOLLOWING, _FADING = 0, 1, 2  # the robot's demand has never been known, is known, or has been lost
-_RESET = 3  # differs from whatever follows
+_INTERRUPTED = 3  # differs from whatever follows
 _ROUNDING = 1.0e-5  # of the driver's currents: this share of the demand, and so many N·m more
 
 
@@ -85,7 +86,8 @@ class Correction(Part):
     def __init__(self, engage_time: float, period: float) -> None:
         self.engage_time, self.period = float(engage_time), float(period)
 
-    def hold_last(self, state: Any) -> None:
-        """Make the next step set out from the last correction, as after a break."""
-        phase = state.phase.numpy()
-        state.phase.assign(np.where(phase == _FOLLOWING, _RESET, phase))
+
+def set_out_from(state: Any, last: NDArray[Any]) -> None:
+    """Make a `Correction`'s next step start a fade from ``last`` [N·m], one a slot, unless it has never acted."""
+    state.last.assign(last)
+    state.phase.assign(np.where(state.phase.numpy() == _UNSTARTED, _UNSTARTED, _INTERRUPTED))
