@@ -3,8 +3,8 @@
     actuator_sim init go2.urdf -o go2.yaml --series-cells 8 --capacity 8
     actuator_sim init so101.urdf -o so101.yaml --preset sts3215
 
-Joints are grouped by their limits, and motors are sized from those unless a preset is named.
-The file marks every estimate.
+Joints are listed from base to tip and grouped by their limits. Motors are sized from those
+unless a preset is named. The file marks every estimate.
 """
 
 from __future__ import annotations

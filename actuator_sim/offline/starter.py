@@ -86,6 +86,7 @@ def parameter_file(robot: Robot, groups: Sequence[Group], pack: Pack, rate: floa
         *_comment(0, f"Left out: fixed joints{f', and {listing(robot.passive, 30)}' if robot.passive else ''}."),
         "/**:",
         "  ros__parameters:",
+        *_comment(2, "From base to tip. A topic of plain arrays is taken in this order: make it your controller's."),
         *_names(2, "joints", [joint.name for joint in robot.joints]),
         *(_comment(2, "Their position error wraps to ±π.") if continuous else ()),
         *(_names(2, "continuous_joints", continuous) if continuous else ()),

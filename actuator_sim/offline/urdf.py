@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -34,7 +35,7 @@ class Joint:
 
 @dataclass(frozen=True)
 class Robot:
-    """``left_out`` gives the reason for each joint that is not among ``joints``."""
+    """``joints`` run from base to tip. ``left_out`` gives the reason for each joint that is not among them."""
 
     name: str
     joints: list[Joint]
@@ -72,7 +73,7 @@ def read_urdf(path: Path) -> Robot:
     root = _read_xml(path)
     joints, left_out = [], {}
     elements = root.findall("joint")  # those under <transmission> and <ros2_control> only refer to these
-    for element in elements:
+    for element in _base_to_tip(elements):
         name, kind = element.get("name", ""), element.get("type", "").strip().lower()
         if not name or not name.isprintable():
             raise UserError(f"{path}: a <joint> has no name, or one with control characters: {name!r:.80}")
@@ -87,6 +88,34 @@ def read_urdf(path: Path) -> Robot:
     if not 1 <= len(joints) <= MAX_JOINTS:
         raise UserError(f"{path} has {len(joints)} joints that need an actuator; it must have 1 to {MAX_JOINTS}")
     return Robot(root.get("name", path.stem), joints, left_out)
+
+
+def _base_to_tip(elements: Sequence[ElementTree.Element]) -> list[ElementTree.Element]:
+    """Return the joints depth first. Limbs keep the order in which the file first names a moving joint of each."""
+
+    def link(number: int, end: str) -> str | None:
+        found = elements[number].find(end)
+        return None if found is None else found.get("link")
+
+    def rank(number: int) -> tuple[bool, int]:
+        return elements[number].get("type", "").strip().lower() not in _DRIVEN, number
+
+    carriers = {link(number, "child"): number for number in range(len(elements))}
+    carriers.pop(None, None)
+    limbs: dict[int | None, list[int]] = defaultdict(list)
+    placed: set[int] = set()
+    for first in sorted(range(len(elements)), key=rank):
+        number: int | None = first
+        while number is not None and number not in placed:
+            placed.add(number)
+            limbs[carrier := carriers.get(link(number, "parent"))].append(number)
+            number = carrier
+    order, waiting = [], limbs[None][::-1]
+    while waiting:
+        order.append(waiting.pop())
+        waiting += limbs[order[-1]][::-1]
+    in_loops = sorted(placed.difference(order))
+    return [elements[number] for number in (*order, *in_loops)]
 
 
 def _read_xml(path: Path) -> ElementTree.Element:

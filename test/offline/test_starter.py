@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,26 @@ def test_joints_are_grouped_by_their_limits_and_passive_ones_left_out(urdf):
     assert config.settings.continuous_joints == ("left_wheel",)
     assert found["left_out"] == {"camera": "fixed", "world": "floating", "finger": "mimic"}
     assert found["warnings"] == config.warnings() == []
+
+
+def linked(name, parent, kind="revolute"):
+    """Return a joint whose child link has its own name."""
+    return joint(name, kind, more=f'<parent link="{parent}"/><child link="{name}"/>')
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_arms_joints_run_from_base_to_tip_however_the_file_lists_them(urdf, seed):
+    names = ["base", "pan", "lift", "mount", "elbow", "wrist", "jaw"]
+    parts = [linked(name, parent, "fixed" if name == "mount" else "revolute") for parent, name in pairwise(names)]
+    run("init", urdf(*np.random.default_rng(seed).permutation(parts)))
+    assert load_file("r.yaml").settings.joints == ("pan", "lift", "elbow", "wrist", "jaw")
+
+
+def test_limbs_are_listed_one_after_another_and_a_loop_loses_no_joint(urdf):
+    mounts = [linked("left_mount", "waist", "fixed"), linked("right_mount", "waist", "fixed")]
+    arms = [linked("r2", "r1"), linked("l2", "l1"), linked("l1", "left_mount"), linked("r1", "right_mount")]
+    path = urdf(*mounts, *arms, linked("p", "q"), linked("q", "p"), linked("waist", "base"), linked("wheel", "base"))
+    assert figures("init", path)["joints"] == ["waist", "r1", "r2", "l1", "l2", "wheel", "p", "q"]
 
 
 def test_a_sized_motor_reaches_each_limit_and_every_estimate_is_marked(urdf):
