@@ -17,6 +17,7 @@ from actuator_sim.actuators.fusion.steps import Law, Port, Stage, Step, index_po
 from actuator_sim.actuators.implicit.coupled import CoupledMode
 from actuator_sim.actuators.implicit.options import ImplicitOptions
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
+from actuator_sim.actuators.input_processors.streams import separate_seeds
 from actuator_sim.actuators.motors.base import MotorBase
 from actuator_sim.actuators.part import Part, assign_state, reset_state
 from actuator_sim.actuators.sequence import Sequencer, is_fused
@@ -114,6 +115,7 @@ class Actuator:
         self._stateful: list[Any] = [*self.input_processors, drive, motor, friction]
         self.parts: list[Part] = [part for part in (*self._stateful, *self.clamping) if part is not None]
         self._check()
+        separate_seeds(self.input_processors)
         for part in self.parts:
             part.requires_grad = requires_grad
             more = (requires_grad,) if isinstance(part, InputProcessorBase) else ()

@@ -60,6 +60,9 @@ class Sequencer:
         self.implicit: Any = None
         """An `ImplicitMode`, whose steps then replace those of the drive and the effort clamps."""
         self._in_order = wp.array(np.arange(actuator.num_actuators), dtype=wp.uint32, device=actuator.device)
+        for part in actuator.input_processors:
+            if not is_fused(part):  # its first call of the base's `process` may come inside a capture
+                part.slot_indices(actuator.num_actuators, actuator.device)
         self._received: dict[Part, InputProcessorBase.Inputs] = {}
 
     def processor_steps(self, earlier: Sequence[Step] = ()) -> list[Step]:

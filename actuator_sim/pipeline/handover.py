@@ -65,11 +65,11 @@ def set_correction(pipeline: Pipeline, efforts: ArrayLike) -> None:
 
 
 def can_shift(pipeline: Pipeline) -> NDArray[np.bool_]:
-    """Return for each joint whether only differences of its positions matter, so that `shift_positions` is exact."""
+    """Return for each joint whether whole turns make no difference to it, so that `shift_positions` may take them."""
     free = np.ones(len(pipeline.joint_names), bool)
     for batch in pipeline.joint_batches:
-        if any(map(_needs_absolute_position, batch.members)):
-            free[batch.columns] = False
+        for part in batch.members:
+            free[batch.columns] &= _ignores_turns(part, batch)
         for part in batch.actuator.input_processors:
             if isinstance(part, InputProcessorBacklash | InputProcessorEncoder) or not _is_built_in(part):
                 free[batch.named_columns(part)] = False
@@ -129,10 +129,12 @@ def _is_built_in(part: Any) -> bool:
     return type(part).__module__.startswith("actuator_sim.")
 
 
-def _needs_absolute_position(part: Any) -> bool:
-    if isinstance(part, DriveNeuralBase) and _ABSOLUTE_COLUMNS & {*part.input_columns}:
-        return True
-    return isinstance(part, ClampingPositionBased) or not _is_built_in(part)
+def _ignores_turns(part: Any, batch: JointBatch) -> bool | NDArray[np.bool_]:
+    if not _is_built_in(part):
+        return False
+    if isinstance(part, ClampingPositionBased):
+        return part.repeats and batch.continuous
+    return not (isinstance(part, DriveNeuralBase) and _ABSOLUTE_COLUMNS.intersection(part.input_columns))
 
 
 def _shift_member(member: Member, shift: NDArray[np.float64]) -> None:

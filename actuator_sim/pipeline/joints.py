@@ -14,6 +14,7 @@ import warp as wp
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batching import batch_arguments
 from actuator_sim.actuators.clamping.base import ClampingBase
+from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
 from actuator_sim.actuators.drives.base import DriveOutputSpace
 from actuator_sim.actuators.emulation import joint as laws
 from actuator_sim.actuators.emulation import settling, shadow
@@ -23,7 +24,7 @@ from actuator_sim.actuators.fusion.chain import Chain
 from actuator_sim.actuators.fusion.steps import Law, Member, Port, Stage, Step, index_port
 from actuator_sim.actuators.implicit.inertial import InertialMode
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
-from actuator_sim.actuators.input_processors.delay import EXACT_RATE
+from actuator_sim.actuators.input_processors.delay import EXACT_RATE, DelayLine, check_delayed_values
 from actuator_sim.actuators.motors.base import own_supply
 from actuator_sim.actuators.part import assign_state, reset_state, restart_steps
 from actuator_sim.actuators.sequence import is_fused
@@ -37,7 +38,7 @@ Slot = tuple[Group, int]
 """A group, and a joint's number within it."""
 _Faulty = Callable[..., list[Step]]  # gives the steps of these laws of faults, or none
 
-_SMALL = 1024  # slots up to which a delay's ring has room to spare; beyond, its size costs time
+_SMALL = 1024  # joints over all worlds up to which a delay's ring has room to spare; beyond, its size costs time
 _OUTPUTS = {"effort": "effort", "demand": "demanded_effort", "limit": "limit"}
 _MOTOR_OUTPUTS = ("motor_current", "motor_temperature")
 
@@ -55,6 +56,7 @@ class JointBatch:
         self._fed = slots[0][0].battery is not None
         self._same_tick = self._fed and layout.settings.coupling == "same_tick"
         self.columns = [layout.joints[group.joints[slot]] for group, slot in slots]
+        self.continuous = np.isin(layout.settings.joints, layout.settings.continuous_joints)[self.columns]
         self._entries = layout.entries(self.columns, len(layout.joints))
         *parts, joint, faults = built = [self._build(number) for number in range(len(slots[0][0].parts))]
         indices = layout.indices(self._entries)
@@ -164,6 +166,9 @@ class JointBatch:
         duty = self.actuator.drive.output_space == DriveOutputSpace.DUTY
         bound = [Stage(laws.LIMIT_AS_ROBOT, self.joint)] if self._robot_limit is self.joint else []
         steps = order.processor_steps(faulty(*JointFaults.INPUT_LAWS))
+        for clamp in self.actuator.clamping if self.continuous.any() else ():
+            if isinstance(clamp, ClampingPositionBased) and clamp.repeats:
+                steps.append(Stage(clamp.WITHIN_TURN, self.members[clamp]))
         steps += [Stage(KEEP_TARGETS)] if self.correction else []
         steps += [Stage(laws.RESOLVE_TARGETS), Stage(laws.ENGAGE, self.joint), *faulty(JointFaults.OPEN)]
         steps += [*order.drive_steps(processed=True), Stage(laws.NOTE_DEMAND), *order.effort_clamp_steps()]
@@ -208,9 +213,8 @@ class JointBatch:
         sources = {signal: Port(self._custom_inputs[name], index) for signal, name in custom.items()} | sources
         sources.update(dt=layout.dt, true_velocity=sources["velocity"], powered=1.0, bus_voltage=0.0)
         sources.update(sim_positions=sources["position"], sim_velocities=sources["velocity"])
-        wraps = np.isin(layout.settings.joints, layout.settings.continuous_joints)[self.columns]
-        if wraps.any():
-            by_slot = wp.array(np.tile(wraps, layout.worlds), dtype=wp.float32, device=layout.device)
+        if self.continuous.any():
+            by_slot = wp.array(np.tile(self.continuous, layout.worlds), dtype=wp.float32, device=layout.device)
             sources["continuous_joint"] = Port(by_slot)
         results = {signal: layout.port(name, index) for signal, name in _OUTPUTS.items()}
         if self.actuator.motor is not None:
@@ -241,7 +245,8 @@ class JointBatch:
         specs = [group.parts[number].specs[slot] for group, slot in self._slots]
         kind, more = specs[0].kind, dict[str, Any]()
         if issubclass(kind, InputProcessorBase):
-            more = kind.size_for_rate(max(2 * settings.rate, EXACT_RATE if self.size <= _SMALL else 0))
+            small = len(layout.joints) * layout.worlds <= _SMALL
+            more = kind.size_for_rate(max(2 * settings.rate, EXACT_RATE if small else 0))
             for key in kind.JOINT_PARAMS:
                 entries = layout.entries(self._named_columns(number, key), len(layout.joints))
                 more[f"{key}_indices"] = more[f"{key}_pos_indices"] = layout.indices(entries)
@@ -257,6 +262,10 @@ class JointBatch:
                 "timeout_status": TIMEOUT_STATUS[settings.on_command_timeout],
             }
         try:
-            return kind(**batch_arguments(specs, layout.device, layout.worlds), **more)
+            part = kind(**batch_arguments(specs, layout.device, layout.worlds), **more)
+            if isinstance(part, DelayLine):
+                layout.delayed_values += part.rows * self.size
+                check_delayed_values(layout.delayed_values)
+            return part
         except (ValueError, TypeError) as error:
             raise ConfigError(f"{self._slots[0][0].parts[number].block.path}: {kind.__name__}: {error}") from error

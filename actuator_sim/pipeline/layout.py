@@ -48,6 +48,8 @@ class Layout:
         self.dt = Port(self.arrays["dt"], index=0)
         self.custom_inputs: dict[str, Reals] = {}
         """Host views, (worlds, joints), of the further inputs that drives name."""
+        self.delayed_values = 0
+        """How many values the delays of the batches built so far keep."""
         self._staged = staged
         self._custom: dict[str, tuple[Any, Any]] = {}
 

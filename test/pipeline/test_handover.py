@@ -196,9 +196,11 @@ def test_a_joint_whose_absolute_position_matters_cannot_be_shifted():
         "plain": {"joints": ["plain", "play"]},
         "geared": {"joints": ["geared"], "input_processors": {"backlash": {"backlash_joint": "play"}}},
         "linkage": {
-            "joints": ["linkage"],
+            "joints": ["linkage", "crank"],
             "clamping": {"position_based": {"lookup_positions": [0, 1], "lookup_efforts": [1, 2]}},
         },
+        "own": {"joints": ["own"], "drive": {"type": "actuators.user_parts:LawSpring", "gain": 1}},
     }
-    pipe = Pipeline.from_parameters({"joints": ["plain", "play", "geared", "linkage"], "actuators": groups})
-    assert can_shift(pipe).tolist() == [True, False, True, False]
+    joints = ["plain", "play", "geared", "linkage", "crank", "own"]
+    pipe = Pipeline.from_parameters({"joints": joints, "continuous_joints": ["crank"], "actuators": groups})
+    assert can_shift(pipe).tolist() == [True, False, True, False, True, False]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -9,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import warp as wp
 
+from actuator_sim.actuators.angles import nearest_turn
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.clamping.lookup_file import read_lookup_table
 from actuator_sim.actuators.fusion.steps import Law
@@ -18,6 +20,7 @@ from actuator_sim.parameters import Parameter
 
 _CELLS_A_KNOT = 32
 _MOST_CELLS = 1 << 16
+_LONGEST_TURN = 1.01 * math.tau  # a table of one turn, with rounded ends [rad]
 
 
 @wp.func
@@ -65,8 +68,16 @@ def _from_pack(
     return wp.clamp(value, -limit, limit)
 
 
+@wp.func
+def _within_turn(position: float, middle: float, continuous_joint: float) -> float:
+    return nearest_turn(position, middle, continuous_joint)
+
+
 class ClampingPositionBased(ClampingBase):
-    """Clips effort to ±L(position). L is linear between the table's points, flat outside, and not periodic."""
+    """Clips effort to ±L(position). L is linear between the table's points, and flat outside.
+
+    On a continuous joint, a table that ``repeats`` (it spans no more than a turn) holds in every turn.
+    """
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
         "lookup_positions": Parameter("Positions, not decreasing.", "rad", None, sequence=True, shared=True),
@@ -76,6 +87,8 @@ class ClampingPositionBased(ClampingBase):
         ),
     }
     LAW = Law(limit_by_position, "output")
+    WITHIN_TURN = Law(_within_turn, "position")
+    """Takes a continuous joint's position into the table's turn, before its target is brought near it."""
     evaluate_clamp = _from_pack
     ORDER = 20
 
@@ -109,6 +122,7 @@ class ClampingPositionBased(ClampingBase):
         following = np.minimum(np.arange(len(knots)) + 1, len(knots) - 1)
         pieces = np.stack([knots, knots[following], efforts, efforts[following]], axis=1)
         self.pieces, self.origin = wp.array(pieces, dtype=wp.vec4, device=device), float(knots[0])
+        self.middle, self.repeats = float(knots[0] + knots[-1]) / 2, bool(knots[-1] - knots[0] <= _LONGEST_TURN)
         cells = min(_CELLS_A_KNOT * len(knots), _MOST_CELLS)
         self.cells_a_unit = cells / max(float(knots[-1] - knots[0]), 1e-20)
         # Each cell starts a little early, so that rounding never skips a knot.

@@ -57,6 +57,8 @@ class InputProcessorBase(Part):
     """Arguments that name a joint by index or label, or ``None`` for the actuated one. The constructor gets
     ``<name>_indices`` into velocity-shaped arrays and ``<name>_pos_indices`` into position-shaped ones."""
 
+    _slot_indices: wp.array[wp.uint32] | None = None
+
     class State(PartState):
         """Base of a processor's state."""
 
@@ -109,7 +111,6 @@ class InputProcessorBase(Part):
             self._results: Mapping[str, Port] = {
                 name: Port(index=self._ports[name].index if name == "velocity" else None) for name in sorted(changed)
             }
-            self._in_order = wp.array(np.arange(size), dtype=wp.uint32, device=device)
             self._alone = Routine(stages, size, device, self._ports, self._results), member
         bind_inputs(self._ports, inputs)
         changes = {}
@@ -120,9 +121,15 @@ class InputProcessorBase(Part):
                 port.array = wp.zeros(length, device=device, requires_grad=self.requires_grad)
             changes[array] = port.array
             if name != "velocity":
-                changes[indices] = self._in_order
+                changes[indices] = self.slot_indices(size, device)
         self._run_alone(*self._alone, state, dt, self.requires_grad)
         return replace(inputs, **changes)
+
+    def slot_indices(self, size: int, device: Any) -> wp.array[wp.uint32]:
+        """Return the indices that put slot i on entry i. The first call uploads them, which a capture must not hold."""
+        if self._slot_indices is None:
+            self._slot_indices = wp.array(np.arange(size), dtype=wp.uint32, device=device)
+        return self._slot_indices
 
     def update_state(self, inputs: Inputs, current_state: Any, next_state: Any) -> None:
         """Write ``next_state`` after the step. ``inputs`` are those that `process` received."""

@@ -15,6 +15,8 @@ from actuator_sim.parameters import Parameter
 
 EXACT_RATE = 10_000.0
 """Tick rate [Hz] up to which a delay in seconds keeps every command, unless the part is sized for more."""
+MOST_VALUES = 100_000_000
+"""What delays may keep, over all joints and worlds. A value takes up to 24 bytes."""
 
 _SKIP = -1  # in place of a row: this value is not stored
 _TOLERANCE = wp.constant(wp.float64(1.0e-6))  # a command this close to due is due [s]
@@ -93,6 +95,15 @@ _BY_STEPS = Law(_schedule_by_steps, "write_row", "read_row", "newest", "stored")
 _BY_TIME = Law(_schedule_by_time, "write_row", "read_row", "newest", "stored", "clock", symmetric=True)
 
 
+def check_delayed_values(count: int) -> None:
+    """Raise `ValueError` if delays would have to keep too many values."""
+    if count > MOST_VALUES:
+        raise ValueError(
+            f"the delays would keep {count:,} past values over all joints and worlds, and the limit is "
+            f"{MOST_VALUES:,}: shorten the delay, or lower the rate or the number of joints or worlds"
+        )
+
+
 def steps_parameter(doc: str) -> Parameter:
     """Declare a delay in ticks. It sizes a ring, so it cannot change at run time."""
     return Parameter(doc, "ticks", None, kind=int, minimum=0, maximum=20_000, fixed=True)
@@ -138,6 +149,7 @@ class DelayLine(InputProcessorBase):
             raise ValueError(f"max_delay must be at least 1, not {depth}")
         # Spare rows let a step append while the state before it stays whole.
         self._depth, self.rows = depth, depth + (4 if self._timed else 2)
+        check_delayed_values(self.rows * len(time if self._timed else steps))
 
 
 class InputProcessorDelay(DelayLine):

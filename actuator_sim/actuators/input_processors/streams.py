@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,15 @@ SEED = Parameter("Equal seeds give equal runs.", default=0, kind=int, minimum=0,
 def generator(seed: int, stream: wp.uint32, count: int) -> wp.uint32:
     """Return the state for ``wp.randf`` and its kin for draw ``count`` of a stream."""
     return wp.rand_init(int(wp.rand_init(seed, int(stream))), count)
+
+
+def separate_seeds(parts: Iterable[Any]) -> None:
+    """Give a part the next free seed where an earlier one of its class has the same, and would draw alike."""
+    taken = set()
+    for part in (part for part in parts if part.PARAMETERS.get("seed") is SEED):
+        while (type(part), part.seed) in taken:
+            part.seed = (part.seed + 1) % 2**31
+        taken.add((type(part), part.seed))
 
 
 def streams(joints: wp.array[wp.uint32] | None, like: Any) -> Any:

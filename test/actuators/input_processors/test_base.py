@@ -8,7 +8,7 @@ import warp as wp
 from actuators.rig import inputs_of, pipeline_of, probe, tick
 from numpy.testing import assert_allclose
 
-from actuator_sim.actuators import InputProcessorBase
+from actuator_sim.actuators import InputProcessorBase, InputProcessorSlew
 from actuator_sim.actuators.registry import INPUT_PROCESSORS
 
 BLOCKS = {
@@ -77,3 +77,18 @@ def test_the_base_class_has_no_law_or_state():
         base.resolve_arguments({})
     with pytest.raises(NotImplementedError):
         base.process(inputs_of(1), None, None)
+
+
+class Wrapped(InputProcessorSlew):
+    def process(self, inputs, state, dt):
+        return super().process(inputs, state, dt)
+
+
+def test_a_first_step_of_a_class_that_calls_its_base_uploads_nothing(monkeypatch):
+    """A CUDA graph would keep the address of the host's temporary array."""
+    rig, uploads, upload = probe((Wrapped, {"max_velocity": 2}), size=3), [], wp.array._init_from_data
+    monkeypatch.setattr(wp.array, "_init_from_data", lambda *given: uploads.append(given) or upload(*given))
+    assert_allclose(rig.step(0.1, goal=[1, -1, 0.1]), [0.2, -0.2, 0.1])
+    assert not uploads
+    wp.array([1.0], dtype=float)
+    assert uploads

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from actuators.rig import Rig, inputs_of, pipeline_of, probe, reals, tick, whole
 
+from actuator_sim import ConfigError, Pipeline
 from actuator_sim.actuators import Builder, DrivePD, InputProcessorDelay
+from actuator_sim.actuators.input_processors import delay
 
 
 @pytest.mark.parametrize("name", ["goal", "speed", "ff"])
@@ -70,3 +72,16 @@ def test_bad_constructor_arguments_are_refused():
         InputProcessorDelay(whole(1), 0)
     with pytest.raises(ValueError, match="either in steps or in seconds"):
         InputProcessorDelay(whole(1), time=reals(1))
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_delays_that_would_take_gigabytes_are_refused(groups, monkeypatch):
+    """In one group, or only in their sum over groups."""
+    joints, rate = [f"j{number}" for number in range(4096)], 100_000
+    if groups == 2:
+        monkeypatch.setattr(delay, "MOST_VALUES", 3000 * 404)
+        rate = 100
+    blocks = [{"delay": {"time": 2}}, {"sensor_delay": {"time": 2}}]
+    actuators = {f"g{n}": {"joints": joints[n::groups], "input_processors": blocks[n]} for n in range(groups)}
+    with pytest.raises(ConfigError, match=r"input_processors\.\w*delay: .* past values .* the limit is"):
+        Pipeline.from_parameters({"joints": joints, "rate": rate, "actuators": actuators})

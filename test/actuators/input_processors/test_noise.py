@@ -33,3 +33,8 @@ def test_a_world_repeats_after_a_reset_whatever_the_others_do():
     pipe.reset([False, True])
     second = np.array([tick(pipe) for _ in range(10)])
     assert (second[:, 1] == first[:, 1]).all() and (second[:, 0] != first[:, 0]).all()
+
+
+def test_two_blocks_with_one_seed_are_independent():
+    rig = probe(*[(InputProcessorNoise, {"position_deviation": 1})] * 2, size=100)
+    assert abs(np.std([rig.step() for _ in range(100)]) - np.sqrt(2)) < 0.05
