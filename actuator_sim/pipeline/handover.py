@@ -11,7 +11,7 @@ from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
 from actuator_sim.actuators.drives.neural_base import DriveNeuralBase
 from actuator_sim.actuators.emulation.correction import set_out_from
 from actuator_sim.actuators.emulation.faults import JointFaults
-from actuator_sim.actuators.emulation.joint import ramps_after_reset
+from actuator_sim.actuators.emulation.joint import level_after_reset
 from actuator_sim.actuators.fusion.steps import Member
 from actuator_sim.actuators.input_processors.backlash import InputProcessorBacklash
 from actuator_sim.actuators.input_processors.delay import DelayLine
@@ -37,13 +37,15 @@ _MOST_TRIALS = 12
 def reset_smoothly(pipeline: Pipeline) -> None:
     """Reset all worlds, as `Pipeline.reset` does, with no jump in effort.
 
-    A joint that was off or ramping, or that the fresh pack and motors make stronger, comes back by the ramp. One at
-    full effort keeps it, with its integrator and its slewed target. A standing correction fades.
+    A joint that was off or ramping, or that the fresh pack and motors make stronger, goes on up the ramp from where
+    it was. Any other acts in full, and keeps its integrator and its slewed target unless it misses a tick.
+    A standing correction fades.
     """
     settings, batches = pipeline.config.settings, pipeline.joint_batches
     if settings.shadow:
         pipeline.reset()
         return
+    pipeline.flush()
     kept = {state: state.numpy().copy() for batch in batches for state in _control_state(batch)}
     if settings.effort_output == "total":
         _lower_ramps(pipeline, kept)
@@ -58,6 +60,7 @@ def set_correction(pipeline: Pipeline, efforts: ArrayLike) -> None:
 
     With ``effort_output: total`` it does nothing.
     """
+    pipeline.flush()
     efforts = np.broadcast_to(efforts, (pipeline.worlds, len(pipeline.joint_names)))
     for batch in pipeline.joint_batches:
         if batch.correction is not None:
@@ -81,6 +84,7 @@ def shift_positions(pipeline: Pipeline, shift: ArrayLike) -> None:
 
     The caller subtracts the same from the positions and position targets that it writes from here on.
     """
+    pipeline.flush()
     for batch in pipeline.joint_batches:
         by_slot = np.tile(np.asarray(shift, np.float64)[batch.columns], pipeline.worlds)
         for member in batch.members.values() if by_slot.any() else ():
@@ -107,6 +111,7 @@ def _lower_ramps(pipeline: Pipeline, kept: dict[Any, NDArray[Any]]) -> None:
     def trial() -> NDArray[np.float32]:
         _restore(kept)
         pipeline.step(0.0)
+        pipeline.flush()
         return pipeline.outputs.effort.copy()
 
     pipeline.restart_control()  # so that all trials have the same noise and the same empty delay lines
@@ -116,8 +121,8 @@ def _lower_ramps(pipeline: Pipeline, kept: dict[Any, NDArray[Any]]) -> None:
     for _ in range(_MOST_TRIALS):  # under a limit, effort falls less than the level does
         for batch in pipeline.joint_batches:
             ramps = batch.joint.current.link_level, batch.joint.current.power_level
-            levels = ramps_after_reset(*(kept[ramp] for ramp in ramps), share[:, batch.columns].ravel())
-            kept.update(zip(ramps, levels, strict=True))
+            level = level_after_reset(*(kept[ramp] for ramp in ramps), share[:, batch.columns].ravel())
+            kept.update(dict.fromkeys(ramps, level))
         after = trial()
         stronger = np.abs(after) > 1.001 * np.abs(before)
         if not stronger.any():

@@ -47,17 +47,14 @@ def test_a_latched_joint_ramps_back_after_a_reset(cause, waits):
     assert efforts(pipe, 60) == pytest.approx(RAMP, abs=1e-4)
 
 
-@pytest.mark.parametrize("status", [Status.WAITING, Status.STALE])
-def test_a_joint_at_full_effort_goes_on_unless_it_misses_a_tick(status):
+@pytest.mark.parametrize("waits", [0, 1, 100])
+def test_a_joint_at_full_effort_acts_in_full_at_its_next_command(waits):
     pipe = pushing(on_recovery="latch")
     efforts(pipe, 2)
     reset_smoothly(pipe)
     reset_smoothly(pipe)
+    efforts(pipe, waits, Status.WAITING)
     assert efforts(pipe, 3) == pytest.approx(5)
-    reset_smoothly(pipe)
-    efforts(pipe, 1, status)
-    reset_smoothly(pipe)
-    assert efforts(pipe, 60) == pytest.approx(RAMP, abs=1e-4)
 
 
 def test_a_ramp_goes_on_through_a_reset_and_through_a_restart_of_time():
@@ -66,12 +63,13 @@ def test_a_ramp_goes_on_through_a_reset_and_through_a_restart_of_time():
     efforts(pipe, 1, Status.STALE)
     first = efforts(pipe, 20)
     reset_smoothly(pipe)
+    efforts(pipe, 100, Status.WAITING)
     second = efforts(pipe, 10)
     pipe.restart_control()
     assert [*first, *second, *efforts(pipe, 30)] == pytest.approx(RAMP, abs=1e-4)
 
 
-def test_only_a_joint_that_was_never_driven_or_a_plain_reset_starts_in_full():
+def test_a_joint_that_was_never_driven_and_a_plain_reset_start_in_full():
     pipe = pushing()
     efforts(pipe, 3, Status.WAITING)
     reset_smoothly(pipe)
@@ -150,12 +148,10 @@ WHEEL = {
 
 def _roll(pipe, shifts, fault=None):
     """Return a wheel's efforts, where ``shifts`` moves the zero of its positions by so much at these ticks."""
-    inputs, origin, found = getattr(pipe, "feed", pipe.inputs), np.zeros(2), []
-    flush = getattr(pipe, "flush", bool)
+    inputs, origin, found = pipe.feed, np.zeros(2), []
     for tick in range(40):
         if tick in shifts:
             origin += shifts[tick]
-            flush()
             shift_positions(pipe, shifts[tick])
         if fault and tick == 15:
             pipe.set(f"actuators.g.faults.{fault}", True)
@@ -164,7 +160,7 @@ def _roll(pipe, shifts, fault=None):
         inputs.target_position[:] = 2.146e9 if tick == 19 and not fault else angle + 0.3 - origin
         pipe.step(DT)
         if tick % 7 == 2:
-            flush()
+            pipe.flush()
             found.append(pipe.outputs.effort.copy())
     return np.array(found)
 

@@ -23,7 +23,6 @@ _FASTEST = 1.0e6  # a state's speed [rad/s] or position [rad] past these is not 
 _FARTHEST = 1.0e10
 _NEVER_ON = 2.0  # a ramp's level before the driver's first tick on
 _OWED = 3.0  # its level where the next tick on starts a ramp, even with `latch`
-_CARRIED = 1.5  # its level after a reset, where the joint may go on only if it misses no tick
 _LATCHED = -1.0
 
 
@@ -65,7 +64,7 @@ def _resolve_targets(
 @wp.func
 def _ramp(level: float, interrupted: bool, active: bool, latch: bool, dt: float, engage_time: float) -> float:
     start = wp.where(level == _OWED, 0.0, level)
-    raised = clip(start + wp.where(engage_time > 0.0, dt / engage_time, 1.0), 0.0, 1.0)
+    raised = clip(start + wp.where(engage_time > 0.0, wp.where(active, dt / engage_time, 0.0), 1.0), 0.0, 1.0)
     moved = wp.where(interrupted, 0.0, wp.where(latch and level == 0.0, _LATCHED, raised))
     waiting = level > 1.0 and (interrupted or not active)
     return wp.where(level == _LATCHED, level, wp.where(waiting, wp.where(active, _OWED, level), moved))
@@ -88,9 +87,7 @@ def _engage(
     """Ramp twice: after a break in the link to the robot or its controller, and after a loss of power."""
     asked = enabled and commanded != 0.0 and (status & (Status.LIMP | Status.STALE | Status.WAITING)) == 0
     broken = (status & (Status.DAMP | Status.LIMP | Status.STALE)) != 0
-    link = _ramp(
-        wp.where(link_level == _CARRIED and not asked, _OWED, link_level), broken, asked, latch, dt, engage_time
-    )
+    link = _ramp(link_level, broken, asked, latch, dt, engage_time)
     power = _ramp(power_level, powered == 0.0, asked, latch, dt, engage_time)
     trust = wp.where(asked, wp.where((status & Status.DAMP) != 0 and link != _LATCHED, 1.0, clip(link, 0.0, 1.0)), 0.0)
     engagement = wp.where(asked and powered != 0.0, clip(power, 0.0, 1.0), 0.0)
@@ -218,13 +215,11 @@ LIMIT_AS_ROBOT = Law(_limit_as_robot, "output")
 TOTAL = Law(_total, "effort")
 
 
-def ramps_after_reset(
-    link_level: NDArray[Any], power_level: NDArray[Any], share: NDArray[Any]
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return both ramps' levels, with no latch, for joints that go on at ``share`` of their present engagement."""
-    level = np.minimum(link_level, power_level) * share
-    cases = [link_level == _NEVER_ON, (level <= 0) | (np.maximum(link_level, power_level) == _OWED)]
-    return np.select(cases, [_NEVER_ON, _OWED], _CARRIED), np.select(cases, [_NEVER_ON, _OWED], level)
+def level_after_reset(link_level: NDArray[Any], power_level: NDArray[Any], share: NDArray[Any]) -> NDArray[Any]:
+    """Return the level of both ramps, with no latch, for joints that go on at ``share`` of their engagement."""
+    level = np.minimum(np.minimum(link_level, power_level), 1) * share
+    off = (level <= 0) | (np.maximum(link_level, power_level) == _OWED)
+    return np.select([off, level == 1], [_OWED, _NEVER_ON], level)
 
 
 class Joint(Part):
