@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
+from actuator_sim.actuators.drives.base import DriveOutputSpace
 from actuator_sim.actuators.drives.neural_base import DriveNeuralBase
 from actuator_sim.actuators.emulation.correction import set_out_from
 from actuator_sim.actuators.emulation.faults import JointFaults
@@ -115,8 +116,11 @@ def _lower_ramps(pipeline: Pipeline, kept: dict[Any, NDArray[Any]]) -> None:
         return pipeline.outputs.effort.copy()
 
     pipeline.restart_control()  # so that all trials have the same noise and the same empty delay lines
-    before = trial()
+    before, demand = trial(), pipeline.outputs.demanded_effort.copy()
     pipeline.reset()
+    by_duty = np.zeros(len(pipeline.joint_names), bool)
+    for batch in pipeline.joint_batches:
+        by_duty[batch.columns] = batch.actuator.drive.output_space == DriveOutputSpace.DUTY
     share = np.ones_like(before)
     for _ in range(_MOST_TRIALS):  # under a limit, effort falls less than the level does
         for batch in pipeline.joint_batches:
@@ -124,7 +128,9 @@ def _lower_ramps(pipeline: Pipeline, kept: dict[Any, NDArray[Any]]) -> None:
             level = level_after_reset(*(kept[ramp] for ramp in ramps), share[:, batch.columns].ravel())
             kept.update(dict.fromkeys(ramps, level))
         after = trial()
-        stronger = np.abs(after) > 1.001 * np.abs(before)
+        # Gains that the script sets back ask for another effort. A duty drive's demand also follows the charge.
+        same_request = by_duty | (pipeline.outputs.demanded_effort == demand)
+        stronger = same_request & (np.abs(after) > 1.001 * np.abs(before))
         if not stronger.any():
             return
         share = np.divide(before, after, out=np.ones_like(before), where=stronger)
