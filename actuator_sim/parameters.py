@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
@@ -65,6 +66,8 @@ class Parameter:
         if bad := [item for item in items if not self._accepts(item)]:
             hint = f". {suggest(value, self.choices)}" if self.choices else f": it must be {self.allowed}"
             hint += comma_hint(bad[0]) if self.kind is float else ""
+            if self.kind in (int, float) and isinstance(bad[0], str) and re.fullmatch(r"-?\d+(\.\d*)?", bad[0]):
+                hint += ". Write it without quotes"
             raise ConfigError(f"{name}: {value!r:.200} is not allowed{hint}")
         converted = tuple(item if self.kind is str else self.kind(item) for item in items)
         return converted if self.sequence else converted[0]

@@ -170,6 +170,17 @@ def _read_nodes(events: Iterator[Any], names: tuple[str, ...], sections: dict[st
         _Parameters(events, sections.setdefault(written, Section(node))).read()
 
 
+def _syntax_fault(error: yaml.YAMLError, content: bytes) -> str:
+    """Return the parser's words with the line that they are about, in which a tab or an odd space then shows."""
+    reason = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
+    keyless = "simple key" in reason  # found only on the line after
+    if not (mark := getattr(error, "context_mark" if keyless else "problem_mark", None)):
+        return reason
+    line = b"".join(content.splitlines()[mark.line : mark.line + 1]).decode(errors="replace")
+    hint = ". YAML is indented with spaces, not tabs" if "\t" in line[: len(line) - len(line.lstrip())] else ""
+    return f"{reason}. Line {mark.line + 1} is {line!r:.120}{hint}" if line.strip() else reason
+
+
 @contextmanager
 def _events(path: Path) -> Iterator[Iterator[Any]]:
     """Yield a file's YAML events. What goes wrong with them becomes a `ConfigError` that names the file."""
@@ -182,8 +193,7 @@ def _events(path: Path) -> Iterator[Iterator[Any]]:
     except OSError as error:
         raise ConfigError(f"cannot be read: {error.strerror}", source=str(path)) from error
     except yaml.YAMLError as error:
-        reason = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
-        raise ConfigError(f"is not valid YAML: {reason}", source=str(path)) from error
+        raise ConfigError(f"is not valid YAML: {_syntax_fault(error, content)}", source=str(path)) from error
     except ConfigError as error:
         raise ConfigError(*error.faults, source=str(path)) from None
 

@@ -19,6 +19,7 @@ SPARE = {f"batteries.spare.{key}": value for key, value in CELLS.items()}
         ({"g.drive.Kp": 10}, "Did you mean 'kp'"),
         ({"g.drive.kp": True}, "actuators.g.drive.kp: True is not allowed: it must be a number at least 0"),
         ({"g.drive.kp": [1, 2, 3]}, "has 3 values: give one number, or 2, for a, b"),
+        ({"g.drive.kp": "10"}, "without quotes"),
         ({"g.drive.kp": 1e39}, "not allowed"),
         ({"g.drive.kd.a": 1}, r"drive.kd: has no value for b: name them, or give '\*'"),
         ({"g.drive.kd.c": 1}, "drive.kd: 'c' matches no joint"),
