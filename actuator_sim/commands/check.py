@@ -47,6 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _describe(ratings: Ratings, config: Config) -> None:
+    from actuator_sim.offline.ratings import HOLD_TIME
+
     alike: dict[tuple[object, ...], list[str]] = {}
     for joint in ratings.joints:
         alike.setdefault(astuple(joint)[1:], []).append(joint.joint)
@@ -66,8 +68,10 @@ def _describe(ratings: Ratings, config: Config) -> None:
         print(f"  {'at rest':36}{pack.rest_voltage:.4g} V")
         feeds = config.feeds_motors(pack.battery)
         if feeds or pack.worst_current:
-            label = "worst sag, every joint stalled" if feeds else "under its own load"
+            label = "sag, every joint stalled" if feeds else "under its own load"
             print(f"  {label:36}down to {pack.worst_voltage:.4g} V at {pack.worst_current:.4g} A")
+            if pack.held_voltage < 0.999 * pack.worst_voltage:
+                print(f"  {f'and within {HOLD_TIME:g} s':36}down to {pack.held_voltage:.4g} V")
     if ratings.warnings:
         print()
     for warning in ratings.warnings:

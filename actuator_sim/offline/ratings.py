@@ -18,7 +18,9 @@ _FAR = 1e3  # rad
 _FASTEST = 1e5  # rad/s
 _GRIPPED = 0.6  # the least share of a friction model's inertia that it holds without chatter
 _NUDGE = 1e-3  # rad and rad/s
-_HOLD_STEP, _HOLD_STEPS = 0.01, 200  # s; a held stall
+HOLD_TIME = 2.0
+"""For how long a stall is held [s]."""
+_HOLD_STEP = 0.01  # s
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,11 @@ class BatteryRating:
     battery: str
     rest_voltage: float
     worst_voltage: float
+    """[V] on the first tick."""
     worst_current: float
     capacity_ah: float | None
+    held_voltage: float
+    """The lowest [V] while the stall is held, up to any cut-off."""
 
 
 @dataclass(frozen=True)
@@ -101,16 +106,19 @@ def _least_inertias(pipe: Pipeline) -> NDArray[np.float64]:
     return np.asarray(damping * step / 2 + stiffness * step**2 / 4)
 
 
-def _held_stall_trips(pipe: Pipeline) -> dict[int, str]:
-    """Return when and why each pack switches off under a held stall. Slower sag and delays hide it from one tick."""
+def _held_stall(pipe: Pipeline) -> tuple[list[float], dict[int, str]]:
+    """Return each pack's lowest voltage under a held stall, and when and why any switches off."""
     _first_tick(pipe, _FULL)
+    lowest: list[float] = pipe.outputs.voltage[0].tolist()
     trips: dict[int, str] = {}
-    for step in range(1, _HOLD_STEPS + 1):
+    for step in range(1, round(HOLD_TIME / _HOLD_STEP) + 1):
         pipe.step(_HOLD_STEP)
         for at, cause in enumerate(pipe.outputs.cutoff[0].tolist()):
             if cause:
                 trips.setdefault(at, f"after {step * _HOLD_STEP:.2g} s ({CUTOFF_NAMES[cause]})")
-    return trips
+            elif at not in trips:
+                lowest[at] = min(lowest[at], float(pipe.outputs.voltage[0, at]))
+    return lowest, trips
 
 
 def _figure(value: float) -> float | None:
@@ -121,7 +129,7 @@ def rate_setup(config: Config) -> Ratings:
     """Return the set-up's ratings. Raises `ConfigError` for whatever would stop the node."""
     Pipeline(config)
     loaded = _bench(config)
-    trips = _held_stall_trips(loaded)
+    held, trips = _held_stall(loaded)
     # The first tick of the lagged loop sees the voltage at rest.
     stiff = _bench(config, coupling="lagged")
     rest = stiff.outputs.voltage[0].tolist()
@@ -145,8 +153,8 @@ def rate_setup(config: Config) -> Ratings:
     outputs = loaded.outputs
     for at, battery in enumerate(config.batteries):
         worst, path = float(outputs.voltage[0, at]), f"batteries.{battery.name}"
-        high, low, drawn = (_figure(value) or 0.0 for value in (rest[at], worst, outputs.current[0, at]))
-        batteries.append(BatteryRating(battery.name, high, low, drawn, _figure(outputs.capacity[0, at])))
+        high, low, drawn, lowest = (_figure(one) or 0.0 for one in (rest[at], worst, outputs.current[0, at], held[at]))
+        batteries.append(BatteryRating(battery.name, high, low, drawn, _figure(outputs.capacity[0, at]), lowest))
         cutoff = battery.pack.column("cutoff_voltage")[0] * float(outputs.cells[0, at])
         strain = "stalling every joint" if config.feeds_motors(battery.name) else "its own load"
         if cutoff > rest[at]:

@@ -40,6 +40,14 @@ def test_doubtful_values_get_a_warning(tmp_path, capsys, changes, warning):
     assert status == 0 and warning in printed.out
 
 
+def test_the_voltage_after_a_held_stall_has_the_slower_sag(tmp_path, capsys):
+    slow = vary(ON_CELLS, {"main.polarization_resistance": [0.1], "main.polarization_time_constant": [0.1]})
+    pack = json.loads(check(tmp_path, capsys, slow, "--json")[1].out)["batteries"][0]
+    # Two windings of 1 Ω in parallel on six cells. The 2 s take 0.1 % of the charge.
+    assert pack["worst_voltage"] == pytest.approx(24 * 0.5 / (0.5 + 6 * 0.01), rel=1e-3)
+    assert pack["held_voltage"] == pytest.approx(24 * 0.5 / (0.5 + 6 * 0.11), rel=1e-3)
+
+
 def test_a_trip_that_only_slower_sag_brings_gets_a_warning(tmp_path, capsys):
     slow = vary(ON_CELLS, {"main.polarization_resistance": [0.1], "main.polarization_time_constant": [0.5]})
     first = json.loads(check(tmp_path, capsys, slow, "--json")[1].out)
