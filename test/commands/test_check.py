@@ -1,4 +1,5 @@
 import json
+import math
 
 import pytest
 from setups import CELLS, IDEAL, ON_CELLS, POWERED, vary, write_parameters
@@ -44,7 +45,7 @@ def test_the_voltage_after_a_held_stall_has_the_slower_sag(tmp_path, capsys):
     slow = vary(ON_CELLS, {"main.polarization_resistance": [0.1], "main.polarization_time_constant": [0.1]})
     pack = json.loads(check(tmp_path, capsys, slow, "--json")[1].out)["batteries"][0]
     # Two windings of 1 Ω in parallel on six cells. The 2 s take 0.1 % of the charge.
-    assert pack["worst_voltage"] == pytest.approx(24 * 0.5 / (0.5 + 6 * 0.01), rel=1e-3)
+    assert pack["worst_voltage"] == pytest.approx(24 * 0.5 / (0.5 + 6 * (0.11 - 0.1 * math.exp(-0.01))), rel=1e-3)
     assert pack["held_voltage"] == pytest.approx(24 * 0.5 / (0.5 + 6 * 0.11), rel=1e-3)
 
 
