@@ -124,9 +124,9 @@ def _lower_ramps(pipeline: Pipeline, kept: dict[Any, NDArray[Any]]) -> None:
     share = np.ones_like(before)
     for _ in range(_MOST_TRIALS):  # under a limit, effort falls less than the level does
         for batch in pipeline.joint_batches:
-            ramps = batch.joint.current.link_level, batch.joint.current.power_level
-            level = level_after_reset(*(kept[ramp] for ramp in ramps), share[:, batch.columns].ravel())
-            kept.update(dict.fromkeys(ramps, level))
+            link, power = batch.joint.current.link_level, batch.joint.current.power_level
+            # The link's ramp stands for both from here on, and the power's starts afresh.
+            kept[link] = level_after_reset(kept[link], kept.pop(power, 1.0), share[:, batch.columns].ravel())
         after = trial()
         # Gains that the script sets back ask for another effort. A duty drive's demand also follows the charge.
         same_request = by_duty | (pipeline.outputs.demanded_effort == demand)

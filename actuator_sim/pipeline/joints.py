@@ -255,6 +255,7 @@ class JointBatch:
                 "engage_time": settings.engage_time,
                 "latch": settings.on_recovery == "latch",
                 "emulates_link": settings.effort_output == "total" and not settings.shadow,
+                "fed": self._fed,
             }
         elif kind is JointFaults:
             more = {

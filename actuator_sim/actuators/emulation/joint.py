@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import warp as wp
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.actuators.angles import nearest_turn
 from actuator_sim.actuators.bus import UNLIMITED, Load, load_current
@@ -63,9 +63,10 @@ def _resolve_targets(
 
 @wp.func
 def _ramp(level: float, interrupted: bool, active: bool, latch: bool, dt: float, engage_time: float) -> float:
-    start = wp.where(level == _OWED, 0.0, level)
-    raised = clip(start + wp.where(engage_time > 0.0, wp.where(active, dt / engage_time, 0.0), 1.0), 0.0, 1.0)
-    moved = wp.where(interrupted, 0.0, wp.where(latch and level == 0.0, _LATCHED, raised))
+    rise = wp.where(engage_time > 0.0, wp.where(active, dt / engage_time, 0.0), 1.0)
+    raised = wp.where(level == _OWED, 0.0, level) + rise
+    moved = wp.where(latch and level == 0.0, _LATCHED, wp.where(raised < 1.0, raised, 1.0))
+    moved = wp.where(interrupted, 0.0, moved)
     waiting = level > 1.0 and (interrupted or not active)
     return wp.where(level == _LATCHED, level, wp.where(waiting, wp.where(active, _OWED, level), moved))
 
@@ -81,6 +82,7 @@ def _engage(
     power_level: float,
     latch: bool,
     emulates_link: bool,
+    fed: bool,
     engage_time: float,
     dt: float,
 ) -> tuple[float, float, float, float, float, float]:
@@ -88,7 +90,9 @@ def _engage(
     asked = enabled and commanded != 0.0 and (status & (Status.LIMP | Status.STALE | Status.WAITING)) == 0
     broken = (status & (Status.DAMP | Status.LIMP | Status.STALE)) != 0
     link = _ramp(link_level, broken, asked, latch, dt, engage_time)
-    power = _ramp(power_level, powered == 0.0, asked, latch, dt, engage_time)
+    power = _NEVER_ON
+    if fed:
+        power = _ramp(power_level, powered == 0.0, asked, latch, dt, engage_time)
     trust = wp.where(asked, wp.where((status & Status.DAMP) != 0 and link != _LATCHED, 1.0, clip(link, 0.0, 1.0)), 0.0)
     engagement = wp.where(asked and powered != 0.0, clip(power, 0.0, 1.0), 0.0)
     if emulates_link:
@@ -215,8 +219,8 @@ LIMIT_AS_ROBOT = Law(_limit_as_robot, "output")
 TOTAL = Law(_total, "effort")
 
 
-def level_after_reset(link_level: NDArray[Any], power_level: NDArray[Any], share: NDArray[Any]) -> NDArray[Any]:
-    """Return the level of both ramps, with no latch, for joints that go on at ``share`` of their engagement."""
+def level_after_reset(link_level: NDArray[Any], power_level: ArrayLike, share: NDArray[Any]) -> NDArray[Any]:
+    """Return the link's level, with no latch, for joints that go on at ``share`` of their engagement."""
     level = np.minimum(np.minimum(link_level, power_level), 1) * share
     off = (level <= 0) | (np.maximum(link_level, power_level) == _OWED)
     return np.select([off, level == 1], [_OWED, _NEVER_ON], level)
@@ -226,6 +230,7 @@ class Joint(Part):
     """A group's own keys, which describe the joint rather than its actuator, and the joint's ramps.
 
     ``emulates_link`` is false where the robot runs its own drive, which a break in the link does not stop.
+    ``fed`` is true where a battery feeds the joint, which can then lose its power.
     """
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
@@ -266,6 +271,6 @@ class Joint(Part):
     effort_mode: str
     measured_effort_unit: str
 
-    def __init__(self, engage_time: float, latch: bool, emulates_link: bool, **parameters: Any) -> None:
+    def __init__(self, engage_time: float, latch: bool, emulates_link: bool, fed: bool, **parameters: Any) -> None:
         self._adopt(**parameters)
-        self.engage_time, self.latch, self.emulates_link = float(engage_time), latch, emulates_link
+        self.engage_time, self.latch, self.emulates_link, self.fed = float(engage_time), latch, emulates_link, fed
