@@ -1,4 +1,7 @@
-"""The ONNX operators that compute. Each takes the graph, its inputs (``None`` if absent) and its attributes."""
+"""The ONNX operators that compute.
+
+Each takes the graph, its inputs (``None`` if absent) and its attributes, and returns its output or a tuple of them.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,6 @@ import numpy as np
 
 from actuator_sim.actuators.networks.program import Graph, Tensor
 from actuator_sim.errors import UserError
-
-_FLOAT_TYPES = (1, 11)  # ONNX's codes for float32 and float64
 
 
 def _constant(value: Any, role: str) -> Any:
@@ -52,9 +53,14 @@ def _gelu(x: Any, approximate: bytes = b"none") -> Any:
     return 0.5 * x * (1 + x.graph.apply("erf", x * math.sqrt(0.5)))
 
 
-def _cast(x: Any, to: int, **_: Any) -> Any:
-    if to not in _FLOAT_TYPES:
-        raise UserError("only casts to float32 and float64 are supported")
+def cast(x: Tensor, to: np.dtype[Any]) -> Tensor:
+    """Return the values that a cast gives. Whatever their type, they are kept as float32."""
+    if to.name == "bool":
+        return 1 - np.equal(x, 0)
+    if to.name in ("int32", "int64"):
+        return x.graph.apply("trunc", x)
+    if to.name not in ("float32", "float64"):
+        raise UserError(f"a cast to {to.name} is not supported. Allowed: float32, float64, int32, int64, bool")
     return x
 
 
@@ -78,9 +84,11 @@ def _conv(
     pads: Any = (0, 0),
     strides: Any = (1,),
     dilations: Any = (1,),
-    **rest: Any,
+    group: int = 1,
+    auto_pad: bytes = b"NOTSET",
+    kernel_shape: Any = None,  # the weights show it too
 ) -> Any:
-    if len(x.shape) != 3 or rest.get("group", 1) != 1 or rest.get("auto_pad", b"NOTSET") not in (b"NOTSET", b"VALID"):
+    if len(x.shape) != 3 or group != 1 or auto_pad not in (b"NOTSET", b"VALID"):
         raise UserError("only one dimension, one group and explicit pads are supported")
     if not 0 <= min(pads) <= max(pads) <= 1000:
         raise UserError("its pads must be from 0 to 1000")
@@ -104,22 +112,33 @@ def _reduce(x: Any, axes: Any = None, keepdims: int = 1, noop_with_empty_axes: i
     return total.reshape(*(1 if axis in axes else size for axis, size in enumerate(x.shape))) if keepdims else total
 
 
-def _layer_norm(x: Any, scale: Any, bias: Any = None, axis: int = -1, epsilon: float = 1e-5, **_: Any) -> Any:
+def _layer_norm(
+    x: Any, scale: Any, bias: Any = None, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> tuple[Any, ...]:
+    if stash_type != 1:
+        raise UserError("only the default stash_type, float32, is supported")
     axes = range(axis % len(x.shape), len(x.shape))
-    centred = x - _reduce(x, axes, mean=True)
-    scaled = centred / np.sqrt(_reduce(centred * centred, axes, mean=True) + epsilon) * scale
-    return scaled if bias is None else scaled + bias
+    mean = _reduce(x, axes, mean=True)
+    centred = x - mean
+    deviation = np.sqrt(_reduce(centred * centred, axes, mean=True) + epsilon)
+    scaled = centred / deviation * scale
+    return scaled if bias is None else scaled + bias, mean, 1 / deviation
 
 
-def _batch_norm(x: Any, *statistics: Any, epsilon: float = 1e-5, training_mode: int = 0, **_: Any) -> Any:
+def _batch_norm(
+    x: Any, *statistics: Any, epsilon: float = 1e-5, training_mode: int = 0, momentum: float = 0, spatial: int = 1
+) -> Any:
+    """``momentum`` acts only in training, and the statistics' shapes show ``spatial``."""
     _refuse_training(training_mode)
-    scale, bias, mean, variance = (value.reshape(-1, *[1] * (len(x.shape) - 2)) for value in statistics)
+    scale, bias, mean, variance = (
+        value.reshape(*value.shape, *[1] * (len(x.shape) - 1 - len(value.shape))) for value in statistics
+    )
     return (x - mean) * (scale / np.sqrt(variance + epsilon)) + bias
 
 
-def _dropout(x: Any, ratio: Any = None, training_mode: Any = None, **_: Any) -> Any:
+def _dropout(x: Any, ratio: Any = None, training_mode: Any = None, seed: int = 0) -> tuple[Any, ...]:
     _refuse_training(_constant(training_mode, "training_mode"))
-    return x
+    return x, np.ones(x.shape, bool)
 
 
 def _refuse_training(training_mode: Any) -> None:
@@ -189,8 +208,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "Add": np.add,
     "And": np.multiply,
     "BatchNormalization": _batch_norm,
-    "Cast": _cast,
-    "Celu": lambda x, alpha=1.0: alpha * _elu(x / alpha),
+    "Celu": lambda x, alpha=1.0: np.maximum(x, 0) + alpha * (np.exp(np.minimum(x, 0) / alpha) - 1),
     "Clip": _clip,
     "Conv": _conv,
     "Cos": np.cos,
@@ -203,13 +221,13 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "Gelu": _gelu,
     "Gemm": _gemm,
     "Greater": np.greater,
-    "GreaterOrEqual": lambda a, b: 1 - np.greater(b, a),
+    "GreaterOrEqual": lambda a, b: np.greater(a, b) + np.equal(a, b),
     "HardSigmoid": _hard_sigmoid,
     "HardSwish": lambda x: x * _hard_sigmoid(x, 1 / 6),
     "LayerNormalization": _layer_norm,
     "LeakyRelu": _leaky_relu,
     "Less": lambda a, b: np.greater(b, a),
-    "LessOrEqual": lambda a, b: 1 - np.greater(a, b),
+    "LessOrEqual": lambda a, b: np.greater(b, a) + np.equal(a, b),
     "Log": np.log,
     "MatMul": _matmul,
     "Max": lambda *values: reduce(np.maximum, values),

@@ -46,6 +46,7 @@ FUNCTIONS: dict[str, tuple[str, ...]] = {
     "sqrt": ("wp.sqrt({a})", "wp.where({g} == 0.0, 0.0, 0.5 * {g} / {y})"),
     "subtract": ("{a} - {b}", "{g}", "-{g}"),
     "tanh": ("_tanh({a})", "{g} * (1.0 - {y} * {y})"),
+    "trunc": ("wp.trunc({a})", ""),
     "where": ("wp.where({a} != 0.0, {b}, {c})", "", "wp.where({a} != 0.0, {g}, 0.0)", "wp.where({a} != 0.0, 0.0, {g})"),
 }
 

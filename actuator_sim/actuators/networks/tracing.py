@@ -5,7 +5,6 @@ The onnx package folds constants, and runs the operators that only rearrange a t
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,17 +12,19 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
-from actuator_sim.actuators.networks.operators import OPERATORS, RECURRENT
-from actuator_sim.actuators.networks.program import MAX_TRACED, Graph, Program, Tensor
+from actuator_sim.actuators.networks.evaluator import Evaluator
+from actuator_sim.actuators.networks.operators import OPERATORS, RECURRENT, cast
+from actuator_sim.actuators.networks.program import Graph, Program, Tensor
 from actuator_sim.errors import UserError, suggest
 
 REARRANGING = {"Concat", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape", "Slice", "Split", "Squeeze"}
 REARRANGING |= {"Tile", "Transpose", "Unsqueeze"}
-STRUCTURAL = {"CastLike", "Constant", "ConstantOfShape", "If", "Shape", "Size"}
+STRUCTURAL = {"Cast", "CastLike", "Constant", "ConstantOfShape", "If", "Shape", "Size"}
 SUPPORTED = {*OPERATORS, *REARRANGING, *STRUCTURAL}
 _ON_CONSTANTS = {"Ceil", "Floor", "Mod", "Range", "ReduceProd"}
+_COMPARISONS = {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
+_ROUNDING = {"Div", "Erf", "Gemm", "Pow", "ReduceMean"}  # on integers, these give other values than on floats
 _COMPARED_ROWS = 32
 
 
@@ -45,15 +46,16 @@ class _Tracer:
         self.values: dict[str, Any] = {"": None}
         self.carried: dict[int, tuple[str, int]] = {}
         """For a value that starts a recurrent node's state: which state that is, and the value that ends it."""
-        self._opsets = {"": next((one.version for one in model.opset_import if one.domain in ("", "ai.onnx")), 1)}
-        self._folded = 0
+        self._evaluator = Evaluator(model)
+        self._types: dict[str, np.dtype[Any]] = {}
         weights = {tensor.name for tensor in model.graph.initializer}
         self.inputs = [entry.name for entry in model.graph.input if entry.name not in weights]
         for entry in (entry for entry in model.graph.input if entry.name not in weights):
             kind = entry.type.tensor_type
             if kind.elem_type not in (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE):
                 raise UserError(f"its input {entry.name!r} must be float32 or float64")
-            self.values[entry.name] = self.graph.input(*(max(axis.dim_value, 1) for axis in kind.shape.dim))
+            tensor = self.graph.input(*(max(axis.dim_value, 1) for axis in kind.shape.dim))
+            self._store(entry.name, tensor, helper.tensor_dtype_to_np_dtype(kind.elem_type))
         self.outputs = dict(zip((entry.name for entry in model.graph.output), self._run(model.graph), strict=True))
 
     def _run(self, graph: onnx.GraphProto) -> list[Any]:
@@ -69,44 +71,68 @@ class _Tracer:
             self._store(tensor.name, array)
         for node in graph.node:
             try:
-                results = self._evaluate(node, [self.values[name] for name in node.input])
+                self._run_node(node)
             except Exception as error:  # what onnx and NumPy raise on a graph that does not fit together has no base
                 raise UserError(f"{node.op_type} node {node.name!r:.80}: {error!s:.300}") from error
-            for name, result in zip(node.output, results, strict=False):
-                if name:
-                    self._store(name, result)
         return [self.values[entry.name] for entry in graph.output]
 
-    def _store(self, name: str, value: Any) -> None:
+    def _store(self, name: str, value: Any, dtype: Any = None) -> None:
+        """``dtype`` is what the graph takes a `Tensor` for. A constant knows its own."""
         if not isinstance(value, Tensor):
             value = np.asarray(value)
-            if value.dtype.kind == "f" and np.isnan(value).any():
+            dtype = value.dtype
+            if dtype.kind == "f" and np.isnan(value).any():
                 raise UserError(f"its constant {name!r:.80} holds NaN")
-        self.values[name] = value
+        self.values[name], self._types[name] = value, dtype
 
-    def _evaluate(self, node: onnx.NodeProto, inputs: list[Any]) -> Sequence[Any]:
+    def _run_node(self, node: onnx.NodeProto) -> None:
         attributes = {entry.name: helper.get_attribute_value(entry) for entry in node.attribute}
+        inputs = [self.values[name] for name in node.input]
+        self._evaluator.move_attributes(node.op_type, inputs, attributes)
+        if node.op_type == "If" and not isinstance(inputs[0], Tensor):
+            branch = attributes["then_branch" if inputs[0] else "else_branch"]
+            results, types = self._run(branch), [self._types[entry.name] for entry in branch.output]
+        else:
+            dtype = self._result_type(node, attributes)
+            results, types = list(self._evaluate(node, inputs, attributes, dtype)), [dtype] * len(node.output)
+        if any(node.output[len(results) :]):
+            raise UserError("it has outputs that only training gives: call eval() on the module first")
+        for name, result, dtype in zip(node.output, results, types, strict=False):
+            if name:
+                self._store(name, result, dtype)
+
+    def _result_type(self, node: onnx.NodeProto, attributes: Mapping[str, Any]) -> Any:
+        """Return the type of those of a node's results that depend on the inputs."""
+        if node.op_type == "Cast":
+            return helper.tensor_dtype_to_np_dtype(attributes["to"])
+        if node.op_type in _COMPARISONS:
+            return np.dtype(bool)
+        return self._types[node.input[1 if node.op_type in ("CastLike", "Where") else 0]] if node.input else None
+
+    def _evaluate(
+        self, node: onnx.NodeProto, inputs: list[Any], attributes: Mapping[str, Any], dtype: Any
+    ) -> Sequence[Any]:
         kind, computed = node.op_type, [isinstance(value, Tensor) for value in inputs]
-        if kind == "CastLike" and computed[0]:
-            return inputs[:1]
+        if kind in ("Cast", "CastLike") and computed[0]:
+            return [cast(inputs[0], dtype)]
         if kind in ("Shape", "Size", "CastLike"):
-            stand_ins = [np.zeros(value.shape, np.float32) if isinstance(value, Tensor) else value for value in inputs]
-            return self._reference(node, stand_ins)
-        if kind == "If" and not computed[0]:
-            return self._run(attributes["then_branch" if inputs[0] else "else_branch"])
+            stand_ins = [np.zeros(value.shape, dtype) if isinstance(value, Tensor) else value for value in inputs]
+            return self._evaluator.run(node, stand_ins)
         if not any(computed) and kind not in RECURRENT:
-            return self._reference(node, inputs)
+            return self._evaluator.run(node, inputs)
         if kind in REARRANGING and (kind == "Concat" or not any(computed[1:])):
             return self._rearrange(node, inputs)
         if kind not in OPERATORS:
             raise UserError("it is supported only where shapes, indices and conditions do not depend on the inputs")
+        if kind in _ROUNDING and dtype.kind != "f":
+            raise UserError("it is supported on integers only where they do not depend on the inputs")
         results = OPERATORS[kind](self.graph, *inputs, **attributes)
-        if kind not in RECURRENT:
-            return [results]
-        for role, first, last in zip(("hidden", "cell"), inputs[5:], results[1:], strict=False):
-            if isinstance(first, Tensor):
-                self.carried.update({a: (role, b) for a, b in zip(first.numbers.flat, last.numbers.flat, strict=True)})
-        return list(results)
+        if kind in RECURRENT:
+            for role, first, last in zip(("hidden", "cell"), inputs[5:], results[1:], strict=False):
+                if isinstance(first, Tensor):
+                    pairs = zip(first.numbers.flat, last.numbers.flat, strict=True)
+                    self.carried.update({start: (role, end) for start, end in pairs})
+        return results if isinstance(results, tuple) else [results]
 
     def _rearrange(self, node: onnx.NodeProto, inputs: list[Any]) -> Sequence[Tensor]:
         data = range(len(inputs) if node.op_type == "Concat" else 1)
@@ -114,25 +140,7 @@ class _Tracer:
             data, filling = range(0, 3, 2), inputs[2] if len(inputs) > 2 else None
             inputs[2:3] = [0.0 if filling is None else filling]
         numbers = [self.graph.lift(value).numbers if place in data else value for place, value in enumerate(inputs)]
-        return [Tensor(self.graph, result) for result in self._reference(node, numbers)]
-
-    def _reference(self, node: onnx.NodeProto, inputs: Sequence[Any]) -> Sequence[Any]:
-        """Run a node with the onnx package, once its inferred results are known to fit in memory."""
-        names = ["" if value is None else f"input_{number}" for number, value in enumerate(inputs)]
-        alone = helper.make_node(node.op_type, names, [f"output_{number}" for number in range(len(node.output))])
-        alone.attribute.extend(node.attribute)
-        given = {name: value for name, value in zip(names, inputs, strict=True) if name}
-        types = {
-            name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
-            for name, value in given.items()
-        }
-        small = {name: numpy_helper.from_array(value) for name, value in given.items() if value.size <= 64}
-        schema = onnx.defs.get_schema(node.op_type, self._opsets[""])
-        for result in onnx.shape_inference.infer_node_outputs(schema, alone, types, small).values():
-            self._folded += math.prod(axis.dim_value for axis in result.tensor_type.shape.dim)
-        if self._folded > 2 * MAX_TRACED:
-            raise UserError("its result is too large: export the model with a small or dynamic batch")
-        return list(ReferenceEvaluator(alone, opsets=self._opsets).run(None, given))
+        return [Tensor(self.graph, result) for result in self._evaluator.run(node, numbers)]
 
 
 def trace(model: onnx.ModelProto, names: Mapping[str, str]) -> JointGraph:

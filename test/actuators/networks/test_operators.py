@@ -71,6 +71,7 @@ CASES = {
     "BatchNormalization": lambda s: s.BatchNormalization("x", *s.normal(3, 6), abs(s.normal(6)) + 0.1),
     "Cast": lambda s: s.Cast(s.Greater("x", 0.0), to=1),
     "CastLike": lambda s: s.Mul("x", s.CastLike(3, "x")),
+    "Cast to an integer": lambda s: s.Cast(s.CastLike("x", np.int32(0)), to=1),
     "Pad": lambda s: s.Add(s.Pad("x", [0, 2, 0, 0]), s.Pad("x", [0, 1, 0, 1], 0.5)),
     "Split Concat": lambda s: s.Concat(*s.Split("x", [2, 4], axis=1, outputs=["left", "right"])[::-1], [[7.0]], axis=1),
     "Transpose Tile": lambda s: s.Tile(s.Transpose(s.Reshape("x", [2, 3])), [1, 2]),

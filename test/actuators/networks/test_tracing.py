@@ -71,7 +71,12 @@ FAULTS = {
     "MatMul.*second factor must not depend": lambda s: s.MatMul("x", s.Transpose("x")),
     "MatMul.*cannot multiply": lambda s: s.MatMul("x", s.normal(5, 1)),
     "Gather.*do not depend on the inputs": lambda s: s.Gather([1.0, 2.0], s.Greater("x", 0.0)),
-    "Cast.*only casts to float": lambda s: s.Cast("x", to=onnx.TensorProto.INT64),
+    "Cast.*to float16 is not supported": lambda s: s.Cast("x", to=onnx.TensorProto.FLOAT16),
+    "CastLike.*to uint8 is not supported": lambda s: s.CastLike("x", np.uint8(0)),
+    "Div.*on integers only": lambda s: s.Div(s.Where(s.Less("x", 0.0), 3, 5), 2),
+    "ReduceMean.*on integers only": lambda s: s.ReduceMean(s.Transpose(s.CastLike("x", 0))),
+    "only training gives": lambda s: s.BatchNormalization("x", *np.ones((4, 2)), outputs=["y", "mean", "var"])[0],
+    "default stash_type": lambda s: s.LayerNormalization("x", [1.0, 1.0], stash_type=16),
     "holds NaN": lambda s: s.MatMul("x", np.full((2, 1), np.nan)),
     "training mode": lambda s: s.Dropout("x", 0.5, True),
     "ConstantOfShape.*too large": lambda s: s.Add("x", s.ConstantOfShape([1 << 20, 1 << 20])),
@@ -86,6 +91,13 @@ def test_a_graph_that_is_no_drive_is_refused_with_the_reason(traced, message):
     s.input("x", 3, 2)
     with pytest.raises(UserError, match=message):
         traced(s, {FAULTS[message](s): (3, 1)})
+
+
+def test_an_opset_with_other_rules_is_refused(tmp_path):
+    s = Sketch()
+    s.Relu(s.input("x", 1, 1), outputs=["y"])
+    with pytest.raises(UserError, match="opset is 6: export it with opset 7 or later"):
+        trace(onnx.load(s.save(tmp_path / "a.onnx", {"y": (1, 1)}, opset=6)), {})
 
 
 def test_a_wrong_name_lists_the_right_ones(traced):
