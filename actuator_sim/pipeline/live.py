@@ -11,6 +11,7 @@ import numpy as np
 import warp as wp
 
 from actuator_sim.actuators.fusion.steps import Member
+from actuator_sim.config.keys import fold_joint
 from actuator_sim.config.schema import Config, Resolved
 from actuator_sim.errors import ConfigError, counted, suggest
 
@@ -107,43 +108,55 @@ class LiveParameters:
         sets_start = any(one.part.START if one.fields else one.current is not None for one in members)
         return not self.is_state(name) and (sets_start or not part.block.joints)
 
-    def table(self, name: str, values: Sequence[Any]) -> Table:
-        """Return a table from a value for each world."""
-        part, key = self.find(name)
-        return [part.block.spread(key, value) for value in values]
+    def table(self, name: str, values: Sequence[Any], present: Table | None = None) -> Table:
+        """Return a table from a value for each world, or from one for all. A list among them has a value a joint.
 
-    def by_shape(self, name: str, value: Any) -> Table:
-        """Return a table from any value that `Pipeline.set` takes. Raises `ConfigError` if it can be read two ways."""
+        Joints that a mapping leaves out keep their value in ``present``, by default the one that they have.
+        """
+        part, key = self.find(name)
+        if not any(part.block.is_by_name(key, value) for value in values):
+            return [part.block.spread(key, value) for value in values]
+        rows = present or (self._read_state(name) if self.is_state(name) else self.get(name))
+        return [
+            part.block.spread(key, values[world % len(values)], rows[world % len(rows)])
+            for world in range(max(len(values), len(rows)))
+        ]
+
+    def by_world(self, name: str, value: Any) -> tuple[str, list[Any]]:
+        """Turn the arguments of `Pipeline.set` into those of `table`. Raises `ConfigError` if they read two ways."""
+        key = fold_joint(name, None, self._keys)[0]
+        if key == name:
+            return name, self._rows(name, value)
+        value = _lists(value)  # for the one joint or pattern that the name ends in
+        rows = self._rows(key, [[item] for item in value]) if isinstance(value, list) else [value]
+        return key, [fold_joint(name, row, self._keys)[1] for row in rows]
+
+    def _rows(self, name: str, value: Any) -> list[Any]:
         part, key = self.find(name)
         value, declared, joints = _lists(value), part.block.kind.PARAMETERS.get(key), len(part.block.joints)
-        if not isinstance(value, list) or all(isinstance(item, str) for item in value):  # names of joints, if a list
-            return self.for_all_worlds(name, value)
+        if not isinstance(value, list) or all(isinstance(item, str) for item in value):  # or joints' names
+            return [value]
         is_list = bool(declared and declared.sequence)
         if any(isinstance(row, list | Mapping) for row in value):
             if len(value) not in (1, self._worlds):
                 raise ConfigError(f"{name}: has {len(value)} rows: give 1, or one for each of {self._worlds} worlds")
-            return self.table(name, value if is_list else [_unwrapped(row) for row in value])
+            return value if is_list else [_unwrapped(row) for row in value]
         if is_list:
-            return self.for_all_worlds(name, value)
+            return [value]
         if len(value) == self._worlds == joints and any(item != value[0] for item in value):
             raise ConfigError(
                 f"{name}: {len(value)} values are ambiguous: they could be one a world or one a joint. Give the shape "
                 f"({joints}, 1) for worlds or (1, {joints}) for joints, or a mapping by joint name or pattern"
             )
         if len(value) == self._worlds > 1:
-            return self.table(name, value)
+            return value
         if len(value) not in (1, joints):
             by_joint = f", or one for each of {counted(joints, 'joint')}" if joints else ""
             raise ConfigError(
                 f"{name}: has {len(value)} values: give one for all, "
                 f"or one for each of {counted(self._worlds, 'world')}{by_joint}"
             )
-        return self.for_all_worlds(name, _unwrapped(value))
-
-    def for_all_worlds(self, name: str, value: Any) -> Table:
-        """Return a value as a table, reading it as a parameter file does: a list holds a value for each joint."""
-        part, key = self.find(name)
-        return [part.block.spread(key, value)]
+        return [_unwrapped(value)]
 
     def prepare(self, changes: Mapping[str, Table]) -> Callable[[], None]:
         """Check changes together, and return the function that makes them. Raises `ConfigError`, changing nothing."""
@@ -174,16 +187,25 @@ class LiveParameters:
     def write_state(self, name: str, table: Table, worlds: np.ndarray[Any, Any]) -> None:
         """Store a state that `prepare` has accepted, in the worlds that are true in a mask."""
         part, key = self.find(name)
+        values = np.where(worlds[:, None], table, self._read_state(name))
         for home in self._homes[id(part)]:
-            array = getattr(home.member.current, key)
-            present = array.numpy().reshape(self._worlds, home.width)[:, home.places]
-            store(array, home.width, home.places, np.where(worlds[:, None], np.array(table)[:, home.slots], present))
+            home.write(getattr(home.member.current, key), values)
 
     def find(self, name: str) -> tuple[Resolved, str]:
         """Return the block and the key behind a name. Raises `ConfigError`."""
         if name not in self._keys:
             raise ConfigError(f"{name}: is not a live parameter. {suggest(name, filter(self.is_live, self._keys))}")
         return self._keys[name]
+
+    def _read_state(self, name: str) -> Table:
+        part, key = self.find(name)
+        if obstacle := self._obstacle(part, key):
+            raise ConfigError(f"{name}: {obstacle}")
+        values = np.empty((self._worlds, len(part.specs)))
+        for home in self._homes[id(part)]:
+            array = getattr(home.member.current, key)
+            values[:, home.slots] = array.numpy().reshape(self._worlds, home.width)[:, home.places]
+        return values.tolist()
 
     def _obstacle(self, part: Resolved, key: str) -> str | None:
         kind, declared = part.block.kind, part.block.kind.PARAMETERS.get(key)

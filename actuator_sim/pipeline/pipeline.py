@@ -29,6 +29,12 @@ MAX_SLOTS = 1 << 24
 """Joints and batteries, over all worlds."""
 
 
+def _log_warnings(config: Config) -> Config:
+    for warning in config.warnings():
+        runner.LOG.warning("%s", warning)
+    return config
+
+
 class Pipeline:
     """Write `inputs`, call `step`, read `outputs`. Worlds are independent copies of the set-up.
 
@@ -54,12 +60,12 @@ class Pipeline:
         cls, path: str | os.PathLike[str], worlds: int = 1, device: str | None = None, *, node: str | None = None
     ) -> Pipeline:
         """Build from a ROS parameter file; ``node`` picks a section by full name. Raises `ConfigError`."""
-        return cls(load_file(path, node), worlds, device)
+        return cls(_log_warnings(load_file(path, node)), worlds, device)
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, Any], worlds: int = 1, device: str | None = None) -> Pipeline:
         """Build from what stands under ``ros__parameters``, nested or by dotted key. Raises `ConfigError`."""
-        return cls(load(parameters), worlds, device)
+        return cls(_log_warnings(load(parameters)), worlds, device)
 
     def step(self, dt: float) -> None:
         """Run one tick of ``dt`` [s]. With 0, efforts are computed and no state advances."""
@@ -108,7 +114,12 @@ class Pipeline:
         or pattern, or an array (worlds or 1, joints or 1). Worlds that have not run since their reset start from it.
         A refused change raises `ConfigError` and changes nothing.
         """
-        self.apply({name: self.live.by_shape(name, value)})
+        name, rows = self.live.by_world(name, value)
+        self.apply({name: self.live.table(name, rows)})
+        if name not in self._warned_of_order:
+            for warning in self.config.order_warnings([(name, rows[0])]):
+                self._warned_of_order.add(name)
+                runner.LOG.warning("%s", warning)
 
     def apply(self, changes: Mapping[str, Table]) -> None:
         """Make several changes at once, each a table from `LiveParameters`."""
@@ -176,7 +187,7 @@ class Pipeline:
         self._restarts = {everything: self._restart_program(everything) for everything in (True, False)}
         self._restart(None, everything=False)
         self.reset()
-        self._rehearsed = False
+        self._rehearsed, self._warned_of_order = False, set[str]()
         self._compile()
         self.step(0.0)  # runs every kernel once, so that the first real tick is as quick as any
         self.reset()

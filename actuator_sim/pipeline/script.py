@@ -41,15 +41,20 @@ class Script:
             name = event.parameter
             self._done += 1
             self.next_time = self._upcoming()
+            if self._live.is_state(name):
+                self._make({name: self._table(event)})
+                continue
             if begins:
-                if not self._live.is_state(name):
-                    self._originals.setdefault(name, self._live.get(name))
+                self._originals.setdefault(name, self._live.get(name))
                 self._active.append(event)
             else:
                 self._active.remove(event)
-            # Where events on one parameter overlap, the latest that is still running holds.
+            # Where events on one parameter overlap, each joint gets the latest that names it and is still running.
             running = [other for other in self._active if other.parameter == name]
-            self._make({name: self._table(running[-1]) if running else self._originals.pop(name)})
+            table = self._originals[name] if running else self._originals.pop(name)
+            for other in running:
+                table = self._table(other, table)
+            self._make({name: table})
 
     def rewind(self) -> None:
         """Undo the script's changes and start it again."""
@@ -59,9 +64,8 @@ class Script:
         self._originals, self._active, self._done = {}, [], 0
         self.next_time = self._upcoming()
 
-    def _table(self, event: Event) -> Table:
-        read = self._live.table if event.by_world else self._live.for_all_worlds
-        return read(event.parameter, event.value)
+    def _table(self, event: Event, present: Table | None = None) -> Table:
+        return self._live.table(event.parameter, event.value if event.by_world else [event.value], present)
 
     def _make(self, changes: Mapping[str, Table]) -> None:
         try:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from setups import IDEAL, ON_CELLS, POWERED, vary
+from setups import HEAT, IDEAL, ON_CELLS, POWERED, vary
 
 from actuator_sim import ConfigError, Pipeline
 
@@ -38,6 +38,34 @@ def test_a_list_that_fits_both_worlds_and_joints_is_refused_and_its_shapes_are_t
     ):
         pipe.set(name, value)
         assert efforts(pipe) == expected
+
+
+def test_a_value_by_name_leaves_the_other_joints_as_they_are_in_each_world():
+    pipe, name = Pipeline.from_parameters(IDEAL, 2), "actuators.g.drive.kp"
+    pipe.set(name, [[1], [2]])
+    pipe.set(name, {"b*": 7})
+    assert efforts(pipe) == [[1, 7], [2, 7]]
+    pipe.set(name, [{"a": 3}, {"b": 4}])
+    assert efforts(pipe) == [[3, 7], [2, 4]]
+    pipe.set(f"{name}.a", 5)
+    assert efforts(pipe) == [[5, 7], [5, 4]]
+    pipe.set(f"{name}.b", [8, 9])
+    assert efforts(pipe) == [[5, 8], [5, 9]]
+
+
+def test_a_state_can_be_set_by_name():
+    pipe = Pipeline.from_parameters(vary(POWERED, {f"g.motor.{key}": value for key, value in HEAT.items()}), 3)
+    pipe.set("actuators.g.motor.winding_temperature", [30, 40, 50])
+    pipe.set("actuators.g.motor.winding_temperature", {"b": 90})
+    pipe.step(0.0)
+    assert pipe.outputs.motor_temperature.tolist() == [[30, 90], [40, 90], [50, 90]]
+
+
+def test_a_list_for_a_group_in_another_order_is_warned_of_once(caplog):
+    pipe = Pipeline.from_parameters(vary(IDEAL, {"g.joints": ["b", "a"], "g.drive.kd": [1, 2]}))
+    for _ in range(2):
+        pipe.set("actuators.g.drive.kp", np.array([3, 4]))
+    assert [message.partition(": the list is ambiguous")[0][-2:] for message in caplog.messages] == ["kd", "kp"]
 
 
 def test_a_batterys_list_is_by_world_and_a_table_is_one_value():
@@ -104,6 +132,12 @@ def test_a_script_changes_parameters_on_time_sets_them_back_and_starts_again_on_
     for _ in range(2):
         assert [efforts(pipe, 0.1)[0][0] for _ in range(8)] == [10, 1, 2, 1, 1, 10, 3, 3]
         pipe.reset()
+
+
+def test_events_on_different_joints_overlap_and_end_each_on_its_own():
+    kp = "actuators.g.drive.kp"
+    pipe = Pipeline.from_parameters(script(first=(0.2, f"{kp}.a", 1, 0.2), second=(0.3, f"{kp}.b", 2, 0.2)))
+    assert [efforts(pipe, 0.1)[0] for _ in range(5)] == [[10, 10], [1, 10], [1, 2], [10, 2], [10, 10]]
 
 
 @pytest.mark.parametrize(
