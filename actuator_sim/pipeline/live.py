@@ -113,7 +113,7 @@ class LiveParameters:
 
         Joints that a mapping leaves out keep their value in ``present``, by default the one that they have.
         """
-        part, key = self.find(name)
+        (part, key), values = self.find(name), _lists(values)
         if not any(part.block.is_by_name(key, value) for value in values):
             return [part.block.spread(key, value) for value in values]
         rows = present or (self._read_state(name) if self.is_state(name) else self.get(name))
