@@ -5,15 +5,20 @@ ros2 launch actuator_sim actuator_sim.launch.py params_file:=robot.yaml namespac
 
 from __future__ import annotations
 
+import atexit
+import shutil
+import time
 from pathlib import Path
 
 from ament_index_python import get_packages_with_prefixes
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
-from launch.events.process import ProcessExited
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.event_handlers import OnProcessIO
+from launch.events.process import ProcessExited, ProcessIO
 from launch_ros.actions import Node
 from rclpy.expand_topic_name import expand_topic_name
 
 from actuator_sim.config.ros_yaml import NODE_NAME, read_parameters
+from actuator_sim.errors import ConfigError
 from launch import Action, LaunchContext, LaunchDescription
 
 JOINT_TOPICS = {
@@ -29,6 +34,7 @@ BATTERY_TOPICS = {
     "powered": "whether the only battery is switched on (out)",
 }
 TOPICS = JOINT_TOPICS | BATTERY_TOPICS
+_LONGEST_START_LOG = 1 << 20  # bytes
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -77,15 +83,12 @@ def _start(context: LaunchContext) -> list[Action]:
     if not _flag(context, "record"):
         return [node]
 
-    options = ["--use-sim-time"] if sim_time else []
-    if arguments["bag"]:
-        bag = Path(arguments["bag"]).expanduser().absolute()
-        if bag.exists():
-            raise ValueError(f"bag: {bag} exists already. Name a new folder.")
-        options += ["--output", str(bag)]
+    bag = Path(arguments["bag"] or time.strftime("rosbag2_%Y_%m_%d-%H_%M_%S")).expanduser().absolute()
+    if bag.exists():
+        raise ValueError(f"bag: {bag} exists already. Name a new folder.")
     if "ros2bag" not in get_packages_with_prefixes():
         raise ValueError("record:=true needs `ros2 bag`, and the ros2bag package is not installed.")
-    return [node, OpaqueFunction(function=_record, args=[node, params_file, options])]
+    return [node, OpaqueFunction(function=_record, args=[node, params_file, bag, sim_time])]
 
 
 def _flag(context: LaunchContext, name: str) -> bool:
@@ -95,23 +98,48 @@ def _flag(context: LaunchContext, name: str) -> bool:
     return value.lower() in ("true", "1")
 
 
-def _record(_: LaunchContext, node: Node, params_file: Path, options: list[str]) -> list[Action]:
+def _record(_: LaunchContext, node: Node, params_file: Path, bag: Path, sim_time: bool | None) -> list[Action]:
     """Record the started node's topics, under the namespace and remappings that including files gave it too."""
 
     def expand(name: str) -> str:
         namespace = node.expanded_node_namespace
         return expand_topic_name(name, NODE_NAME, namespace if namespace.startswith("/") else "/")
 
-    keys = read_parameters(params_file, expand("~"))
+    try:
+        keys = read_parameters(params_file, expand("~"))
+    except ConfigError:
+        return []  # The node says what is wrong.
+    simulated = keys.get("use_sim_time") is True if sim_time is None else sim_time
     batteries = sorted({key.split(".")[1] for key in keys if key.startswith("batteries.")})
     prefixes = [f"{battery}/" for battery in batteries] if len(batteries) > 1 else [""]
     topics = [*JOINT_TOPICS, *(prefix + topic for prefix in prefixes for topic in BATTERY_TOPICS), "/diagnostics"]
+    topics += ["/clock"] * simulated
     remapped = {expand(old): expand(new) for old, new in reversed(node.expanded_remapping_rules or [])}  # First wins.
     patterns = [*(remapped.get(name, name) for name in map(expand, topics)), expand("~") + "/.+"]
     # A pattern is the one way to choose topics that Humble and later distributions spell alike.
-    command = ["ros2", "bag", "record", *options, "--regex", f"^({'|'.join(patterns)})$"]
+    options = [*["--use-sim-time"] * simulated, "--output", str(bag), "--regex", f"^({'|'.join(patterns)})$"]
     # The node outlives a recorder that fails, since a robot may be standing on its efforts.
-    return [ExecuteProcess(cmd=command, name="record", output="screen")]
+    recorder = ExecuteProcess(cmd=["ros2", "bag", "record", *options], name="record", output="screen")
+    return [_remove_if_refused(node, bag), recorder]
+
+
+def _remove_if_refused(node: Node, bag: Path) -> Action:
+    """Remove the new bag if the node refuses to start, so that it does not block the next try.
+
+    The recorder cannot wait for the node, since it would then miss the first ticks.
+    """
+    said = bytearray(b"\n")
+
+    def listen(event: ProcessIO) -> None:
+        if len(said) < _LONGEST_START_LOG:
+            said.extend(event.text)
+
+    def remove() -> None:
+        if b"\nactuator_sim_node: " in said and b"ready: " not in said:
+            shutil.rmtree(bag, ignore_errors=True)
+
+    atexit.register(remove)  # By then the recorder has ended.
+    return RegisterEventHandler(OnProcessIO(target_action=node, on_stderr=listen))
 
 
 def _end_with_the_node(event: ProcessExited, context: LaunchContext) -> Action | None:

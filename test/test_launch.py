@@ -75,10 +75,13 @@ class Workspace:
         return found
 
     def stand_in_for_the_recorder(self):
-        """Make ``ros2 bag`` print its arguments and fail, so that these tests need no rosbag2."""
+        """Make ``ros2 bag`` make its folder, print its arguments and fail, so that these tests need no rosbag2."""
         (self.index / "ros2bag").touch()
         script = self.folder / "bin/ros2"
-        script.write_text("#!/usr/bin/env python3\nimport json, sys\nsys.exit('ran ' + json.dumps(sys.argv[1:]))\n")
+        script.write_text(
+            "#!/usr/bin/env python3\nimport json, os, sys\nos.mkdir(sys.argv[sys.argv.index('--output') + 1])\n"
+            "sys.exit('ran ' + json.dumps(sys.argv[1:]))\n"
+        )
         script.chmod(0o755)
 
     def recorder_arguments(self, process):
@@ -151,9 +154,26 @@ def test_the_recorder_gets_the_resolved_topics_and_its_failure_spares_the_node(w
         assert launch.poll() is None
     assert options == ["bag", "record", "--use-sim-time", "--output", str(workspace.folder / "my bag"), "--regex"]
     wanted = ["/robot/states", "/r1/hw/efforts", "/r1/joint_commands", "/r1/battery_state", "/diagnostics"]
-    wanted += ["/r1/actuator_sim/demanded_efforts", "/r1/load_current", "/r1/charger_connected"]
+    wanted += ["/r1/actuator_sim/demanded_efforts", "/r1/load_current", "/r1/charger_connected", "/clock"]
     others = ["/r1/joint_states", "/joint_commands", "/r2/battery_state", "/r1/joint_commands_raw", "/r1/camera"]
     assert [topic for topic in wanted + others if re.search(pattern, topic)] == wanted
+
+
+def test_the_recorder_follows_the_files_simulated_time(workspace):
+    workspace.stand_in_for_the_recorder()
+    workspace.write(f"{ROBOT}, use_sim_time: true")
+    with workspace.launch("record:=true") as launch:
+        arguments = workspace.recorder_arguments(launch)
+    assert "--use-sim-time" in arguments and re.search(arguments[-1], "/clock")
+
+
+@pytest.mark.parametrize("parameters", [ROBOT.replace("kp", "kpp"), "joints: [a"])
+def test_a_refused_file_leaves_no_bag(workspace, parameters):
+    workspace.stand_in_for_the_recorder()
+    workspace.write(parameters)
+    with workspace.launch("record:=true", "bag:=run") as launch:
+        assert launch.wait(TIMEOUT) != 0
+    assert not (workspace.folder / "run").exists() and "Traceback" not in workspace.log.read_text()
 
 
 def test_the_recorder_follows_several_batteries_and_an_including_file(workspace):
