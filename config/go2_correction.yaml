@@ -10,7 +10,7 @@
     effort_output: correction
     actuators:
       legs:
-        # The robot's own gains, until ~/kp_commands and ~/kd_commands bring others. Add no delay that it lacks.
+        # The robot's own gains, until ~/impedance_commands brings others with the targets.
         drive: {type: pd, kp: 60, kd: 2}   # N·m/rad, N·m·s/rad
         clamping:
           max_effort:                      # N·m: hip, thigh and calf of each leg

@@ -17,10 +17,10 @@ def ns(seconds):
 class Rig:
     """``efforts``, ``stamps`` and ``steps`` have an entry a tick; ``reports`` one for each battery message."""
 
-    def __init__(self, parameters, start=100.0):
+    def __init__(self, parameters, start=100.0, simulated=False):
         self.pipe = Pipeline.from_parameters({"device": "cpu", **parameters})
         self.efforts, self.stamps, self.steps, self.reports, self.switches = [], [], [], [], []
-        self.loop = Loop(self.pipe, self)
+        self.loop = Loop(self.pipe, self, simulated)
         self.health = Health(self.loop)
         self.now = ns(start)
         self.loop.poll(self.now)

@@ -40,6 +40,10 @@ def joint_state(names, position=(), velocity=(), effort=(), time=0.0):
     return message
 
 
+def children(pid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 class Bench:
     """``heard[topic]`` collects the messages of each topic that `listen` was called for."""
 
@@ -79,6 +83,11 @@ class Bench:
     @property
     def log(self):
         return self._log.read_text()
+
+    @property
+    def pid(self):
+        """The node's own process id; ``process`` is the `timeout` around it."""
+        return children(self.process.pid)[0]
 
     def close(self):
         if self.process.poll() is None:

@@ -40,7 +40,12 @@ class Settings:
         "The timer's rate; with `tick: state`, the expected rate.", "Hz", 1000.0, minimum=0.1, maximum=100_000
     )
     tick: str = _choice("Tick when every joint has a new state, or on a timer with the latest state.", "state", "timer")
-    device: str = _setting("`auto` (CUDA where there is one), `cpu`, `cuda` or `cuda:N`.", "", "auto", kind=str)
+    device: str = _setting(
+        "`auto` (a GPU that passes a check at the start, else the CPU), `cpu`, `cuda` or `cuda:N`.",
+        "",
+        "auto",
+        kind=str,
+    )
     coupling: str = _choice("Solve motors and battery together, or a tick apart.", "same_tick", "lagged")
     effort_source: str = _choice(
         "Effort from the drives; or, to shadow a robot, from its states or its motion.", "model", "measured", "motion"
@@ -54,7 +59,7 @@ class Settings:
     on_recovery: str = _choice(
         "After stale state, a cut-off or a limp timeout: ramp back, or stay off until a reset.", "ramp", "latch"
     )
-    engage_time: float = _setting("Length of that ramp.", "s", 1.0, minimum=0)
+    engage_time: float = _setting("Length of that ramp, and of a correction's fade.", "s", 1.0, minimum=0)
     battery_rate: float = _setting(
         "Rate of the battery and telemetry topics; 0 for every tick.", "Hz", 100.0, minimum=0
     )

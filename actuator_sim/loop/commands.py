@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,17 +12,19 @@ from numpy.typing import NDArray
 
 from actuator_sim.flags import TIMEOUT_STATUS, Status
 from actuator_sim.loop.freshness import Freshness, from_mask
+from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.routes import Match, Router, copy
-from actuator_sim.loop.wire import BadMessage, JointStateLayout, read_array
+from actuator_sim.loop.wire import FIELDS, BadMessage, JointStateLayout, read_array
 from actuator_sim.pipeline import Pipeline
 
-CHANNELS = ("position", "velocity", "effort")
+CHANNELS = FIELDS
 GAINS = ("kp", "kd")
 
 
 @dataclass(slots=True)
 class _Route:
     layout: JointStateLayout
+    joints: int
     mask: int
     plans: list[Any]
 
@@ -29,13 +32,18 @@ class _Route:
 class CommandReader:
     """``freshness`` has a bit for each target: all joints' positions, then their velocities, then their efforts."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, origins: Origins) -> None:
         self._settings = settings = pipeline.config.settings
         self._size, inputs = len(settings.joints), pipeline.inputs
-        self._targets = (inputs.target_position[0], inputs.target_velocity[0], inputs.feedforward[0])
+        self._targets = (origins.target, inputs.target_velocity[0], inputs.feedforward[0])
         self._interfaces = {
-            joint: group.command_interfaces for group in pipeline.config.groups for joint in group.joints
+            joint: group.command_interfaces
+            for group in pipeline.config.groups
+            if group.declares_interfaces
+            for joint in group.joints
         }
+        self.uncommanded = np.array([self._interfaces.get(joint) == () for joint in settings.joints], bool)
+        """The joints that are declared to take no commands."""
         self._pipeline = pipeline
         self._gains_sent: set[str] = set()
         self.router = Router(settings.joints, self._plan)
@@ -43,6 +51,7 @@ class CommandReader:
 
     def reset(self) -> None:
         """Forget every command, and every gain and custom input that came on a topic."""
+        self._last_gains: tuple[bytes, int] | None = None
         self.freshness = Freshness(3 * self._size, self._settings.command_timeout)
         for target in self._targets:
             target[:] = math.nan
@@ -57,6 +66,23 @@ class CommandReader:
         copy(route.plans)
         return route.mask
 
+    def joints_of(self, data: bytes) -> int:
+        """Return the joints that a JointState names, as bits, and store nothing. Raises `BadMessage`."""
+        return self.router.find(data)[0].joints
+
+    def read_impedance(self, data: bytes) -> int:
+        """Store a Float64MultiArray with a row for each of `CHANNELS` and `GAINS`, and return all targets as bits."""
+        values = read_array(data)
+        if len(values) != 5 * self._size:
+            raise BadMessage(f"not 5 × {self._size} values: all positions, then velocities, efforts, kp and kd")
+        rows = values.reshape(5, -1)
+        if (gains := (rows[3:].tobytes(), self._pipeline.live.changes)) != self._last_gains:
+            self._write_gains(GAINS, rows[3:])
+            self._last_gains = gains
+        for target, row in zip(self._targets, rows, strict=False):
+            target[:] = row
+        return self.freshness.everything
+
     def read_channel(self, channel: int, data: bytes) -> int:
         """Store a Float64MultiArray as one of `CHANNELS` for all joints, and return those targets as bits."""
         self._targets[channel][:] = self._array(data)
@@ -64,11 +90,7 @@ class CommandReader:
 
     def read_gain(self, name: str, data: bytes) -> None:
         """Store a Float64MultiArray as one of `GAINS` for all joints."""
-        gains = self._array(data)
-        if not (gains.min() >= 0 and gains.max() < 1e30):
-            raise BadMessage("a gain is negative or not finite")
-        self._gains_sent.add(name)
-        self._pipeline.write_gain(name, gains)
+        self._write_gains([name], self._array(data)[None])
 
     def read_custom(self, name: str, data: bytes) -> None:
         """Store a Float64MultiArray as a drive's custom input for all joints."""
@@ -86,10 +108,19 @@ class CommandReader:
         timed_out = silent.all(axis=0) & ~waiting
         extra = TIMEOUT_STATUS[self._settings.on_command_timeout]
         lapsed[0] = timed_out & bool(extra)
-        for target, gone in zip(self._targets, lapsed, strict=True):
-            target[gone] = math.nan
+        if self._settings.effort_output == "total":  # a robot that takes a correction goes on with its targets
+            for target, gone in zip(self._targets, lapsed, strict=True):
+                target[gone] = math.nan
         bits = Status.NO_VELOCITY * lapsed[1] | Status.NO_FEEDFORWARD * lapsed[2] | extra * timed_out
         return np.asarray(bits | Status.WAITING * waiting, np.int32)
+
+    def _write_gains(self, names: Sequence[str], rows: NDArray[np.float64]) -> None:
+        if not (rows.min() >= 0 and rows.max() < 1e30):
+            raise BadMessage("a gain is negative or not finite")
+        self._gains_sent.update(names)
+        self._last_gains = None
+        for name, row in zip(names, rows, strict=True):
+            self._pipeline.write_gain(name, row)
 
     def _array(self, data: bytes) -> NDArray[np.float64]:
         values = read_array(data)
@@ -99,19 +130,34 @@ class CommandReader:
 
     def _plan(self, layout: JointStateLayout) -> _Route:
         names, joints = layout.names, self.router.joints
-        everyone, plans = Match(names, joints), []
+        driven = {name: column for name, column in joints.items() if not self.uncommanded[column]}
+        everyone, plans = Match(names, driven), []
         for channel, array, target in zip(CHANNELS, layout.arrays, self._targets, strict=True):
             if len(array) == len(names):
                 plans.append(everyone.copier(array, target))
                 continue
             plans.append(everyone.copier(np.full(len(names), math.nan), target))
             if len(array) and everyone.mask:
-                # ros2_control lists every joint by name, but in each array only those that have the interface.
-                holders = [name for name in names if channel in self._interfaces.get(name, ())]
-                if len(holders) != len(array) or not all(self._interfaces.get(name) for name in names):
-                    raise BadMessage(
-                        f"'{channel}' has not one value a name; for that, each named joint's group "
-                        "must declare command_interfaces to match"
-                    )
-                plans.append(Match(holders, joints).copier(array, target))
-        return _Route(layout, sum(everyone.mask << channel * self._size for channel in range(3)), plans)
+                plans.append(Match(self._holders(names, channel, len(array)), driven).copier(array, target))
+        return _Route(layout, everyone.mask, sum(everyone.mask << channel * self._size for channel in range(3)), plans)
+
+    def _holders(self, names: list[str], channel: str, count: int) -> list[str]:
+        """Return whose values an array of ``count`` holds, with "" for those of other joints.
+
+        ros2_control lists every joint by name, but in each array only those that have the interface.
+        """
+        open_names = [name for name in names if name not in self._interfaces]
+        may_hold = [name for name in names if name not in self._interfaces or channel in self._interfaces[name]]
+        holders = [name for name in may_hold if name in self._interfaces]
+        spare = count - len(holders)
+        if spare in (0, len(open_names)):
+            return may_hold if spare else holders
+        if 0 < spare < len(open_names) and self.router.joints.keys().isdisjoint(open_names):
+            if may_hold[: len(holders)] == holders:
+                return holders + [""] * spare
+            if may_hold[len(open_names) :] == holders:
+                return [""] * spare + holders
+        raise BadMessage(
+            f"'{channel}' has not one value a name; for that, each named joint's group must declare "
+            "command_interfaces to match, which is [] for a joint that takes no commands"
+        )

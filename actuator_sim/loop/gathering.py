@@ -17,11 +17,14 @@ class Gathering:
         self._clocks: dict[int, tuple[int, int]] = {}  # the last stamp and the shift, for each set of joints
         self.stamp = self.time = self.new = 0
 
-    def add(self, mask: int, stamp: int, jumped: bool) -> bool:
-        """Count a state of these joints, before ``heard`` learns of it. Return whether a tick is due."""
-        lapsed, time = self._heard.silent & ~self._heard.unheard, self._shifted(mask, stamp, jumped)
+    def add(self, mask: int, stamp: int, time: int, jumped: bool) -> bool:
+        """Count a state of these joints, before ``heard`` learns of it. Return whether a tick is due.
+
+        ``time`` is its stamp as its own `PublisherClock` gives it.
+        """
+        lapsed, time = self._heard.silent & ~self._heard.unheard, self._shifted(mask, time, jumped)
         # Answering a publisher that is back, or late for its tick, puts the next tick at the end of a round again.
-        straggler = mask & lapsed or (stamp and stamp == self.stamp and not self.new)
+        straggler = mask & lapsed or (stamp and stamp == self.stamp and time <= self.time and not self.new)
         if jumped or not self.new or time >= self.time:
             self.stamp, self.time = stamp, time
         again, self.new = self.new & mask, self.new | mask

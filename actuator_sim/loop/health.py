@@ -2,51 +2,19 @@
 
 from __future__ import annotations
 
-import difflib
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from actuator_sim.errors import counted
-from actuator_sim.flags import CUTOFF_NAMES, LARGEST_POSITION, LIMIT_NAMES, Limit
-from actuator_sim.loop.freshness import from_mask
+from actuator_sim.flags import CUTOFF_NAMES, LIMIT_NAMES, Limit
+from actuator_sim.loop.findings import ERROR, OK, WARN, Finding, joint_list
+from actuator_sim.loop.input_health import InputHealth
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.oscillation import Oscillation, OscillationWatch
 
-OK, WARN, ERROR = 0, 1, 2
-_MOVING = 0.05  # rad/s
-_SAMPLES_TO_CONVICT = 10  # of a joint that moves and has never reported an effort
 _SHAKING_PERIODS = 5  # for which an instability stays named, since a cut-off that it causes interrupts it
-_TIMEOUT_ACTIONS = {"hold": "holding the position target", "damp": "damping only", "zero": "drivers off"}
-
-
-@dataclass
-class Finding:
-    """One diagnostic status. ``problems`` are levels with their messages."""
-
-    name: str
-    values: dict[str, str] = field(default_factory=dict)
-    problems: list[tuple[int, str]] = field(default_factory=list)
-
-    @property
-    def level(self) -> int:
-        """The worst level."""
-        return max((level for level, _ in self.problems), default=OK)
-
-    @property
-    def message(self) -> str:
-        """Every problem, the worst first."""
-        return "; ".join(text for _, text in sorted(self.problems, key=lambda problem: -problem[0])) or "OK"
-
-
-@lru_cache(maxsize=64)
-def nearest_names(wanted: tuple[str, ...], seen: tuple[str, ...]) -> str:
-    """Return the name in ``seen`` that is most like each of ``wanted``. Cached, since that can take milliseconds."""
-    return ", ".join(dict.fromkeys(name for one in wanted for name in difflib.get_close_matches(one, seen, 1, 0)))
 
 
 class Health:
@@ -56,12 +24,14 @@ class Health:
     """
 
     def __init__(self, loop: Loop, describe: Callable[[str], str] = str) -> None:
-        self._loop, self._describe, self._pipeline = loop, describe, loop.pipeline
-        self._joints = np.array(loop.pipeline.joint_names, dtype=object)
+        self._loop, self._pipeline, self._joints = loop, loop.pipeline, loop.pipeline.joint_names
+        self._names = partial(joint_list, self._joints)
+        self.inputs = InputHealth(loop, describe)
         self.oscillation = OscillationWatch(loop.pipeline)
         self.busy = self.longest = self.timed = 0
         """The time [ns] that ticks have taken in this period, the longest, and how many were timed."""
-        self._dropped: Counter[str] = Counter()
+        self.freezes = self.guards_lost = 0
+        """How often in this period the guard has stood in for the node, and has had to be started again."""
         self._began: tuple[int, int] | None = None
         self._skipped = self._gaps = self._jumps = self._shaking_for = 0
         self._shaking: Oscillation | None = None
@@ -69,29 +39,21 @@ class Health:
         self._serious = int.from_bytes(np.full(len(self._joints), ~Limit.EFFORT, "<i4").tobytes(), "little")
         self._refused = loop.pipeline.script.refused = list[str]()
         self._rate: float | None = None
-        self._reports_effort = np.zeros(len(self._joints), bool)
-        self._moved = np.zeros(len(self._joints), int)
+        self._trips = [0] * len(loop.meters)
         self._faults: tuple[int, dict[str, list[str]]] = (-1, {})
 
     def signature(self) -> Hashable:
         """Take a look, which is due several times a period, and return something that changes when a level may have."""
-        loop, commands = self._loop, self._loop.commands.freshness
+        loop = self._loop
         if shaking := self.oscillation.check(go_on=bool(loop.limits)):
             self._shaking, self._shaking_for = shaking, _SHAKING_PERIODS
         if loop.limits:
             self.oscillation.watch()
-        if loop.settings.effort_source == "measured":
-            inputs = self._pipeline.inputs
-            missing = ~np.isfinite(inputs.measured_effort[0])
-            self._reports_effort = ~missing & (self._reports_effort | (inputs.measured_effort[0] != 0))
-            self._moved = np.where(self._reports_effort, 0, self._moved + (np.abs(inputs.velocity[0]) > _MOVING))
-        mute = loop.settings.shadow and bool((self._moved >= _SAMPLES_TO_CONVICT).any())
         packs = tuple((meter.cutoff, meter.floored) for meter in loop.meters)
-        dropping = loop.dropped.total() > self._dropped.total()
         ramps = self._unsettled and np.digitize(self._pipeline.engagement(), (0, 1e-30, 1)).tobytes()
-        flags = bool(loop.limits & self._serious), dropping, mute, ramps, self._pipeline.live.changes
+        flags = bool(loop.limits & self._serious), ramps, self._pipeline.live.changes, self.freezes, self.guards_lost
         timing = loop.gaps > self._gaps, loop.jumps > self._jumps, loop.skipped > self._skipped, bool(self._shaking)
-        return loop.heard.silent, commands.silent, commands.unheard, packs, flags, timing, len(self._refused)
+        return self.inputs.signature(), packs, flags, timing, len(self._refused)
 
     def close_period(self, now: int) -> list[Finding]:
         """Return the findings of the period that ends at ``now`` [ns on the node's clock], and begin the next."""
@@ -104,61 +66,17 @@ class Health:
         self._skipped, self._gaps, self._jumps = loop.skipped, loop.gaps, loop.jumps
         self._shaking_for -= 1
         self._shaking = self._shaking if self._shaking_for > 0 else None
-        self._dropped = loop.dropped.copy()
-        self.busy = self.longest = self.timed = loop.limits = 0
+        self.inputs.close_period()
+        self._trips = [meter.trips for meter in loop.meters]
+        self.busy = self.longest = self.timed = self.freezes = self.guards_lost = loop.limits = 0
         for meter in loop.meters:
             meter.close_period()
         return findings
 
     def findings(self) -> list[Finding]:
         """Return the state of the inputs, the loop, the actuators and each battery."""
-        found = [self._inputs(), self._timing(), *([self._actuators()] if len(self._joints) else [])]
+        found = [self.inputs.finding(), self._timing(), *([self._actuators()] if len(self._joints) else [])]
         return [*found, *(self._battery(number) for number in range(len(self._loop.meters)))]
-
-    def _names(self, selected: ArrayLike) -> str:
-        names = self._joints[np.asarray(selected, bool)]
-        return ", ".join(names[:32]) + (f" and {len(names) - 32} more" if len(names) > 32 else "")
-
-    def _waiting(self, selected: ArrayLike, topic: str, strangers: Iterable[str]) -> str:
-        nearest = nearest_names(tuple(self._joints[np.asarray(selected, bool)][:3]), tuple(strangers))
-        hint = f" (nearest names seen: {nearest})" if nearest else ""
-        return f"waiting for {self._names(selected)} on {self._describe(topic)}{hint}"
-
-    def _inputs(self) -> Finding:
-        loop, size, finding = self._loop, len(self._joints), Finding("inputs")
-        problems, commands = finding.problems, loop.commands.freshness
-        if not loop.has_time:
-            problems.append((WARN, "waiting for /clock: use_sim_time is set, so no timeout runs without it"))
-        if loop.heard.unheard:
-            unheard = from_mask(loop.heard.unheard, size)
-            problems.append((WARN, self._waiting(unheard, "joint_states", loop.states.router.strangers)))
-        if stale := loop.heard.silent & ~loop.heard.unheard:
-            loss = "load" if loop.settings.shadow else "effort"
-            problems.append((ERROR, f"stale state, so no {loss}: {self._names(from_mask(stale, size))}"))
-        if commands.silent and not loop.settings.shadow:
-            silent, unheard = (from_mask(mask, 3 * size).reshape(3, -1) for mask in (commands.silent, commands.unheard))
-            if (waiting := unheard.all(axis=0)).any():
-                problems.append((WARN, self._waiting(waiting, "joint_commands", loop.commands.router.strangers)))
-            if (lapsed := silent.all(axis=0) & ~waiting).any():
-                action = _TIMEOUT_ACTIONS[loop.settings.on_command_timeout]
-                problems.append((WARN, f"command timeout, {action}: {self._names(lapsed)}"))
-            if (partly := (silent & ~unheard)[1:].any(axis=0) & ~lapsed).any():
-                problems.append((WARN, f"command timeout of the velocity target or feedforward: {self._names(partly)}"))
-        inputs = self._pipeline.inputs
-        needed = (np.abs(inputs.target_position[0]) <= LARGEST_POSITION) | np.isnan(inputs.velocity[0])
-        if (blind := np.isnan(inputs.position[0]) & needed).any() and (
-            blind := blind & ~from_mask(loop.heard.silent, size)
-        ).any():
-            problems.append((ERROR, f"no valid position, so no effort: {self._names(blind)}"))
-        if loop.states.estimated.any():
-            problems.append((OK, f"velocity estimated from positions: {self._names(loop.states.estimated)}"))
-        if (mute := self._moved >= _SAMPLES_TO_CONVICT).any():
-            remedy = "the battery sees no load from them; try effort_source: motion"
-            problems.append((ERROR, f"moving while effort is missing or always zero: {self._names(mute)}; {remedy}"))
-        problems += [(WARN, f"dropped {count} on {cause}") for cause, count in (loop.dropped - self._dropped).items()]
-        finding.values = {"dropped": str(loop.dropped.total())}
-        finding.values.update({f"dropped on {cause}": str(count) for cause, count in loop.dropped.items()})
-        return finding
 
     def _timing(self) -> Finding:
         loop, rate, finding = self._loop, self._rate, Finding("loop")
@@ -178,19 +96,14 @@ class Health:
         if gaps := loop.gaps - self._gaps:
             finding.problems.append((WARN, f"{counted(gaps, 'step')} longer than state_timeout, with drivers off"))
         if jumps := loop.jumps - self._jumps:
-            cause = ": do two publishers of the same joints have different clocks?" if jumps > 4 else ""
-            finding.problems.append((WARN, f"time jumped back {counted(jumps, 'time')}{cause}"))
+            finding.problems.append((WARN, f"time jumped back {counted(jumps, 'time')}"))
+        if self.freezes:
+            finding.problems.append((ERROR, "the node froze, and its guard ended the efforts meanwhile"))
+        if self.guards_lost:
+            finding.problems.append((WARN, "the guard process had died, and is being started again"))
         finding.problems += [(ERROR, f"the script's change was refused: {reason}") for reason in self._refused[:3]]
-        if shaking := self._shaking:
-            finding.problems.append(
-                (
-                    ERROR,
-                    f"unstable from loop delay, not from the battery: {', '.join(shaking.joints)} shaking at "
-                    f"{shaking.frequency:.0f} Hz, which no target asks for. The transport delay is about "
-                    f"{counted(shaking.lag, 'tick')}. Lower kd and kp, raise the rate, or set effort_mode: implicit "
-                    "with a lookahead of one period plus three times the delay",
-                )
-            )
+        if self._shaking:
+            finding.problems.append((ERROR, self._shaking.advice()))
         return finding
 
     def _actuators(self) -> Finding:
@@ -228,6 +141,11 @@ class Health:
         }
         if meter.cutoff:
             finding.problems.append((ERROR, f"cut off: {CUTOFF_NAMES[meter.cutoff]}"))
+        elif meter.trips == self._trips[number] and outputs.cells[0, number]:  # a sweep's loop sees no outputs
+            rest = float(self._pipeline.layout.arrays["rest_voltage"].numpy()[number])
+            if meter.lowest() < rest / 2:
+                collapse = f"the bus fell to {meter.lowest():.1f} V, under half of its {rest:.1f} V at rest"
+                finding.problems.append((WARN, f"{collapse}: real drivers and computers would have dropped out"))
         if meter.floored:
             finding.problems.append((WARN, "min_voltage holds the voltage up: a real pack would have sagged further"))
         finding.problems += self._fault_problems(f"batteries.{name}.")

@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from actuator_sim.flags import Status
 from actuator_sim.loop import wire
@@ -14,9 +15,11 @@ from actuator_sim.loop.commands import CHANNELS, CommandReader
 from actuator_sim.loop.freshness import NEVER, Freshness, from_mask
 from actuator_sim.loop.gathering import Gathering
 from actuator_sim.loop.meter import Meter
+from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.states import StateReader
 from actuator_sim.loop.timeline import Timeline
 from actuator_sim.pipeline import Pipeline
+from actuator_sim.pipeline.handover import reset_smoothly, set_correction
 
 _WAITING_PERIOD = 10_000_000  # ns between the batteries' steps before the first state
 _GAP_STEPS = 100  # a long gap is cut into at most this many steps, so that protection can act within it
@@ -41,14 +44,17 @@ class Loop:
 
     Bad messages are counted in ``dropped``, by topic and cause. Run it under ``np.errstate(all="ignore")``:
     a number too large for float32 becomes infinite, which the pipeline handles.
+
+    ``simulated`` says that ``now`` is a simulator's time, so that a leap of the stamps is real, not a set clock.
     """
 
-    def __init__(self, pipeline: Pipeline, listener: Listener) -> None:
+    def __init__(self, pipeline: Pipeline, listener: Listener, simulated: bool = False) -> None:
         self.pipeline, self.settings, self._listener = pipeline, pipeline.config.settings, listener
         settings, size = self.settings, len(pipeline.joint_names)
         self.dropped: Counter[str] = Counter()
-        self.states = StateReader(settings, pipeline.inputs, self.dropped)
-        self.commands = CommandReader(pipeline)
+        self.origins = Origins(pipeline)
+        self.states = StateReader(settings, pipeline.inputs, self.origins, self.dropped, simulated)
+        self.commands = CommandReader(pipeline, self.origins)
         self.heard = Freshness(size, settings.state_timeout)
         self.meters = [Meter(pipeline.outputs, number) for number in range(len(pipeline.battery_names))]
         self.ticks = self.skipped = self.limits = 0
@@ -74,6 +80,11 @@ class Loop:
         return self._timed or not self.started or self.heard.silent == self.heard.everything
 
     @property
+    def stale(self) -> bool:
+        """Whether states have come, and then all of them have stopped."""
+        return self.started and self.heard.silent == self.heard.everything
+
+    @property
     def has_time(self) -> bool:
         """Whether the node's clock has begun. A simulated one reads 0 until then."""
         return self._now > 0
@@ -90,13 +101,13 @@ class Loop:
             return
         if not mask:
             return
-        if states.jumped:
+        clock, gathering = states.clock, self._gathering
+        if clock.jumped:
             self._start_time_again()
-        gathering = self._gathering
         if due := mask == heard.everything:
-            gathering.stamp = gathering.time = states.stamp
+            gathering.stamp, gathering.time = states.stamp, clock.time
         else:
-            due = gathering.add(mask, states.stamp, states.jumped)
+            due = gathering.add(mask, states.stamp, clock.time, clock.jumped)
         if heard.note(mask, now) or now >= heard.deadline or now >= self.commands.freshness.deadline:
             self._update_status(now)
         if self._timed:
@@ -128,6 +139,19 @@ class Loop:
             self.dropped[f"{topic}: {cause}"] += 1
             return
         if commands.freshness.note(mask, now):
+            self._update_status(now)
+
+    def on_impedance(self, data: bytes, now: int) -> None:
+        """Take a Float64MultiArray of all joints' targets and gains, which act on the same tick."""
+        if not 0 < self._now <= now:
+            self._rebase(now)
+        self._now = now
+        try:
+            mask = self.commands.read_impedance(data)
+        except wire.BadMessage as cause:
+            self.dropped[f"impedance_commands: {cause}"] += 1
+            return
+        if self.commands.freshness.note(mask, now):
             self._update_status(now)
 
     def on_gain(self, data: bytes, now: int, name: str) -> None:
@@ -185,12 +209,27 @@ class Loop:
         )
 
     def reset(self) -> None:
-        """Go back to the initial state: a fresh pipeline, and drivers off until the next command."""
-        self.pipeline.reset()
-        self.commands.reset()
+        """Go back to the initial state, with no jump in effort. Drivers are off until the next command.
+
+        A robot that takes a correction knows nothing of this, so its targets and gains stay.
+        """
+        reset_smoothly(self.pipeline)
+        if self.settings.effort_output == "total":
+            self.commands.reset()
         self._timeline.restart()
         self._update_status(self._now)
         self._measure(0.0)
+
+    def interrupt(self, correction: ArrayLike | None = None) -> None:
+        """Count the time up to the next tick as one with drivers off, after which effort ramps back.
+
+        ``correction`` [N·m] is the one that the robot has, if that is no longer the last tick's.
+        """
+        if correction is not None:
+            self.pipeline.outputs.effort[:] = correction
+        self._timeline.interrupt()
+        if self.started:
+            self._pass_gap(0)
 
     def _start(self, now: int) -> None:
         self.started = True
@@ -199,6 +238,7 @@ class Loop:
 
     def _step(self, nanoseconds: int, stamp: int) -> None:
         dt = nanoseconds * 1e-9
+        self.origins.place(nanoseconds)
         self.pipeline.step(dt)
         self._listener.effort(stamp)
         self.ticks += 1
@@ -220,7 +260,7 @@ class Loop:
             self._measure(dt)
             return
         step = self._timeline.by_clock(now) if self._timed else self._timeline.idle(now)
-        stale = self.heard.silent == self.heard.everything
+        stale = self.stale
         if step > self._timeline.timeout + self._period:  # the clock leapt, or the process was held up
             self.gaps += not stale
             self._pass_gap(step)
@@ -229,13 +269,17 @@ class Loop:
 
     def _pass_gap(self, nanoseconds: int) -> None:
         status = self.pipeline.inputs.status
-        kept = status.copy()
+        kept, published = status.copy(), self.pipeline.outputs.effort.copy()
         status |= Status.STALE
-        steps = min(_GAP_STEPS, math.ceil(nanoseconds / _WAITING_PERIOD))
+        steps = min(_GAP_STEPS, math.ceil(nanoseconds / _WAITING_PERIOD)) or 1
+        self.origins.place(nanoseconds)
         for _ in range(steps):
             self.pipeline.step(nanoseconds * 1e-9 / steps)
             self._measure(nanoseconds * 1e-9 / steps)
         status[:] = kept
+        if self.settings.effort_output == "correction":  # the robot has seen nothing of those steps' fade
+            self.pipeline.outputs.effort[:] = published
+            set_correction(self.pipeline, published)
 
     def _update_status(self, now: int) -> None:
         heard, commanded = self.heard, self.commands.freshness
@@ -251,6 +295,7 @@ class Loop:
         )
         woken = (status & _OFF != 0) & (new & _OFF == 0)
         status[:] = new
+        self.origins.look()
         if self._has_custom_parts and np.any(woken):
             self.pipeline.reset_custom_state(woken)  # until now they have seen NaN targets, or wound up
 

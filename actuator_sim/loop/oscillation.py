@@ -7,11 +7,13 @@ motion follows its own effort, and either grows or has grown until the effort is
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.fft import rfft
 from numpy.typing import NDArray
 
+from actuator_sim.errors import counted
 from actuator_sim.flags import Limit
 from actuator_sim.pipeline import Pipeline
 
@@ -34,6 +36,21 @@ class Oscillation:
     frequency: float
     lag: int
 
+    def advice(self) -> str:
+        """Return the cause and its cures, in words for the user."""
+        shaking = f"{', '.join(self.joints)} shaking at {self.frequency:.0f} Hz, which no target asks for"
+        if not self.lag:
+            return (
+                f"unstable from too little inertia, not from the battery: {shaking}. One tick's effort overshoots. "
+                "Give the model its rotors' inertia (armature in MuJoCo), lower kd and kp, raise the rate, or set "
+                "effort_mode: implicit"
+            )
+        return (
+            f"unstable from loop delay, not from the battery: {shaking}. The transport delay is about "
+            f"{counted(self.lag, 'tick')}. Lower kd and kp, raise the rate, or set effort_mode: implicit with a "
+            "lookahead of one period plus three times the delay"
+        )
+
 
 class OscillationWatch:
     """Call `watch` to begin a window, `record` after each tick while ``wanted``, and then `check`."""
@@ -44,6 +61,7 @@ class OscillationWatch:
         self._views = [
             array.data for array in (*arrays, inputs.target_velocity, inputs.feedforward, outputs.limit, inputs.dt)
         ]
+        self._dt: Any = inputs.dt.data
         self._rows: list[bytes] = []
         settings = pipeline.config.settings
         self._closes_loop = bool(settings.joints) and not settings.shadow and settings.effort_output == "total"
@@ -59,8 +77,9 @@ class OscillationWatch:
         self.wanted = self._closes_loop and len(self._rows) < 2 * WINDOW
 
     def record(self) -> None:
-        """Keep this tick."""
-        self._rows.append(b"".join(self._views))
+        """Keep this tick, unless it took no time, as when a plant in lockstep sends a state again."""
+        if self._dt[0, 0]:
+            self._rows.append(b"".join(self._views))
         self.wanted = len(self._rows) < 2 * WINDOW
 
     def check(self, go_on: bool) -> Oscillation | None:

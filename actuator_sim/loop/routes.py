@@ -57,9 +57,13 @@ AnyRoute = TypeVar("AnyRoute", bound=Route)
 
 
 class Router(Generic[AnyRoute]):
-    """Finds each message's route, making it with ``plan`` the first time. ``strangers`` are other joints' names."""
+    """Finds each message's route, making it with ``plan`` the first time. ``strangers`` are other joints' names.
+
+    A message with no names but a value for each joint is taken in the order of ``joints``, which sets ``nameless``.
+    """
 
     def __init__(self, joints: Sequence[str], plan: Callable[[JointStateLayout], AnyRoute]) -> None:
+        self.nameless = False
         self.joints = {name: column for column, name in enumerate(joints)}
         self.strangers: dict[str, None] = {}
         self._plan = plan
@@ -77,14 +81,20 @@ class Router(Generic[AnyRoute]):
                 return route, stamp
         layout = JointStateLayout(data)
         if not layout.names:
-            raise BadMessage("no joint names")
+            if max(map(len, layout.arrays)) != len(self.joints):
+                raise BadMessage(f"no joint names, and not {len(self.joints)} values, one for each of 'joints'")
+            layout.names, self.nameless = list(self.joints), True
         if len(set(layout.names)) < len(layout.names):
             raise BadMessage("a joint named twice")
         others = [name[:100] for name in layout.names if name not in self.joints]
         self.strangers.update(dict.fromkeys(others[: max(0, _REMEMBERED - len(self.strangers))]))
         route = self._plan(layout)
         if self._count >= _REMEMBERED:
-            self._routes, self._count = {}, 0
+            self.forget()
         self._routes.setdefault(len(data), []).append(route)
         self._count += 1 + len(data) // _SHARE
         return route, layout.load(data) or 0
+
+    def forget(self) -> None:
+        """Have every layout planned anew."""
+        self._routes, self._count = {}, 0

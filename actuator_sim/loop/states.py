@@ -5,26 +5,27 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from actuator_sim.config.settings import Settings
+from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.routes import Match, Router, copy
+from actuator_sim.loop.stamps import PublisherClock
 from actuator_sim.loop.wire import LARGEST, BadMessage, JointStateLayout
 from actuator_sim.pipeline.buffers import Inputs
-
-JUMP = 100_000_000
-"""A stamp this far [ns] behind its publisher's last one means that time has started again."""
 
 
 @dataclass(slots=True)
 class _Source:
     """What is known of whoever publishes one set of joints."""
 
-    stamp: int = 0
+    clock: PublisherClock
     time: int = 0
-    """The last stamp or, where stamps are zero, the node's time [ns]."""
+    """The clock's last time or, where stamps are zero, the node's time [ns]."""
     mended: bool = False
 
 
@@ -34,23 +35,30 @@ class _Route:
     match: Match
     source: _Source
     complete: bool
-    """It has both positions and velocities."""
+    """It has both positions and velocities, and those are believed."""
     motion: list[Any] = field(default_factory=list)
     effort: list[Any] = field(default_factory=list)
 
 
 class StateReader:
-    """After `read`, ``stamp`` [ns] is the message's and ``jumped`` says whether its publisher's time went back."""
+    """After `read`, ``stamp`` [ns] is the message's and ``clock`` its publisher's."""
 
-    def __init__(self, settings: Settings, inputs: Inputs, dropped: Counter[str]) -> None:
+    def __init__(
+        self, settings: Settings, inputs: Inputs, origins: Origins, dropped: Counter[str], simulated: bool
+    ) -> None:
         size = len(settings.joints)
         self.router = Router(settings.joints, self._plan)
-        self.stamp, self.jumped = 0, False
+        lockstep = not settings.state_timeout
+        self._new_clock = partial(PublisherClock, simulated or lockstep, lockstep and not simulated)
+        self.stamp, self.clock = 0, self._new_clock()
+        self.clock_sets = self.stood = 0
+        """How often a publisher's clock was set, and how many states the node's clock dated because theirs stood."""
         self.estimated = np.zeros(size, bool)
         """The joints whose velocity comes from their positions."""
+        self.ignored = np.zeros(size, bool)
+        """The joints whose reported velocity is not believed."""
         self._settings, self._dropped = settings, dropped
-        self._position, self._velocity, self._effort = inputs.position[0], inputs.velocity[0], inputs.measured_effort[0]
-        self._position[:] = math.nan
+        self._position, self._velocity, self._effort = origins.position, inputs.velocity[0], inputs.measured_effort[0]
         self._sources: dict[int, _Source] = {}
         self._wraps = np.isin(settings.joints, settings.continuous_joints)
         self._good_position, self._good_time = np.full(size, math.nan), np.zeros(size, np.int64)
@@ -60,18 +68,31 @@ class StateReader:
         route, stamp = self.router.find(data)
         source, mask = route.source, route.match.mask
         if mask:
-            self.stamp, self.jumped = stamp, stamp < source.stamp - JUMP
-            time = stamp if stamp or source.stamp else now
+            self.stamp = stamp
+            clock = self.clock = source.clock
+            if not clock.follow(stamp, now):
+                self.clock_sets += clock.was_set
+                self.stood += clock.standing
+            time = clock.time or now
             if route.complete and route.layout.is_ordinary(data):
                 copy(route.motion)
                 if source.mended:
                     source.mended = self.estimated[route.match.columns] = False
             else:
-                self._mend(route, time, 0.0 if stamp else 0.5 / self._settings.rate)
+                self._mend(route, time, 0.0 if stamp and not clock.standing else 0.5 / self._settings.rate)
             if route.effort:
                 copy(route.effort)
-            source.stamp, source.time = stamp, time
+            source.time = time
         return mask
+
+    def joints_of(self, data: bytes) -> int:
+        """Return the joints that a JointState holds, as bits, and store nothing. Raises `BadMessage`."""
+        return self.router.find(data)[0].match.mask
+
+    def ignore_velocity(self, selected: ArrayLike) -> None:
+        """From now on, estimate the velocities of the joints that are true in ``selected`` from their positions."""
+        self.ignored |= np.asarray(selected, bool)
+        self.router.forget()
 
     def _plan(self, layout: JointStateLayout) -> _Route:
         match = Match(layout.names, self.router.joints)
@@ -83,8 +104,9 @@ class StateReader:
             raise BadMessage("neither positions nor velocities")
         if len(self._sources) > 1024:
             self._sources.clear()
-        source = self._sources.setdefault(match.mask, _Source())
-        route = _Route(layout, match, source, len(positions) == len(velocities))
+        source = self._sources.setdefault(match.mask, _Source(self._new_clock()))
+        complete = len(positions) == len(velocities) and not self.ignored[match.columns].any()
+        route = _Route(layout, match, source, complete)
         route.motion = [match.copier(positions, self._position), match.copier(velocities, self._velocity)]
         if measured:
             route.effort = [
@@ -105,16 +127,17 @@ class StateReader:
         if not route.source.mended:
             route.source.mended = True
             self._good_position[columns], self._good_time[columns] = self._position[columns], route.source.time
-        placed, moving = np.abs(position) < LARGEST, np.abs(velocity) < LARGEST
+        placed, moving = np.abs(position) < LARGEST, (np.abs(velocity) < LARGEST) & ~self.ignored[columns]
         before, elapsed = self._good_position[columns], (time - self._good_time[columns]) * 1e-9
         timeout = self._settings.state_timeout or math.inf
-        recent = ~np.isnan(before) & (np.abs(elapsed) <= timeout) & (not self.jumped)
+        recent = ~np.isnan(before) & (np.abs(elapsed) <= timeout) & (not self.clock.jumped)
         if (~placed & ~np.isnan(before)).any():
             self._dropped["joint_states: a position is not finite"] += 1
         moved = np.where(placed, position, 0.0) - before
         moved -= np.where(self._wraps[columns], math.tau * np.rint(moved / math.tau), 0.0)
         estimate = np.where(recent, self._velocity[columns], np.where(placed, 0.0, math.nan))
-        np.divide(moved, np.maximum(elapsed, least_step), out=estimate, where=recent & placed & (elapsed > 0))
+        if not self.clock.was_set:  # a bag that loops has its joints leap too
+            np.divide(moved, np.maximum(elapsed, least_step), out=estimate, where=recent & placed & (elapsed > 0))
         self._position[columns] = np.where(placed, position, np.where(recent, before, math.nan))
         self._velocity[columns] = np.where(moving, velocity, estimate)
         self.estimated[columns] = ~moving

@@ -28,6 +28,10 @@ class Timeline:
         """Go on from ``now``, because the node's clock has jumped."""
         self._clock = now
 
+    def interrupt(self) -> None:
+        """Make the time up to the next state a gap, however short."""
+        self._idled = True
+
     def by_clock(self, now: int) -> int:
         """Return the time since the last step on the node's clock."""
         step = 0 if self._clock is None else now - self._clock

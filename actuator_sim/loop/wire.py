@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 MAX_MESSAGE = 1 << 20
 """Bytes; a longer message is refused unread."""
 MAX_NAMES = 8192
+FIELDS = ("position", "velocity", "effort")
+"""A JointState's arrays, in order."""
 _MAX_DIMENSIONS = 32  # of an array's layout
 _LAST_TIME = 2**31 * 1_000_000_000 - 1  # ns; a stamp whose nanoseconds pass a second can add up to more
 
@@ -212,7 +214,7 @@ class JointStateWriter:
         _append(buffer, "I", len(names))
         for name in names:
             _append_text(buffer, name)
-        sizes = [len(names) * (field in fields) for field in ("position", "velocity", "effort")]
+        sizes = [len(names) * (field in fields) for field in FIELDS]
         starts = [_append_list(buffer, "d", [0.0] * size) for size in sizes]
         self._buffer = _aligned(buffer)
         self.position, self.velocity, self.effort = (
@@ -226,6 +228,21 @@ class JointStateWriter:
         except struct.error:
             return self.message(_LAST_TIME)
         return bytes(self._buffer)
+
+
+def only_joints(data: bytes, names: Collection[str]) -> bytes | None:
+    """Return a sound JointState cut down to these joints, or ``None`` if none is left or its arrays are uneven."""
+    if not names:
+        return None
+    layout = JointStateLayout(data)
+    items = [item for item, name in enumerate(layout.names) if name in names]
+    filled = {field: array for field, array in zip(FIELDS, layout.arrays, strict=True) if len(array)}
+    if not items or any(len(array) != len(layout.names) for array in filled.values()):
+        return None
+    writer = JointStateWriter([layout.names[item] for item in items], list(filled))
+    for field, array in filled.items():
+        getattr(writer, field)[:] = array[items]
+    return writer.message(layout.load(data) or 0)
 
 
 class ArrayWriter:

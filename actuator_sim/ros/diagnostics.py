@@ -9,23 +9,12 @@ from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from actuator_sim.loop.health import ERROR, OK, Finding, Health, nearest_names
+from actuator_sim.loop.findings import ERROR, OK, Finding
+from actuator_sim.loop.health import Health
 from actuator_sim.ros.topics import advertise
 
-_JOINT_STATE = "sensor_msgs/msg/JointState"
 _PERIOD = 1_000_000_000  # ns
 _LOG_PERIOD = 5_000_000_000  # between two log lines about one status, unless its level has risen
-
-
-def describe_input(node: Node, name: str) -> str:
-    """Return a JointState input's topic. If nothing publishes on it, say so, with the nearest topic that has data."""
-    topic = node.resolve_topic_name(name)
-    if node.count_publishers(topic):
-        return topic
-    own = {publisher.topic_name for publisher in node.publishers} | {inbox.topic_name for inbox in node.subscriptions}
-    others = [other for other, kinds in node.get_topic_names_and_types() if _JOINT_STATE in kinds and other not in own]
-    nearest = nearest_names((topic,), tuple(other for other in others[:64] if node.count_publishers(other)))
-    return f"{topic}, which has no publisher" + (f" (nearest topic: {nearest})" if nearest else "")
 
 
 class Diagnostics:

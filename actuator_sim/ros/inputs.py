@@ -3,46 +3,64 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from operator import itemgetter
 
 from actuator_sim.loop.freshness import NEVER
+from actuator_sim.ros.feeds import Feed
 from actuator_sim.ros.topics import QUEUE
-from actuator_sim.ros.waiting import Inbox
 
 Handler = Callable[[bytes, int], None]
 
 
 class Inputs:
-    """Times are in ns. ``held`` has the messages that arrived after a state that is still to be answered."""
+    """Times are in ns: ``now`` is the node's, and ``wall`` what ``read_wall`` last returned.
 
-    def __init__(self, inputs: Sequence[tuple[Inbox, Handler]]) -> None:
-        self._all = self._talking = inputs
+    After a stall, old states wait in their queue. Given the newest command, they would get a jump in effort. So
+    ``held`` has the messages that arrived after a state that is still to be answered. A stall is longer than ``slack``.
+    """
+
+    def __init__(self, read_wall: Callable[[], int], slack: int) -> None:
+        self._read_wall, self._slack = read_wall, slack
+        self.feeds: list[tuple[Feed, Handler]] = []
+        self._talking = self.feeds
         self.held: deque[tuple[int, Handler, bytes]] = deque()
 
-    def read(self, now: int) -> None:
+    def read(self, now: int, wall: int) -> None:
         """Read the inputs that have a publisher. This is all that a tick does while states flow."""
-        for inbox, handle in self._talking:
-            left = QUEUE
-            while left and (taken := inbox.take()):
-                handle(taken[0], now)
-                left -= 1
+        for feed, handle in self._talking:
+            count = 0
+            while count < QUEUE and (data := feed.take(wall)):
+                if count and self._read_wall() - wall > self._slack:  # the stall fell within this very tick
+                    self.held.append((feed.arrival(), handle, data))
+                    return
+                handle(data, now)
+                count += 1
 
     def find_publishers(self) -> None:
         """Note which inputs `read` must look at."""
-        self._talking = [entry for entry in self._all if entry[0].has_publisher()]
+        self._talking = [entry for entry in self.feeds if entry[0].inbox.has_publisher()]
 
-    def read_all(self, now: int, until: int = NEVER) -> None:
-        """Read every input that was received by the system time ``until``.
-
-        After a stall, old states wait in their queue. Given the newest command, they would get a jump in effort.
-        """
+    def collect(self) -> None:
+        """Take every waiting message into ``held``."""
         self.find_publishers()
         fresh = []
-        for inbox, handle in self._all:
-            for _, (data, details) in zip(range(QUEUE), iter(inbox.take, None), strict=False):
-                fresh.append((details["received_timestamp"], handle, data))
+        for feed, handle in self.feeds:
+            count = 0
+            while count < QUEUE and (data := feed.take(self._read_wall())):
+                fresh.append((feed.arrival(), handle, data))
+                count += 1
         self.held += sorted(fresh, key=itemgetter(0))
+
+    def deliver(self, now: int, until: int = NEVER) -> None:
+        """Hand over the held messages that had arrived by the wall time ``until``."""
         while self.held and self.held[0][0] <= until:
             _, handle, data = self.held.popleft()
             handle(data, now)
+
+    def tend(self, now: int, wall: int) -> None:
+        """Keep track of each input's publishers, several times a second."""
+        self.find_publishers()
+        for feed, handle in self.feeds:
+            for data in feed.tend(wall):
+                handle(data, now)

@@ -10,64 +10,64 @@ from typing import Any
 
 import numpy as np
 from rclpy.node import Node
-from sensor_msgs.msg import JointState
-from std_msgs.msg import Bool, Float64, Float64MultiArray
 from std_srvs.srv import Trigger
 
-from actuator_sim.config.settings import is_topic
-from actuator_sim.errors import ConfigError
 from actuator_sim.loop import wire
-from actuator_sim.loop.commands import CHANNELS, GAINS
+from actuator_sim.loop.findings import WARN
 from actuator_sim.loop.health import Health
 from actuator_sim.loop.loop import Loop
 from actuator_sim.pipeline import Pipeline
-from actuator_sim.ros.diagnostics import Diagnostics, describe_input
-from actuator_sim.ros.inputs import Handler, Inputs
+from actuator_sim.ros.diagnostics import Diagnostics
+from actuator_sim.ros.graph import GraphWatch, describe_input
+from actuator_sim.ros.guard import ACTED, BEAT, CLOCK, Guard
+from actuator_sim.ros.inputs import Inputs
+from actuator_sim.ros.output import GuardedOutput
 from actuator_sim.ros.parameters import Parameters
 from actuator_sim.ros.publishers import Publishers
-from actuator_sim.ros.topics import QUEUE, battery_topic, subscribe
+from actuator_sim.ros.subscriptions import Subscriptions
+from actuator_sim.ros.topics import QUEUE
 from actuator_sim.ros.waiting import Stop, Waiter, clock_inbox, serve
 
 _CHORES = 50_000_000  # ns of wall time between looks at services, diagnostics and idle topics
 _CLOCK_POLL = 5_000_000  # ns of wall time between looks at a simulated clock, while states flow
+_GUARD_CHECK = 1_000_000_000  # ns of wall time between looks at whether the guard lives
 _LONGEST_SLACK = 2_000_000  # ns
 _BACKLOG = 128  # states answered in a row before the node skips to the newest
 
 
 class Emulator:
-    """Connects a pipeline to ROS. Only states wake it; everything else is read when it is awake."""
+    """Connects a pipeline to ROS. Only states wake it; everything else is read when it is awake.
 
-    def __init__(self, node: Node, pipeline: Pipeline, given: Mapping[str, Any]) -> None:
-        self._node, self._publishers = node, Publishers(node, pipeline)
-        self._loop = loop = Loop(pipeline, self._publishers)
-        self._publishers.meters = loop.meters
-        self._clock = clock_inbox(node)
-        self._simulated = 0
+    ``guard`` is needed where the node publishes efforts.
+    """
+
+    def __init__(self, node: Node, pipeline: Pipeline, given: Mapping[str, Any], guard: Guard | None) -> None:
+        self._node, settings = node, pipeline.config.settings
+        self._clock, self._simulated = clock_inbox(node), 0
         # A steady clock that reads like the system's, so that setting the system's time trips no timeout.
         self._offset = time.time_ns() - time.monotonic_ns()
-        wanted: list[tuple[Any, str, Handler]] = []
-        if pipeline.joint_names and not loop.settings.shadow:
-            wanted.append((JointState, "joint_commands", loop.on_command))
-            for number, name in enumerate(CHANNELS):
-                wanted.append((Float64MultiArray, f"~/{name}_commands", partial(loop.on_command, channel=number)))
-            wanted += [(Float64MultiArray, f"~/{name}_commands", partial(loop.on_gain, name=name)) for name in GAINS]
-            for name in pipeline.custom_inputs:
-                if not is_topic(name):  # a network's metadata can hold any text
-                    raise ConfigError(f"a drive's custom input {name!r} must be letters, digits and _ to name a topic")
-                wanted.append((Float64MultiArray, f"~/inputs/{name}", partial(loop.on_custom_input, name=name)))
-        for number in range(len(pipeline.battery_names)):
-            topic = partial(battery_topic, pipeline.battery_names, number)
-            wanted.append((Float64, topic("load_current"), partial(loop.on_load, battery=number)))
-            wanted.append((Bool, topic("charger_connected"), partial(loop.on_charger, battery=number)))
+        self._output, self._numbers, self._longest_wait = None, memoryview(bytearray(24)).cast("q"), _CHORES
+        if guard:
+            self._output = GuardedOutput(node, settings, guard, self._clock.topic if self._clock else "", self._offset)
+            guard.arm(self._output.orders)
+            self._numbers = self._output.numbers
+            self._longest_wait = min(_CHORES, self._output.orders.patience // 4 or _CHORES)
+        self._publishers = Publishers(node, pipeline, self._output)
+        self._loop = loop = Loop(pipeline, self._publishers, simulated=bool(self._clock))
+        self._publishers.meters = loop.meters
         self._health = Health(loop, partial(describe_input, node))
-        self._diagnostics = Diagnostics(node, self._health, time.monotonic_ns())
+        self._diagnostics = Diagnostics(node, self._health, self._wall())
         node.create_service(Trigger, "~/reset", self._reset)
-        self._inputs = Inputs([(subscribe(node, kind, name), on) for kind, name, on in wanted])
-        self._states = subscribe(node, JointState, "joint_states") if pipeline.joint_names else None
-        self._take_state: Callable[[], tuple[bytes, Any] | None] = self._states.take if self._states else lambda: None
-        self._slack = min(round(1.5e9 / loop.settings.rate), _LONGEST_SLACK)
+        self._slack = min(round(1.5e9 / settings.rate), _LONGEST_SLACK)
         """How long [ns] after a state the next one counts as late."""
-        self._last_state = 0
+        self._inputs, topics = Inputs(self._wall, self._slack), Subscriptions(node, loop)
+        self._inputs.feeds += [*topics.commands, *topics.settings]
+        self._states, self._loads = topics.states, topics.loads
+        self._graph = GraphWatch(node, pipeline.joint_names, self._inputs, self._states, topics.settings)
+        self._take_state: Callable[[int], bytes | None] = self._states.take if self._states else lambda _: None
+        self._on_states = Waiter(node, [self._states.inbox] if self._states else [])
+        self._next_state: bytes | None = None  # taken to see that there is one, and still to be answered
+        self._last_state = self._owner_changes = self._next_guard_check = 0
         Parameters(node, pipeline, given)
 
     def spin(self, stop: Stop) -> None:
@@ -78,84 +78,155 @@ class Emulator:
             with np.errstate(all="ignore"):
                 self._spin(stop)
         finally:
-            self._publishers.release(self._now(time.monotonic_ns()))
+            if self._output:
+                self._output.release(self._now(self._wall()), self._wall)
 
     def _spin(self, stop: Stop) -> None:
-        loop, inputs, steady = self._loop, self._inputs, time.monotonic_ns
-        states = [self._states] if self._states else []
-        on_states = Waiter(self._node, states)
+        loop, inputs, on_states = self._loop, self._inputs, self._on_states
+        steady, offset = time.monotonic_ns, self._offset
+        states = [self._states.inbox] if self._states else []
         on_clock_too = Waiter(self._node, [*states, self._clock]) if self._clock else on_states
         chores, paused = 0, False
         while not stop.requested:
             answered, wall, now = self._answer_states()
             if not answered or inputs.held:
-                inputs.read_all(now)
-            if now >= loop.deadline or self._clock:
+                self._read_between_states(now)
+            if (now >= loop.deadline or self._clock) and not self._next_state:
                 ticks = loop.ticks
                 loop.poll(now)
                 if loop.ticks != ticks:
-                    self._note_tick(steady() - wall)
+                    self._note_tick(steady() + offset - wall)
             if wall >= chores:
                 # Whoever gets the answer may have been woken on this core, so the chores first let them run.
                 if paused := answered and not paused:
                     on_states.wait(self._slack // 10)
                     continue
                 chores = wall + _CHORES
-                inputs.find_publishers()
-                serve(self._node)
-                self._publishers.count_listeners()
-                self._diagnostics.update(now, wall)
+                self._do_chores(now, wall)
+            if self._next_state:
+                continue
             if self._clock:
-                (on_clock_too if loop.on_clock else on_states).wait(min(chores - wall, _CLOCK_POLL))
+                (on_clock_too if loop.on_clock else on_states).wait(min(chores - wall, _CLOCK_POLL, self._longest_wait))
             else:
                 # While states flow, what is due rides on the next one, which saves a wake-up.
-                due = min(loop.deadline - self._offset, chores) + (0 if loop.on_clock else self._slack)
-                on_states.wait(max(0, due - steady()))
+                due = min(loop.deadline, chores, wall + self._longest_wait) + (0 if loop.on_clock else self._slack)
+                on_states.wait(max(0, due - steady() - offset))
 
     def _answer_states(self) -> tuple[bool, int, int]:
         """Hand the loop each waiting state. Return whether there was one, the wall time and the node's [ns]."""
-        loop, inputs, take, steady = self._loop, self._inputs, self._take_state, time.monotonic_ns
-        taken, count = take(), 0
-        wall = steady()
+        loop, inputs, take, states = self._loop, self._inputs, self._take_state, self._states
+        steady, offset, slack = time.monotonic_ns, self._offset, self._slack
+        wall, count = steady() + offset, 0
+        data, self._next_state = self._next_state or take(wall), None
         now = self._now(wall)
-        while taken:
-            data = taken[0]
+        while data and states:
             if count == _BACKLOG:
-                data = self._newest(data, now)
-                inputs.read_all(now)
-            elif inputs.held or wall - self._last_state > self._slack:
-                inputs.read_all(now, taken[1]["received_timestamp"] + self._slack // 2)
+                data = self._newest(data, now, wall)
+            elif inputs.held or wall - self._last_state > slack or self._is_behind(count, wall):
+                data = self._catch_up(data, now, wall, states.arrival())
             else:
-                inputs.read(now)
+                inputs.read(now, wall)
+            if states.contested:
+                self._follow_owners()
             ticks, self._last_state = loop.ticks, wall
             loop.on_state(data, now)
+            done = steady() + offset
             if loop.ticks != ticks:
-                self._note_tick(steady() - wall)
+                self._note_tick(done - wall)
             count += 1
-            if taken := take() if count <= _BACKLOG else None:
-                wall = steady()
-                now = self._now(wall)
+            if count > _BACKLOG:
+                break
+            data, self._next_state = self._next_state or take(done), None
+            if data:
+                wall, now = done, self._now(done)
+        if self._numbers[ACTED]:
+            self._take_back()
         return count > 0, wall, now
 
+    def _is_behind(self, answered: int, wall: int) -> bool:
+        return bool(answered and self._states and wall - self._states.arrival() > self._slack)
+
+    def _catch_up(self, data: bytes, now: int, wall: int, arrival: int) -> bytes:
+        """Read the inputs for a state that may have waited since ``arrival``, and return the state to answer."""
+        inputs = self._inputs
+        if self._numbers[ACTED] or self._loop.stale:  # their time has been counted, and the drivers are off
+            return self._newest(data, now, wall)
+        inputs.collect()
+        inputs.deliver(now, arrival + self._slack // 2)
+        if inputs.held and not self._state_waits(patiently=wall - arrival > self._slack):
+            inputs.deliver(now)
+        return data
+
+    def _read_between_states(self, now: int) -> None:
+        inputs = self._inputs
+        inputs.collect()
+        if inputs.held and not self._state_waits(patiently=len(inputs.held) > 1 and not self._loop.on_clock):
+            inputs.deliver(now)
+
+    def _state_waits(self, patiently: bool) -> bool:
+        """Return whether there is another state. After a freeze, the middleware may be slower with those."""
+        self._next_state = self._next_state or self._take_state(self._wall())
+        if patiently and not self._next_state:
+            self._on_states.wait(self._slack)
+            self._next_state = self._take_state(self._wall())
+        return bool(self._next_state)
+
+    def _newest(self, data: bytes, now: int, wall: int) -> bytes:
+        """Store the states that wait, unanswered, read every input, and return the last state."""
+        if self._numbers[ACTED]:
+            self._take_back()
+        for _ in range(2 * QUEUE):
+            if not (later := self._take_state(wall)):
+                break
+            self._loop.on_state(data, now, answer=False)
+            data = later
+        self._inputs.collect()
+        self._inputs.deliver(now)
+        return data
+
+    def _take_back(self) -> None:
+        """Go on from a freeze in which the guard ended the efforts."""
+        self._numbers[BEAT], self._numbers[ACTED] = self._wall(), 0
+        self._health.freezes += 1
+        self._loop.interrupt(self._output.last if self._output else None)
+
+    def _follow_owners(self) -> None:
+        """Ramp effort anew once the states come from a publisher that has disagreed with the last."""
+        if self._states and self._states.owners and self._states.owners.changes != self._owner_changes:
+            self._owner_changes = self._states.owners.changes
+            self._loop.interrupt()
+
+    def _do_chores(self, now: int, wall: int) -> None:
+        if self._states:
+            self._states.tend(wall)
+        self._inputs.tend(now, wall)
+        serve(self._node)
+        self._publishers.count_listeners()
+        problems = self._graph.look(wall)
+        for feed, current in zip(self._loads, self._loop.pipeline.inputs.load_current[0].tolist(), strict=True):
+            if current and not self._graph.has_publisher(feed):
+                problems.append((WARN, f"{current:g} A still flows from {feed.inbox.topic}, whose publisher has gone"))
+        self._health.inputs.topic_problems = problems
+        if self._output and wall >= self._next_guard_check:
+            self._next_guard_check = wall + _GUARD_CHECK
+            self._health.guards_lost += self._output.guard.revive()
+        self._diagnostics.update(now, wall)
+
+    def _wall(self) -> int:
+        return time.monotonic_ns() + self._offset
+
     def _now(self, wall: int) -> int:
-        """Return the node's time [ns]: simulated, or else steady."""
+        """Show the guard that the node runs, and return the node's time [ns]: simulated, or else ``wall``."""
+        self._numbers[BEAT] = wall
         if self._clock is None:
-            return wall + self._offset
+            return wall
         if taken := self._clock.take():
             try:
                 self._simulated = wire.read_clock(taken[0]) or 1  # to the loop, 0 means that there is no clock yet
+                self._numbers[CLOCK] = self._simulated
             except wire.BadMessage as cause:
                 self._loop.dropped[f"clock: {cause}"] += 1
         return self._simulated
-
-    def _newest(self, data: bytes, now: int) -> bytes:
-        """Store the states that wait, unanswered, and return the last."""
-        for _ in range(2 * QUEUE):
-            if not (taken := self._take_state()):
-                break
-            self._loop.on_state(data, now, answer=False)
-            data = taken[0]
-        return data
 
     def _note_tick(self, nanoseconds: int) -> None:
         health = self._health
@@ -168,5 +239,5 @@ class Emulator:
 
     def _reset(self, request: Any, response: Any) -> Any:
         self._loop.reset()
-        response.success, response.message = True, "back at the initial state; drivers are off until the next command"
+        response.success, response.message = True, "back at the initial state"
         return response

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import BatteryState, JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray
@@ -13,35 +12,24 @@ from std_msgs.msg import Bool, Float64, Float64MultiArray
 from actuator_sim.loop import wire
 from actuator_sim.loop.meter import Meter
 from actuator_sim.pipeline import Pipeline
+from actuator_sim.ros.output import GuardedOutput
 from actuator_sim.ros.topics import advertise, battery_topic
 from actuator_sim.ros.waiting import raw_publisher
-
-_FAREWELL = Duration(seconds=0.5)  # how long to wait for subscribers to confirm the last effort
 
 
 class Publishers:
     """The loop's `Listener`. Set ``meters`` to the loop's before it runs."""
 
-    def __init__(self, node: Node, pipeline: Pipeline) -> None:
-        settings, joints, batteries = pipeline.config.settings, pipeline.joint_names, pipeline.battery_names
+    def __init__(self, node: Node, pipeline: Pipeline, output: GuardedOutput | None) -> None:
+        joints, batteries = pipeline.joint_names, pipeline.battery_names
         self.meters: Sequence[Meter] = ()
         self._pipeline, self._efforts, self._stamp = pipeline, pipeline.outputs.effort[0], 0
-        self._named, self._array = wire.JointStateWriter(joints), wire.ArrayWriter(len(joints))
-        self._effort_publishers: list[Any] = []
-
-        def effort_topic(kind: Any, topic: str) -> Callable[[bytes], None] | None:
-            if not topic or not joints or settings.shadow:
-                return None
-            self._effort_publishers.append(advertise(node, kind, topic))
-            return raw_publisher(self._effort_publishers[-1])
+        self._array, self._send_efforts = wire.ArrayWriter(len(joints)), output.send if output else None
 
         def per_battery(kind: Any, topic: str, latched: bool = False) -> list[Callable[[bytes], None]]:
             topics = (battery_topic(batteries, number, topic) for number in range(len(batteries)))
             return [raw_publisher(advertise(node, kind, name, latched)) for name in topics]
 
-        self._send_named = effort_topic(JointState, "joint_efforts")
-        self._send_array = effort_topic(Float64MultiArray, settings.effort_array_topic)
-        self._send_each: list[Any] = [effort_topic(Float64, topic) for topic in settings.joint_topics()]
         self._send_state = per_battery(BatteryState, "battery_state")
         self._send_voltage = per_battery(Float64, "battery_voltage")
         self._send_powered = per_battery(Bool, "powered", latched=True)
@@ -65,14 +53,8 @@ class Publishers:
     def effort(self, stamp: int) -> None:
         """Publish the pipeline's efforts on every effort topic."""
         self._stamp = stamp
-        if self._send_named:
-            self._named.effort[:] = self._efforts
-            self._send_named(self._named.message(stamp))
-        if self._send_array:
-            self._send_array(self._array.message(self._efforts))
-        if self._send_each:
-            for send, effort in zip(self._send_each, self._efforts.tolist(), strict=True):
-                send(wire.float_message(effort))
+        if self._send_efforts:
+            self._send_efforts(self._efforts, stamp)
 
     def report(self, now: int) -> None:
         """Publish each battery, and the telemetry that something listens to."""
@@ -92,10 +74,3 @@ class Publishers:
         self._heard = [
             (raw_publisher(topic), message) for topic, message in self._telemetry if topic.get_subscription_count()
         ]
-
-    def release(self, now: int) -> None:
-        """Publish zero effort, and give it time to arrive."""
-        self._efforts[:] = 0
-        self.effort(now)
-        # Each wait covers the others' time too, so one subscriber that has died cannot add up over many topics.
-        all(publisher.wait_for_all_acked(_FAREWELL) for publisher in self._effort_publishers)

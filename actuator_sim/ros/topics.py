@@ -9,7 +9,6 @@ from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPo
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from actuator_sim.errors import ConfigError
-from actuator_sim.ros.waiting import Inbox
 
 QUEUE = 256
 """Messages that a subscription keeps: enough for a publisher a joint, or for a pause of a quarter second at 1 kHz."""
@@ -29,10 +28,10 @@ def _create(create: Any, topic: str, *arguments: Any) -> Any:
         raise ConfigError(f"the topic {topic}, or its qos_overrides, cannot be used: {error}") from error
 
 
-def subscribe(node: Node, kind: Any, topic: str) -> Inbox:
+def subscribe(node: Node, kind: Any, topic: str) -> Any:
     """Subscribe best effort, which connects to any publisher."""
     profile = QoSProfile(depth=QUEUE, reliability=ReliabilityPolicy.BEST_EFFORT)
-    return Inbox(_create(node.create_subscription, topic, kind, topic, lambda _: None, profile))
+    return _create(node.create_subscription, topic, kind, topic, lambda _: None, profile)
 
 
 def advertise(node: Node, kind: Any, topic: str, latched: bool = False) -> Any:

@@ -50,9 +50,43 @@ def test_short_arrays_are_decoded_only_by_declared_interfaces():
     rig = Rig({"joints": ["a", "b"], "actuators": groups})
     rig.command("ba", [1], [5])
     assert rig.state() == [10, 10]
-    rig.command(["a", "other", "b"], [2], [7])  # whose entries those are depends on the stranger
+    rig.command(["x", "a", "y", "b"], [2, 3], [7])  # either stranger may have the second position
     rig.command("ab", [2], [7], [1])
     assert rig.state() == [10, 10] and rig.loop.dropped.total() == 2
+    for number, (names, positions) in enumerate([("axb", [2]), ("xab", [9, 2]), ("abxy", [2, 9]), ("xyab", [9, 2])]):
+        rig.command(names, positions, [number])
+        assert rig.state() == [20, 2 * number]
+
+
+def test_a_joint_that_takes_no_commands_is_passed_over_and_not_waited_for():
+    groups = {
+        "g": {"joints": ["a"], "command_interfaces": [], "drive": {"kp": 10, "kd": 2}},
+        "h": {"joints": ["b"], "command_interfaces": ["position"], "drive": {"kp": 10, "kd": 2}},
+    }
+    rig = Rig({"joints": ["a", "b"], "actuators": groups})
+    rig.command("ab", [1])
+    assert rig.state(velocity=[1, 0]) == [0, 10] and rig.problems("inputs") == (0, "OK")
+
+
+def test_targets_and_gains_in_one_array_are_taken_together_or_not_at_all():
+    rig = Rig(DAMPED)
+    rig.loop.on_impedance(cdr.array([1, 2, 3, 4, 5, 6, 20, 30, 1, 0]), rig.now)
+    assert rig.state() == [28, 66]
+    for values in ([9] * 9 + [-1], [9] * 9, [9] * 8 + [nan, 1]):
+        rig.loop.on_impedance(cdr.array(values), rig.now)
+    assert rig.state() == [28, 66] and rig.loop.dropped.total() == 3
+    rig.pipe.set("actuators.g.drive.kp", 1)
+    rig.loop.on_impedance(cdr.array([1, 2, 3, 4, 5, 6, 20, 30, 1, 0]), rig.now)
+    assert rig.state() == [28, 66]
+
+
+def test_a_reset_leaves_a_corrected_robots_targets_and_gains():
+    rig = Rig(vary(IDEAL, {"g.drive.kp": 60, "g.clamping.max_effort.max_effort": 2}, effort_output="correction"))
+    rig.loop.on_gain(cdr.array([10, 10]), rig.now, "kp")
+    rig.command(position=[0.5, 0.1])
+    assert rig.state() == [-3, 0]
+    rig.loop.reset()
+    assert [rig.state(after=0.1) for _ in range(3)] == [[-3, 0]] * 3
 
 
 @pytest.mark.parametrize(("policy", "lapsed", "back"), [("hold", 8, 10), ("damp", -2, 0.1), ("zero", 0, 0.1)])

@@ -40,3 +40,10 @@ def test_one_limited_tick_and_a_floor_that_acts_are_reported_once():
     first, second = period(rig), period(rig)
     assert first["actuators"].message == "limited by voltage: a" and "min_voltage" in first["battery main"].message
     assert second["actuators"].level == second["battery main"].level == 0
+
+
+def test_a_bus_under_half_its_rest_voltage_is_named():
+    rig = Rig(vary(POWERED, {"main.resistance": 2}, **PATIENT))
+    rig.command(position=[100, 100])
+    rig.state()
+    assert rig.problems("battery main")[1].startswith("the bus fell to 4.8 V, under half of its 24.0 V at rest")

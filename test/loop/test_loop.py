@@ -1,6 +1,7 @@
 """Watchdogs, recovery, reset, overload and the script."""
 
 import cdr
+import numpy as np
 import pytest
 from loop_rig import PATIENT, Rig
 from setups import IDEAL, ON_CELLS, POWERED, vary
@@ -41,7 +42,7 @@ def test_a_command_before_the_first_state_waits_for_it():
 
 
 @pytest.mark.parametrize("cause", ["stale", "damp", "zero"])
-def test_a_latch_holds_until_a_reset(cause):
+def test_a_latch_holds_until_a_reset_and_effort_then_ramps_back(cause):
     silent = {"command_timeout": 0} if cause == "stale" else {"state_timeout": 0, "on_command_timeout": cause}
     rig = Rig(vary(IDEAL, on_recovery="latch", **silent))
     rig.command(position=[1, 1])
@@ -52,8 +53,9 @@ def test_a_latch_holds_until_a_reset(cause):
         assert rig.state(after=0.1) == [0, 0]
     assert rig.problems("actuators") == (2, "latched off until ~/reset: a, b")
     rig.loop.reset()
-    rig.command(position=[1, 1])
-    assert rig.state() == [10, 10]
+    for tenth in range(11):
+        rig.command(position=[1, 1])
+        assert rig.state(after=0.1) == pytest.approx([tenth] * 2)
 
 
 def test_a_cut_off_is_announced_once_and_effort_ramps_back():
@@ -120,3 +122,20 @@ def test_bad_loads_and_charger_messages_are_counted_and_change_nothing():
     rig.wait(0.05)
     assert rig.reports[-1][0].current == pytest.approx(-2) and rig.loop.dropped.total() == 4
     assert not rig.pipe.inputs.charger_connected.any()
+
+
+@pytest.mark.parametrize(("pause", "polled"), [(0.3, True), (0.6, True), (2.0, True), (2.0, False)])
+def test_a_correction_never_jumps_over_a_pause_in_the_states(pause, polled):
+    clamped = vary(IDEAL, {"g.clamping.max_effort.max_effort": 2}, effort_output="correction", rate=100)
+    rig = Rig(clamped)
+    rig.command(position=[2, 0], effort=[14, 0])
+    assert rig.state()[0] == -32
+    if polled:
+        rig.wait(pause)
+    else:
+        rig.now += round(pause * 1e9)
+    for _ in range(120):
+        rig.state(after=0.01 * (len(rig.efforts) > 1))
+    efforts = np.array(rig.efforts)[:, 0]
+    assert np.abs(np.diff(efforts)).max() < 0.33 and efforts[-1] == -32
+    assert efforts.max() == pytest.approx(-32 * max(0, 1.25 - pause) if polled else -32, abs=0.7)

@@ -40,6 +40,18 @@ def test_a_delay_that_makes_the_gains_unstable_is_named_and_measured(delay):
     assert f"about {delay} ticks" in message and "lookahead" in message
 
 
+def test_a_light_wheel_in_lockstep_gets_a_true_frequency_and_inertia_as_its_cure():
+    rig, velocity = Rig(vary(POWERED, STIFF, **PATIENT)), 0.1
+    rig.command(velocity=[0, 0])
+    for tick in range(1, 600):
+        for _ in range(1 + 3 * (tick % 2)):  # a plant that waits sends its state again
+            effort = rig.state(velocity=[velocity, 0], stamp=0.001 * tick)[0]
+        velocity += 0.001 * effort / 0.001
+        rig.health.signature()
+    message = rig.problems("loop")[1]
+    assert "too little inertia" in message and "shaking at 500 Hz" in message and "delay" not in message
+
+
 def test_it_is_named_while_the_robot_follows_a_gait_on_a_sagging_pack():
     weak = vary(POWERED, {**STIFF, "main.resistance": 0.6})
     assert run(weak, 3, target=lambda time: np.sin(6 * time))[0][0] == 2

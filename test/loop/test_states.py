@@ -5,7 +5,7 @@ from math import inf, nan, pi
 import numpy as np
 import pytest
 from loop_rig import PATIENT, Rig
-from setups import IDEAL, vary
+from setups import IDEAL, POWERED, vary
 
 DAMPER = vary(IDEAL, {"g.drive.kp": 0, "g.drive.kd": 1}, command_timeout=0)
 
@@ -23,7 +23,7 @@ def test_a_missing_velocity_is_estimated_until_one_comes(velocity, stamp):
 
 
 def test_an_estimate_holds_over_a_repeated_stamp_and_starts_again_after_a_jump():
-    rig = Rig(DAMPER)
+    rig = Rig(DAMPER, simulated=True)
     rig.command(velocity=[0, 0])
     script = [(10.0, 0.0), (10.1, 0.1), (10.1, 0.1), (10.2, 0.3), (1.0, 50.0), (1.1, 50.1)]
     seen = [rig.state(position=[angle, 0], velocity=[], stamp=time)[0] for time, angle in script]
@@ -79,3 +79,24 @@ def test_effort_is_finite_whatever_the_numbers():
         rig.state("ab", *random.choice(odd, (3, 2)), stamp=random.choice([0, 1, 1.001, 1e5, 2e9, -5]))
         assert rig.problems("inputs")[1]
     assert np.isfinite(rig.efforts).all() and np.any(rig.efforts) and min(rig.steps) == 0
+
+
+def test_states_without_names_are_taken_in_the_order_of_joints():
+    rig = Rig(IDEAL)
+    rig.command(position=[0, 0])
+    assert rig.state([], [0.1, 0.2], [0, 0]) == pytest.approx([-1, -2])
+    assert rig.problems("inputs") == (0, "states name no joints, so they are taken in the order of 'joints'")
+    assert rig.state([], [0.1], [0]) is None and "not 2 values" in rig.problems("inputs")[1]
+
+
+@pytest.mark.parametrize(("scale", "source"), [(0.0, "model"), (0.1, "measured"), (1.0, "measured")])
+def test_velocities_that_contradict_the_positions_are_named_and_in_shadow_replaced(scale, source):
+    rig = Rig(vary(POWERED, effort_source=source, command_timeout=0))
+    rig.command(effort=[1, 1])
+    for tick in range(60):
+        rig.state(position=[0.4 * tick] * 2, velocity=[8 * scale, 8], effort=[1, 1], after=0.05)
+        rig.health.signature()
+        if tick % 20 == 19:
+            rig.health.close_period(rig.now)
+    assert ("not in rad/s): a" in rig.problems("inputs")[1]) == (scale != 1)
+    assert rig.pipe.inputs.velocity[0] == pytest.approx([0 if source == "model" else 8, 8])

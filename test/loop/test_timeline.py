@@ -9,8 +9,8 @@ from setups import BATTERY_ONLY, IDEAL, ON_CELLS, vary
 INTEGRATOR = vary(IDEAL, {"g.drive.type": "pid", "g.drive.kp": 0, "g.drive.ki": 1})
 
 
-def steps_for(stamps, **settings):
-    rig = Rig(vary(IDEAL, **settings))
+def steps_for(stamps, simulated=False, **settings):
+    rig = Rig(vary(IDEAL, **settings), simulated=simulated)
     for stamp in stamps:
         rig.state(stamp=stamp, after=0.002)
     return rig.steps
@@ -22,7 +22,7 @@ def test_the_step_is_between_stamps_and_none_for_a_first_repeated_or_overtaken_o
 
 def test_the_nodes_clock_stands_in_for_zero_stamps():
     assert steps_for([0, 0, 0]) == [0, 0.002, 0.002]
-    assert steps_for([5, 0.01, 0, 0.02]) == [0, 0, 0.002, 0.008]
+    assert steps_for([5, 0.01, 0, 0.02], simulated=True) == [0, 0, 0.002, 0.008]
 
 
 def test_a_simulation_counts_from_its_zero_but_a_late_clock_does_not():
@@ -47,7 +47,7 @@ def test_each_answer_carries_its_states_stamp():
 
 @pytest.mark.parametrize("clock_too", [False, True])
 def test_a_jump_back_restarts_integrators_and_leaves_timeouts_working(clock_too):
-    rig = Rig(INTEGRATOR, start=10)
+    rig = Rig(INTEGRATOR, start=10, simulated=True)
     rig.command(position=[1, 1], effort=[0, 3])
     assert [rig.state(after=0.1)[0] for _ in range(3)] == pytest.approx([0, 0.1, 0.2])
     if clock_too:
@@ -84,7 +84,7 @@ def test_no_time_is_counted_twice_or_lost_around_silences(stamp, tick):
 
 
 def test_over_a_gap_in_the_stamps_only_other_loads_draw_and_effort_ramps_back():
-    rig = Rig(vary(ON_CELLS, command_timeout=0))
+    rig = Rig(vary(ON_CELLS, command_timeout=0), simulated=True)
     rig.load(1.0)
     rig.command(effort=[5, 5])
     assert rig.state(stamp=1, after=0) == pytest.approx([5, 5])

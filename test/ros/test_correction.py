@@ -25,21 +25,25 @@ def _send_gains(bench, kp, kd):
         bench.publish(f"actuator_sim/{name}_commands", Float64MultiArray(data=[float(gain)] * 12))
 
 
+def _command(bench, targets, kp, kd):
+    rows = np.vstack([targets, np.full(12, kp), np.full(12, kd)])
+    bench.publish("actuator_sim/impedance_commands", Float64MultiArray(data=rows.ravel().tolist()))
+
+
 def test_the_correction_is_zero_on_a_healthy_pack_and_the_shortfall_on_a_weak_one(start_node):
     bench = start_example(start_node, "go2_correction.yaml", use_sim_time=True)
     robot, random, rest = Robot(bench, GO2), np.random.default_rng(0), np.zeros(12)
     for _ in range(30):
-        _send_gains(bench, random.uniform(5, 40), random.uniform(0, 1))
-        bench.publish("joint_commands", joint_state(GO2, *random.uniform(-0.1, 0.1, (3, 12))))
+        _command(bench, random.uniform(-0.1, 0.1, (3, 12)), random.uniform(5, 40), random.uniform(0, 1))
         assert robot.step(random.uniform(-0.1, 0.1, 12), random.uniform(-1, 1, 12)) == [0] * 12
 
     assert bench.set_parameter("batteries.main.resistance", 0.075).successful
     stalled = 0.64 * 29.6 / (0.44 + 12 * 0.6)  # twelve motors at full duty
-    bench.publish("joint_commands", joint_state(GO2, [0.5] * 12))
+    targets = [rest + 0.5, rest, rest]
     for kp in (20, 40):
-        _send_gains(bench, kp, 0)
+        _command(bench, targets, kp, 0)
         assert robot.step(rest, rest) == pytest.approx([stalled - 0.5 * kp] * 12, abs=0.01)
-    _send_gains(bench, 1, 0)
+    _command(bench, targets, 1, 0)
     assert robot.step(rest, rest) == [0] * 12
 
 

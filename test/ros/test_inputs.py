@@ -95,7 +95,7 @@ def test_empty_arrays_are_used_and_malformed_states_are_dropped_by_cause(bench):
     assert bench.tick(position=[0.1, 0.2], velocity=[], dt=0.1) == near(-1, -2)
     answers, raw = len(bench.heard["joint_efforts"]), bench.publisher(JointState, "joint_states")
     bad = {
-        "no joint names": JointState(),
+        "no joint names, and not 2 values, one for each of 'joints'": JointState(),
         "a joint named twice": joint_state("aba", [1, 1, 1], [0, 0, 0]),
         "an array's length differs from the number of names": joint_state("ab", [1], [0, 0]),
         "neither positions nor velocities": joint_state("ab", effort=[1, 1]),

@@ -1,0 +1,63 @@
+"""Counts a joint that has turned far from an origin near it, since the pipeline's float32 would lose its angle."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+import numpy as np
+
+from actuator_sim.flags import LARGEST_POSITION
+from actuator_sim.pipeline import Pipeline
+from actuator_sim.pipeline.handover import can_shift, shift_positions
+
+_FAR = 32.0  # rad, up to which float32 resolves 2e-6 rad
+_LOOK_PERIOD = 50_000_000  # ns of emulated time
+
+
+class Origins:
+    """Write ``position`` and ``target`` [rad or m], which are float64, and call `place` before each step."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        settings = pipeline.config.settings
+        self._both = np.full((2, len(settings.joints)), math.nan)
+        self.position, self.target = self._both
+        self._position, self._target = pipeline.inputs.position[0], pipeline.inputs.target_position[0]
+        self._position[:] = self._target[:] = math.nan
+        self._origin = np.zeros(len(settings.joints))
+        self._movable, self._wraps = can_shift(pipeline), np.isin(settings.joints, settings.continuous_joints)
+        self.shift = partial(shift_positions, pipeline)
+        """Tells the pipeline's parts that their origin has moved."""
+        self._far = False
+        self._until_look = 0
+
+    def look(self) -> None:
+        """Make the next `place` look for far joints, because one has come that may be anywhere."""
+        self._until_look = 0
+
+    def place(self, step: int) -> None:
+        """Give the pipeline the positions and targets for a step of this length [ns]."""
+        self._until_look -= step
+        if self._until_look <= 0:
+            self._until_look = _LOOK_PERIOD
+            if self._far or np.fmax.reduce(np.abs(self._both), axis=None, initial=0) > _FAR:
+                self._move()
+        if not self._far:
+            self._position[:] = self.position
+            self._target[:] = self.target
+            return
+        self._position[:], self._target[:] = position, target = self._both - self._origin
+        if np.fmax.reduce(np.abs(target - position), initial=0) > _FAR:
+            # A target is a sentinel only if it is far from both zero and its joint.
+            real = np.minimum(np.abs(self.target), np.abs(target)) <= LARGEST_POSITION
+            turns = np.rint((target - np.nan_to_num(position)) / math.tau) * self._wraps
+            self._target[real] = np.clip(target - math.tau * turns, -LARGEST_POSITION, LARGEST_POSITION)[real]
+
+    def _move(self) -> None:
+        away = self.position - self._origin
+        shift = np.where(self._movable & (np.abs(away) > _FAR), math.tau * np.rint(away / math.tau), 0.0)
+        if shift.any():
+            self.shift(shift)
+            self._origin += shift
+        aims_far = (np.abs(self.target) > _FAR) & (np.abs(self.target) <= LARGEST_POSITION)
+        self._far = bool(self._origin.any() or (aims_far & self._wraps).any())

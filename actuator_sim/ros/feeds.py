@@ -1,0 +1,111 @@
+"""One topic's messages, with when each arrived, less those of publishers that do not own their joints.
+
+All times are in ns on the node's wall clock.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from actuator_sim.loop.freshness import NEVER
+from actuator_sim.loop.owners import Owners, Sender
+from actuator_sim.ros import rcl
+from actuator_sim.ros.topics import QUEUE
+from actuator_sim.ros.waiting import Inbox
+
+_SECOND = 1_000_000_000
+_BLOCK = 20  # samples of a publisher's lag, of which the last one or two blocks count
+_FORGET = 10 * _SECOND  # of silence, for a publisher that owns nothing
+_MOST_PUBLISHERS = 8192
+
+
+@dataclass(slots=True, eq=False)
+class Publisher(Sender):
+    """A sender's ``times`` are those at which it published. They are the one time that every middleware gives.
+
+    Its clock may be another host's. The least lag from publishing to taking shows by how much, once there are enough
+    samples to tell that from a message that merely waited.
+    """
+
+    taken: int = 0
+    """When its last message was taken."""
+    ignored: bytes | None = None
+    """Its last message, if that was ignored."""
+    _sampled: int = 0
+    _samples: int = 0
+    _least: int = NEVER
+    _least_before: int = NEVER
+
+    def sample_lag(self) -> None:
+        """Improve ``offset`` with the last message, if it is new."""
+        if self.taken == self._sampled:
+            return
+        self._sampled, self._samples = self.taken, self._samples + 1
+        if self._samples % _BLOCK == 0:
+            self._least_before, self._least = self._least, NEVER
+        self._least = min(self._least, self.taken - self.times[-1])
+        least = min(self._least, self._least_before)
+        self.offset = 0 if 0 <= least <= _SECOND // self._samples else least
+
+
+class Feed:
+    """After `take`, ``publisher`` is the message's. Without ``owners`` every publisher is heard."""
+
+    def __init__(self, subscription: Any, owners: Owners | None = None) -> None:
+        self.inbox, self.owners, self._take = Inbox(subscription), owners, rcl.taker(subscription)
+        self.kind = subscription.msg_type
+        self.publishers: dict[bytes, Publisher] = {}
+        self.publisher, self._id, self._data = Publisher(), b"", b""
+        self.contested = False
+
+    def take(self, wall: int) -> bytes | None:
+        """Return the next message, or ``None``."""
+        left = QUEUE
+        while taken := self._take():
+            data, sent, identity = taken
+            if identity != self._id:
+                self._turn_to(identity)
+            publisher = self.publisher
+            publisher.times.append(sent)
+            publisher.taken = wall
+            if not self.contested:
+                self._data = data
+                return data
+            admitted = self.owners.admit(publisher, data) if self.owners else data
+            publisher.ignored = None if admitted else data
+            if admitted or not (left := left - 1):
+                return admitted
+        return None
+
+    def arrival(self) -> int:
+        """Return when the last message that was taken came."""
+        publisher = self.publisher
+        return min(publisher.times[-1] + publisher.offset, publisher.taken)
+
+    def tend(self, wall: int) -> list[bytes]:
+        """Keep track of the publishers, several times a second.
+
+        Return the messages that were ignored only because they came just after another publisher's last.
+        """
+        overdue = []
+        for identity, publisher in list(self.publishers.items()):
+            publisher.sample_lag()
+            if not publisher.owned and wall - publisher.taken > _FORGET and publisher is not self.publisher:
+                del self.publishers[identity]
+            waits = publisher.ignored and not publisher.is_rival()
+            if waits and self.owners and (admitted := self.owners.admit(publisher, publisher.ignored or b"", wall)):
+                publisher.ignored = None
+                overdue.append(admitted)
+        self.contested = bool(self.owners) and len(self.publishers) > 1
+        return overdue
+
+    def _turn_to(self, identity: bytes) -> None:
+        if identity not in self.publishers:
+            if self.owners and self.publishers and not self.contested:
+                self.contested = True
+                self.owners.admit(self.publisher, self._data)
+            if len(self.publishers) >= _MOST_PUBLISHERS:
+                del self.publishers[next(iter(self.publishers))]
+            self.publishers[identity] = Publisher()
+        self._id, self.publisher = identity, self.publishers[identity]

@@ -1,0 +1,114 @@
+"""The process that `guard` describes. Its argument is the shared memory's descriptor, and its input the `Orders`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import sys
+import time
+from collections.abc import Callable
+
+import rclpy
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+from rosgraph_msgs.msg import Clock
+
+from actuator_sim.loop.wire import BadMessage, read_clock
+from actuator_sim.ros.efforts import KINDS, EffortTopics
+from actuator_sim.ros.guard import ACTED, BEAT, CLOCK, Orders, SharedState
+from actuator_sim.ros.waiting import Inbox
+
+_REPEATS = 10  # of the zero, since one can be lost. Then the guard is silent, and leaves the topic to another node
+_PAUSE = 0.01  # s between them, and between looks at a node that stands still
+
+
+class _Watch:
+    def __init__(self, node: Node, orders: Orders, shared: SharedState) -> None:
+        self._node, self._orders, self._shared, self._numbers = node, orders, shared, shared.numbers
+        publishers = [node.create_publisher(KINDS[kind], name, QoSProfile(**qos)) for kind, name, qos in orders.topics]
+        self._topics = EffortTopics(orders.joints, publishers)
+
+    def run(self) -> None:
+        """Return after the node's death."""
+        numbers, orders = self._numbers, self._orders
+        # Under simulated time the guard looks early, since it must first connect to the clock.
+        early = orders.patience // 2 if orders.simulated_clock else orders.patience
+        while True:
+            beat = numbers[BEAT]
+            wait = beat + early - self._wall() if beat and not numbers[ACTED] else early // 2
+            if _died(max(wait, 0) * 1e-9 if early else None):
+                break
+            if beat and beat == numbers[BEAT] and not numbers[ACTED] and wait <= 0 and self._robot_runs_on(beat):
+                numbers[ACTED] = 1
+                self._end_efforts("froze", lambda: bool(numbers[ACTED]))
+        if numbers[BEAT] and not numbers[ACTED]:
+            self._end_efforts("died", lambda: True)
+            self._topics.await_receipt()
+
+    def _wall(self) -> int:
+        return time.monotonic_ns() + self._orders.offset
+
+    def _robot_runs_on(self, beat: int) -> bool:
+        """Return whether the robot's time leaves a standing node behind. A simulator in lockstep waits for it."""
+        if not self._orders.simulated_clock:
+            return True
+        newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+        subscription = self._node.create_subscription(Clock, self._orders.simulated_clock, lambda _: None, newest)
+        clock, first = Inbox(subscription), 0
+        try:
+            while not _died(_PAUSE) and self._numbers[BEAT] == beat:
+                if taken := clock.take():
+                    with contextlib.suppress(BadMessage):
+                        now = read_clock(taken[0])
+                        first = first or now
+                        if now > first and now - self._numbers[CLOCK] > self._orders.patience:
+                            return True
+            return False
+        finally:
+            self._node.destroy_subscription(subscription)
+
+    def _end_efforts(self, cause: str, go_on: Callable[[], bool]) -> None:
+        orders, efforts = self._orders, self._shared.efforts
+        began, fading = self._wall(), bool(efforts.any())
+        start = self._numbers[CLOCK] - self._numbers[BEAT] if orders.simulated_clock else 0
+        for repeat in range(_REPEATS):
+            self._topics.fade(efforts, orders.fade_time, start + self._wall(), go_on)
+            if not repeat:
+                seconds = (self._wall() - began) * 1e-9
+                what = f"faded its correction over {seconds:.1f} s" if fading else "sent zero effort"
+                self._node.get_logger().error(f"{orders.name} {cause}, so its guard {what}")
+            time.sleep(_PAUSE)
+
+
+def _died(seconds: float | None) -> bool:
+    """Wait for up to this long, and return whether the node has gone: it writes nothing after its orders."""
+    return bool(select.select([sys.stdin], [], [], seconds)[0])
+
+
+def main() -> None:
+    """Guard the process at the other end of the standard input."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the middleware frees what it holds
+    if not (line := sys.stdin.readline()):
+        return
+    orders = Orders(**json.loads(line))
+    ready = os.dup(1)
+    os.dup2(2, 1)  # whatever ROS prints must not pass for the answer
+    rclpy.init(args=orders.ros_arguments, signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        name, space = f"{orders.name}_guard", orders.namespace
+        node = rclpy.create_node(name, namespace=space, use_global_arguments=False, start_parameter_services=False)
+        watch = _Watch(node, orders, SharedState(int(sys.argv[1]), len(orders.joints)))
+        with contextlib.suppress(BrokenPipeError):
+            os.write(ready, b"\n")
+        watch.run()
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        rclpy.shutdown()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""The node's efforts on their way out, with a guard behind them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64, Float64MultiArray
+
+from actuator_sim.config.settings import Settings
+from actuator_sim.ros.efforts import EffortTopics
+from actuator_sim.ros.guard import ACTED, BEAT, Guard, Orders
+from actuator_sim.ros.topics import advertise
+
+_POLICIES = ("history", "depth", "reliability", "durability")
+
+
+class GuardedOutput:
+    """``numbers`` and ``last`` are shared with the guard. ``clock`` is the topic of simulated time, if that is used.
+
+    ``offset`` [ns] takes the monotonic clock to the node's wall time.
+    """
+
+    def __init__(self, node: Node, settings: Settings, guard: Guard, clock: str, offset: int) -> None:
+        wanted: list[tuple[Any, str]] = [
+            (JointState, "joint_efforts"),
+            (Float64MultiArray, settings.effort_array_topic),
+        ]
+        wanted += [(Float64, topic) for topic in settings.joint_topics()]
+        publishers = [advertise(node, kind, topic) for kind, topic in wanted if topic]
+        self._topics, self.guard = EffortTopics(settings.joints, publishers), guard
+        shared = guard.share(len(settings.joints))
+        self.numbers, self.last = shared.numbers, shared.efforts
+        self._fades = settings.effort_output == "correction"
+        enclave = [word for pair in pairwise(sys.argv) if pair[0] in ("-e", "--enclave") for word in pair]
+        self.orders = Orders(
+            name=node.get_name(),
+            namespace=node.get_namespace(),
+            joints=list(settings.joints),
+            topics=[
+                (one.msg_type.__name__, one.topic_name, {key: int(getattr(one.qos_profile, key)) for key in _POLICIES})
+                for one in publishers
+            ],
+            fade_time=settings.engage_time,
+            state_timeout=settings.state_timeout,
+            simulated_clock=clock,
+            offset=offset,
+            ros_arguments=["--ros-args", *enclave],
+        )
+
+    def send(self, efforts: NDArray[np.float32], stamp: int) -> None:
+        """Publish a tick's efforts, unless the guard has taken over since the tick began."""
+        if not self.numbers[ACTED]:
+            self._topics.send(efforts, stamp)
+            if self._fades:
+                self.last[:] = efforts
+
+    def release(self, now: int, read_wall: Callable[[], int]) -> None:
+        """Publish zero effort, or fade a correction to it, and give that time to arrive."""
+
+        def still_here() -> bool:
+            self.numbers[BEAT], self.numbers[ACTED] = read_wall(), 0
+            return True
+
+        self._topics.fade(self.last, self.orders.fade_time, now, still_here)
+        self.numbers[BEAT] = 0  # nothing is left to guard
+        self._topics.await_receipt()
