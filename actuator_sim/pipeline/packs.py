@@ -12,7 +12,7 @@ import warp as wp
 from actuator_sim.actuators.batching import batch_arguments
 from actuator_sim.actuators.batteries.base import SOURCE_SIGNALS, TERMINAL_VOLTAGE
 from actuator_sim.actuators.emulation import pack as laws
-from actuator_sim.actuators.emulation import settling
+from actuator_sim.actuators.emulation import protection, settling
 from actuator_sim.actuators.emulation.faults import BatteryFaults
 from actuator_sim.actuators.emulation.pack import Charger, Pack
 from actuator_sim.actuators.fusion.chain import Chain
@@ -88,7 +88,7 @@ class PackBatch:
         steps += [Stage(law, faulty) for law in (BatteryFaults.SOURCE, BatteryFaults.CIRCUIT) if faults]
         steps += [
             Stage(Charger.PLUGGED, charger),
-            *(Stage(law, pack) for law in Pack.GATE),
+            *(Stage(law, pack) for law in (Pack.OTHER_POWER, *protection.GATE)),
             Stage(Charger.LAW, charger),
         ]
         steps += map(Stage, (Law(_copy, "rest_voltage"), laws.STEADY_CURRENT, laws.NO_CURRENT))
@@ -100,7 +100,7 @@ class PackBatch:
             steps += [Call(self._step, ("other_current",), ()), Stage(_LAST_VOLTAGE)]
             steps += [Stage(BatteryFaults.SOURCE, faulty)] if faults else []
         steps += [] if same_tick else [Stage(TERMINAL_VOLTAGE)]
-        steps += [Stage(laws.SWITCH), *report, Stage(Pack.WATCH, pack)]
+        steps += [Stage(laws.SWITCH), *report, *(Stage(law, pack) for law in protection.WATCH)]
         steps += [Stage(Charger.NOTE_DRAWN, charger)]
         sources, results = self._ports(BUS_SIGNALS)
         results["no_current"] = sources["motors_current"]

@@ -14,10 +14,10 @@ import warp as wp
 from actuator_sim.actuators.numeric import find_interval, settled_share
 
 MAX_PAIRS = 6
-_BRANCHES = MAX_PAIRS + 1  # Warp unrolls a loop only if its bound is a plain constant
+BRANCHES = MAX_PAIRS + 1  # Warp unrolls a loop only if its bound is a plain constant
 Pairs = wp.types.vector(MAX_PAIRS, wp.float64)
 """The pairs' voltages, ``polarization``. The laws also take a shorter vector, if it holds all the cell's pairs."""
-Branches = wp.types.vector(_BRANCHES, wp.float32)
+Branches = wp.types.vector(BRANCHES, wp.float32)
 
 REFERENCE_TEMPERATURE = 25.0
 """Resistances and capacity are given at this temperature [°C]."""
@@ -57,9 +57,9 @@ def arrhenius(core_temperature: float) -> float:
 
 
 @wp.func
-def locate(state_of_charge: wp.float64, full_charge: float, dt: float) -> tuple[float, float, float]:
+def locate(state_of_charge: wp.float64, full_charge: float, pack_step: float) -> tuple[float, float, float]:
     """Return ``level``, and how it moves within this step: up by ``recovery``, and down by ``drain`` an ampere."""
-    return float(state_of_charge), 0.0, dt / full_charge
+    return float(state_of_charge), 0.0, pack_step / full_charge
 
 
 @wp.func
@@ -79,11 +79,11 @@ def deplete(
     diffusion_lead: float,
     diffusion_time_constant: float,
     diffusion_activation_energy: float,
-    dt: float,
+    pack_step: float,
 ) -> tuple[float, float, float, float, float]:
     """Lower the level to that of the electrodes' surface. Also return the depletion's gain [1/A] and blend."""
     gain = diffusion_lead * wp.exp(diffusion_activation_energy * coldness) / full_charge
-    blend = settled_share(dt / diffusion_time_constant)
+    blend = settled_share(pack_step / diffusion_time_constant)
     return level - float(depletion), blend * float(depletion), drain + blend * gain, gain, blend
 
 
@@ -95,7 +95,7 @@ def branches(
     resistances = Branches()
     spans = Branches()
     resistances[0] = branch_resistance[slot, 0]
-    for branch in range(1, _BRANCHES):
+    for branch in range(1, BRANCHES):
         if branch < branch_resistance.shape[1]:
             resistances[branch] = branch_resistance[slot, branch]
             spans[branch] = dt / polarization_time_constant[slot, branch - 1]
@@ -117,7 +117,7 @@ def vary_with_charge(
     start = resistance_state_of_charge[slot, left]
     share = wp.clamp((level - start) / (resistance_state_of_charge[slot, left + 1] - start), 0.0, 1.0)
     scaled = Branches()
-    for branch in range(_BRANCHES):
+    for branch in range(BRANCHES):
         if branch < branch_resistance.shape[1]:
             column = branch * knots + left
             factor = wp.lerp(branch_factor[slot, column], branch_factor[slot, column + 1], share)
@@ -132,7 +132,7 @@ def vary_with_temperature(
     """Scale each resistance by Arrhenius' law. A pair's capacitance stays, so its time constant grows alike."""
     scaled = Branches()
     slowed = Branches()
-    for branch in range(_BRANCHES):
+    for branch in range(BRANCHES):
         if branch < branch_energy.shape[1]:
             growth = wp.exp(branch_energy[slot, branch] * coldness)
             scaled[branch] = resistances[branch] * growth

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.batteries import cell
+from actuator_sim.actuators.batteries import cell, time_scale
 from actuator_sim.actuators.batteries.base import SOURCE_SIGNALS, BatteryBase
 from actuator_sim.actuators.batteries.cell import MAX_PAIRS
 from actuator_sim.actuators.fusion.source import vector_type
@@ -116,14 +116,18 @@ class BatteryEquivalentCircuit(BatteryBase):
         self._adopt(**parameters)
         self._given = {name for name, value in parameters.items() if value is not None}
         self._heats = "thermal_resistance" in self._given
+        self._pairs = self.branch_resistance.shape[1] - 1
+        drifts = "branch_factor" in self._given or (self._heats and "branch_energy" in self._given)
+        self._pairs_drift = self._pairs > 0 and drifts
         self._temperature = Law(cell.at_own if self._heats else cell.at_ambient, "core_temperature")
 
     def _if(self, key: str, *laws: Law) -> tuple[Law, ...]:
         return laws if key in self._given else ()
 
     def state_fields(self) -> Mapping[str, Field]:
-        pairs = vector_type(max(1, self.branch_resistance.shape[1] - 1), wp.float64)
+        pairs = vector_type(max(1, self._pairs), wp.float64)
         fields = {"state_of_charge": Field(wp.float64), "polarization": Field(pairs)}
+        fields |= {"last_resistances": Field(vector_type(self._pairs, wp.float32))} if self._pairs_drift else {}
         fields |= {"temperature": Field(wp.float64)} if self._heats else {}
         return fields | ({"depletion": Field(wp.float64)} if "diffusion_lead" in self._given else {})
 
@@ -131,6 +135,7 @@ class BatteryEquivalentCircuit(BatteryBase):
         cold = self._given & {"branch_energy", "diffusion_lead", "cold_capacity_loss"}
         return (
             *((self._temperature, Law(cell.arrhenius, "coldness")) if cold else ()),
+            Law(time_scale.pack_step, "pack_step"),
             Law(cell.locate, "level", "recovery", "drain"),
             *self._if("cold_capacity_loss", Law(cell.chill, "level", "drain")),
             *self._if(
@@ -139,6 +144,7 @@ class BatteryEquivalentCircuit(BatteryBase):
             Law(cell.branches, "resistances", "spans", tabular=True),
             *self._if("branch_factor", Law(cell.vary_with_charge, "resistances", tabular=True)),
             *self._if("branch_energy", Law(cell.vary_with_temperature, "resistances", "spans", tabular=True)),
+            *((Law(time_scale.hasten, "spans", "missed"),) if self._pairs else ()),
             Law(cell.reduce_circuit, "cell_voltage", "cell_resistance", "blends", tabular=True),
             Law(cell.stack, *SOURCE_SIGNALS),
         )
@@ -146,6 +152,7 @@ class BatteryEquivalentCircuit(BatteryBase):
     def laws(self) -> Sequence[Law]:
         return (
             Law(cell.count_charge, "state_of_charge", "cell_current", "stored_current"),
+            *((Law(time_scale.catch_up, "polarization", "last_resistances"),) if self._pairs_drift else ()),
             Law(cell.polarize, "polarization"),
             *self._if("diffusion_lead", Law(cell.diffuse, "depletion")),
             *self._if("thermal_resistance", Law(cell.warm, "temperature", tabular=True)),

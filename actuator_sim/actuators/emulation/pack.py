@@ -9,115 +9,16 @@ from typing import Any, ClassVar
 import warp as wp
 
 from actuator_sim.actuators.bus import consumer_current
+from actuator_sim.actuators.emulation import protection
 from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.part import Part
 from actuator_sim.errors import ConfigError
-from actuator_sim.flags import Cutoff
 from actuator_sim.parameters import Parameter
-
-_ROUNDING = 0.9999  # a float32 sum of ticks may fall just short of a delay
-_TIMERS = ("low_for", "high_for", "heavy_for", "hot_for", "off_for")  # [s]
-_COOLING = 5.0  # how far under its limit [K] a hot pack must be to recover
 
 
 @wp.func
 def _finite_load(load_current: float) -> float:
     return wp.where(wp.abs(load_current) < 1.0e6, load_current, 0.0)
-
-
-@wp.func
-def _elapsed(time: float, delay: float) -> bool:
-    return time > 0.0 and time >= delay * _ROUNDING
-
-
-@wp.func
-def _trip(
-    tripped: int,
-    low_for: float,
-    high_for: float,
-    heavy_for: float,
-    hot_for: float,
-    charge_level: float,
-    cutoff_delay: float,
-    overvoltage_delay: float,
-    overcurrent_delay: float,
-    overtemperature_delay: float,
-) -> int:
-    if tripped != 0:
-        return tripped
-    if _elapsed(heavy_for, overcurrent_delay):
-        return Cutoff.OVER_CURRENT
-    if _elapsed(hot_for, overtemperature_delay):
-        return Cutoff.OVER_TEMPERATURE
-    if _elapsed(high_for, overvoltage_delay):
-        return Cutoff.OVER_VOLTAGE
-    if _elapsed(low_for, cutoff_delay):
-        return Cutoff.UNDER_VOLTAGE
-    return wp.where(charge_level <= 0.0, Cutoff.EMPTY, 0)
-
-
-@wp.func
-def _recover(
-    tripped: int,
-    off_for: float,
-    source_voltage: float,
-    cells: float,
-    charge_level: float,
-    cell_temperature: float,
-    charging: bool,
-    connected: float,
-    off_time: float,
-    cutoff_voltage: float,
-    overvoltage: float,
-    overtemperature: float,
-    cutoff_latch: float,
-    overvoltage_latch: float,
-    overcurrent_latch: float,
-    overtemperature_latch: float,
-) -> tuple[int, int, float]:
-    clear = False
-    if tripped == Cutoff.UNDER_VOLTAGE:
-        clear = cutoff_latch == 0.0 and source_voltage > cutoff_voltage * cells
-    elif tripped == Cutoff.OVER_VOLTAGE:
-        clear = overvoltage_latch == 0.0 and source_voltage < overvoltage * cells
-    elif tripped == Cutoff.OVER_CURRENT:
-        clear = overcurrent_latch == 0.0
-    elif tripped == Cutoff.OVER_TEMPERATURE:
-        clear = overtemperature_latch == 0.0 and cell_temperature < overtemperature - _COOLING
-    elif tripped == Cutoff.EMPTY:
-        clear = charge_level > 0.0
-    revived = charging and (tripped == Cutoff.UNDER_VOLTAGE or tripped == Cutoff.EMPTY)
-    cause = wp.where(revived or (clear and _elapsed(off_for, off_time)), 0, tripped)
-    cutoff = wp.where(connected == 0.0, Cutoff.DISCONNECTED, cause)
-    return cause, cutoff, wp.where(cutoff == 0, 1.0, 0.0)
-
-
-@wp.func
-def _watch(
-    tripped: int,
-    low_for: float,
-    high_for: float,
-    heavy_for: float,
-    hot_for: float,
-    off_for: float,
-    powered: float,
-    bus_voltage: float,
-    current: float,
-    cells: float,
-    cell_temperature: float,
-    cutoff_voltage: float,
-    overvoltage: float,
-    overcurrent: float,
-    overtemperature: float,
-    dt: float,
-) -> tuple[float, float, float, float, float]:
-    """Time how long each limit has been passed without a break, and how long the pack has been off."""
-    if powered == 0.0:
-        return 0.0, 0.0, 0.0, 0.0, wp.where(tripped != 0, off_for + dt, 0.0)
-    low = wp.where(bus_voltage < cutoff_voltage * cells, low_for + dt, 0.0)
-    high = wp.where(bus_voltage > overvoltage * cells, high_for + dt, 0.0)
-    heavy = wp.where(wp.abs(current) > overcurrent, heavy_for + dt, 0.0)
-    return low, high, heavy, wp.where(cell_temperature > overtemperature, hot_for + dt, 0.0), 0.0
 
 
 @wp.func
@@ -216,7 +117,7 @@ class Pack(Part):
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
         "load_power": Parameter("Constant power for the computer and sensors.", "W", 0.0, minimum=0),
-        "time_scale": Parameter("Speeds up charge and heat, not sag.", "", 1.0, minimum=0, maximum=1e6),
+        "time_scale": Parameter("Seconds of charge and heat that pass in a real one.", "", 1.0, minimum=0, maximum=1e6),
         "cutoff_voltage": Parameter("Under-voltage limit, per cell where there are cells.", "V", 0.0, minimum=0),
         **_protection("cutoff", "under-voltage", 0.1, False),
         "overvoltage": Parameter("Over-voltage limit, per cell where there are cells.", "V", math.inf, positive=True),
@@ -227,14 +128,9 @@ class Pack(Part):
         **_protection("overtemperature", "over-temperature", 1.0, False),
         "off_time": Parameter("Least time for which a tripped pack stays off.", "s", 2.0, minimum=0),
     }
-    STATE: ClassVar[Mapping[str, Field]] = {"tripped": Field(wp.int32), **dict.fromkeys(_TIMERS, Field())}
-    GATE = (
-        Law(_trip, "tripped"),
-        Law(_recover, "tripped", "cutoff", "powered"),
-        Law(_other_power, "other_power"),
-    )
+    STATE: ClassVar[Mapping[str, Field]] = protection.STATE
+    OTHER_POWER = Law(_other_power, "other_power")
     SCALE_TIME = Law(_scale_time, "time_scale")
-    WATCH = Law(_watch, *_TIMERS)
 
     def __init__(self, **parameters: Any) -> None:
         self._adopt(**parameters)
