@@ -30,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     per_joint(robot, "--pose", "first position, rad or m", least=float("-inf"))
     robot.add_argument("--height", type=number(), metavar="M", help="first height of the base (default: on the floor)")
     per_joint(robot, "--armature", "rotor inertia at the joint, kg·m² (default: the model's, else 0.01)")
+    per_joint(robot, "--damping", "viscous friction, N·m·s/rad (default: the model's)")
+    per_joint(robot, "--max-effort", "effort limit, N·m (default: the model's)")
     robot.add_argument("--hold", action="store_true", help="keep the first pose until a controller takes over")
 
     servo = parser.add_argument_group("the robot's own PD on joint_commands, to which joint_efforts is added")
@@ -55,7 +57,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=number(0, 1e3),
         default=0,
         metavar="S",
-        help="also wait for the controller: never run more than this past the stamp of its last joint_commands",
+        help="also wait for the controller: run no more than this past its last joint_commands",
+    )
+    time.add_argument(
+        "--effort-timeout",
+        type=number(0, 1e3),
+        default=0.5,
+        metavar="S",
+        help="an effort that is not renewed for this long becomes 0; 0 for never (default: 0.5)",
     )
     add_ros_arguments(parser)
 
@@ -74,24 +83,23 @@ def run(arguments: argparse.Namespace) -> int:
     model = load_model(
         arguments.model, period=period, floating_base=arguments.floating_base, keyframe=arguments.keyframe
     )
-    if missing := model.missing_meshes:
-        shown = ", ".join(missing[:3]) + (", ..." if len(missing) > 3 else "")
-        print(
-            f"actuator_sim plant: left out {len(missing)} meshes that are missing or not STL or OBJ ({shown}). "
-            "Their links have no such shape to collide with.",
-            file=sys.stderr,
-        )
-    settings = {name: getattr(arguments, name) or () for name in ("pose", "armature", "kp", "kd")}
-    robot = Robot(model, period, height=arguments.height, **settings)
+    per_joint = ("pose", "armature", "damping", "max_effort", "kp", "kd")
+    robot = Robot(
+        model, period, height=arguments.height, **{name: getattr(arguments, name) or () for name in per_joint}
+    )
+    for note in robot.notes:
+        print(f"Note: {note}", file=sys.stderr)
     options = PlantOptions(
         rate=arguments.rate,
         sensor_rate=arguments.sensor_rate,
         lockstep=lockstep,
         speed=arguments.speed,
         command_period=arguments.command_period,
+        effort_timeout=arguments.effort_timeout,
         hold=arguments.hold,
     )
     with ExitStack() as stack:
-        redraw = stack.enter_context(open_viewer(robot, show_inertia=bool(missing))) if arguments.viewer else None
+        viewer = open_viewer(robot, show_inertia=bool(model.missing_meshes))
+        redraw = stack.enter_context(viewer) if arguments.viewer else None
         run_plant(robot, options, arguments.ros_args, redraw)
     return 0

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
+from xml.parsers import expat
 
 import mujoco
 
+from actuator_sim.demo.inertias import mend_inertias, state_urdf_masses
+from actuator_sim.demo.meshes import compiles, drop_textures, mend_meshes
+from actuator_sim.demo.urdf import parse_urdf
 from actuator_sim.errors import UserError, suggest
 
-_MESH_FORMATS = (".stl", ".obj", ".msh")
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 
 
@@ -24,31 +25,40 @@ class Model:
 
     physics: Any
     """The ``mujoco.MjModel``."""
+    is_urdf: bool
     joints: list[str]
     """The hinge and slide joints, which take effort. Ball joints stay passive."""
     keyframe: dict[str, Any]
     """Coordinates of each joint in the chosen keyframe; empty where the file has none."""
     missing_meshes: list[str]
     """Mesh files that could not be used. Their shapes are left out."""
+    notes: list[str]
+    """What was mended or left out, for the user."""
 
 
 def load_model(path: Path, *, period: float, floating_base: bool = False, keyframe: str | None = None) -> Model:
     """Compile ``path`` with a physics step that divides ``period`` [s]. A free robot gets a floor if it has none."""
-    document = _read_xml(path)
-    is_urdf = document.tag == "robot"
+    urdf = _read_urdf(path)
     mujoco.set_mju_user_warning(lambda _: None)  # or it writes a log file here; Robot.step reports those that matter
     missing: list[str] = []
+    notes: list[str] = []
     try:
-        spec = _parse_urdf(document) if is_urdf else mujoco.MjSpec.from_file(str(path))
-        missing = _locate_meshes(spec, path.resolve().parent)
+        spec, notes = (_parse_mjcf(path), []) if urdf is None else parse_urdf(urdf)
         for number, joint in enumerate(spec.joints):
             joint.name = joint.name or f"joint_{number}"
         joints = [joint.name for joint in spec.joints if joint.type in _SCALAR_JOINTS]
         if not joints:
             raise UserError(f"{path} has no revolute, continuous or prismatic joint to drive")
+        if urdf is not None or not compiles(spec):
+            folder = path.resolve().parent
+            for number, body in enumerate(spec.bodies):
+                body.name = body.name or f"body_{number}"
+            drop_textures(spec, folder)
+            missing, mesh_notes = mend_meshes(spec, folder, shapes_have_mass=urdf is None)
+            notes += mesh_notes + ([] if urdf is None else state_urdf_masses(spec)) + mend_inertias(spec)
         pose = _take_keyframe(spec, keyframe)
         root = spec.joint(joints[0]).parent
-        while root.parent.name != "world":
+        while root.parent.name != "world" and not _is_free(root):
             root = root.parent
         if floating_base and not _is_free(root):
             if root.joints:
@@ -56,81 +66,50 @@ def load_model(path: Path, *, period: float, floating_base: bool = False, keyfra
                     f"{path} cannot have a floating base: joint '{root.joints[0].name}' ties it to the world"
                 )
             root.add_freejoint()
-        if is_urdf:
-            spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-            for geom in spec.geoms:  # URDF cannot say which links may overlap, so links only touch the floor
-                geom.conaffinity = 0
         if _is_free(root) and not any(geom.type == mujoco.mjtGeom.mjGEOM_PLANE for geom in spec.geoms):
             _add_floor(spec)
         spec.option.timestep = period / math.ceil(period / spec.option.timestep - 1e-9)
         spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ACTUATION)  # the file's own servos would fight ours
-        return Model(spec.compile(), joints, pose, missing)
+        return Model(spec.compile(), urdf is not None, joints, pose, missing, notes)
     except UserError:
         raise
     except ValueError as error:
-        note = f" (these meshes were left out: {', '.join(missing)})" if missing else ""
-        raise UserError(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}{note}") from None
+        raise UserError("\n  ".join((f"MuJoCo cannot load {path}: {' '.join(str(error).split())}", *notes))) from None
 
 
-def _read_xml(path: Path) -> ElementTree.Element:
+def _read_urdf(path: Path) -> ElementTree.Element | None:
+    """Return a URDF's top element, or ``None`` for an MJCF file, whose XML is for MuJoCo to judge."""
     if not path.is_file():
         raise UserError(f"no such model file: {path}")
+    tags: list[str] = []
+    tree = ElementTree.TreeBuilder()
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        tags.append(tag)
+        tree.start(tag, attributes)
+
+    parser = expat.ParserCreate()  # like ROS's own, it takes a prefix such as <sensor:camera> that was never declared
+    parser.StartElementHandler, parser.EndElementHandler = start, tree.end
     try:
-        root = ElementTree.parse(path).getroot()
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise UserError(f"{path} is not valid XML: {error}") from None
-    if any("xacro" in element.tag for element in root.iter()):
+        parser.Parse(path.read_bytes().lstrip(), True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        if tags[:1] != ["mujoco"]:
+            raise UserError(f"{path} is not valid XML: {error}") from None
+    if any("xacro" in tag for tag in tags):
         raise UserError(f"{path} holds xacro macros. Expand them first: xacro {path.name} > robot.urdf")
-    if root.tag not in ("robot", "mujoco"):
-        raise UserError(f"{path} is neither URDF nor MJCF: its top element is <{root.tag}>, not <robot> or <mujoco>")
-    return root
+    if tags[0] not in ("robot", "mujoco"):
+        raise UserError(f"{path} is neither URDF nor MJCF: its top element is <{tags[0]}>, not <robot> or <mujoco>")
+    return tree.close() if tags[0] == "robot" else None
 
 
-def _parse_urdf(document: ElementTree.Element) -> Any:
-    """Parse with the meshes' folders kept, which MuJoCo 3.3 strips by default."""
-    parent = document
-    for tag in ("mujoco", "compiler"):
-        found = parent.find(tag)
-        parent = ElementTree.SubElement(parent, tag) if found is None else found
-    parent.set("strippath", "false")
-    return mujoco.MjSpec.from_string(ElementTree.tostring(document, encoding="unicode"))
+def _parse_mjcf(path: Path) -> Any:
+    if path.suffix != ".xml":
+        raise UserError(f"MuJoCo reads MJCF only from a file whose name ends in .xml: rename {path}")
+    return mujoco.MjSpec.from_file(str(path))
 
 
 def _is_free(body: Any) -> bool:
     return any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in body.joints)
-
-
-def _candidates(name: str, folder: Path, mesh_folder: str) -> Iterator[Path]:
-    """Yield the places where the mesh called ``name`` by a model in ``folder`` may be."""
-    if name.startswith("package://"):
-        package, _, inside = name.removeprefix("package://").partition("/")
-        for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
-            yield Path(prefix, "share", package, inside)
-        for above in (folder, *folder.parents):  # a source checkout, whatever its folder is called
-            yield above / package / inside
-            yield above / inside
-    else:
-        yield folder / mesh_folder / name.removeprefix("file://")
-        yield folder / name
-    yield folder / mesh_folder / Path(name).name
-
-
-def _locate_meshes(spec: Any, folder: Path) -> list[str]:
-    """Point each mesh at its file, remove those with no readable file and their shapes, and return their names."""
-    missing = []
-    for mesh in [mesh for mesh in spec.meshes if mesh.file]:
-        places = _candidates(mesh.file, folder, spec.meshdir)
-        found = next((place for place in places if place.suffix.lower() in _MESH_FORMATS and place.is_file()), None)
-        if found:
-            mesh.file = str(found)
-            continue
-        missing.append(Path(mesh.file).name)
-        name = mesh.name or Path(mesh.file).stem
-        for geom in [geom for geom in spec.geoms if geom.meshname == name]:
-            spec.delete(geom)
-        spec.delete(mesh)
-    spec.strippath = False
-    return missing
 
 
 def _take_keyframe(spec: Any, name: str | None) -> dict[str, Any]:

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.config.patterns import select_joints
+from actuator_sim.demo import actuation
 from actuator_sim.demo.model import Model
 from actuator_sim.errors import UserError
+from actuator_sim.offline.output import listing
 
 Array = NDArray[np.float64]
 Settings = Sequence[tuple[str, float]]
@@ -18,13 +20,17 @@ Settings = Sequence[tuple[str, float]]
 
 DEFAULT_ARMATURE = 0.01
 """Rotor inertia [kg·m²] of a joint whose file gives none. Without any, a light link is unstable under usual gains."""
+_NOTED_ARMATURE = 0.1
+"""Share of a joint's inertia past which the default armature is pointed out."""
+_NOTED_DAMPING = 1e-3
+"""Share of a joint's effort limit, lost at 1 rad/s or m/s, past which its damping is pointed out."""
 
 
 class Robot:
     """The simulation. Write ``effort``, and ``targets`` for the robot's own PD, then call ``step``.
 
-    With ``kp`` or ``kd``, each physics step applies ``kp·(q* − q) + kd·(v* − v) + feedforward + effort``, within the
-    model's effort limits, to the joints that have had a command. Otherwise it applies ``effort`` as it is.
+    With ``kp`` or ``kd``, each physics step applies ``kp·(q* − q) + kd·(v* − v) + feedforward + effort`` to the joints
+    that have had a command. Otherwise it applies ``effort``. Either is kept within ``effort_limits``.
     """
 
     def __init__(
@@ -35,6 +41,8 @@ class Robot:
         pose: Settings = (),
         height: float | None = None,
         armature: Settings = (),
+        damping: Settings = (),
+        max_effort: Settings = (),
         kp: Settings = (),
         kd: Settings = (),
     ) -> None:
@@ -53,12 +61,18 @@ class Robot:
         self._coordinates, self._dofs = physics.jnt_qposadr[ids], physics.jnt_dofadr[ids]
         self._substeps = round(period / physics.opt.timestep)
         self._kp, self._kd = self._spread("--kp", kp, np.zeros(count)), self._spread("--kd", kd, np.zeros(count))
-        self._limits = np.where(physics.jnt_actfrclimited[ids], physics.jnt_actfrcrange[ids].T, [[-np.inf], [np.inf]])
-        own = physics.dof_armature[self._dofs]
-        physics.dof_armature[self._dofs] = self._spread(
-            "--armature", armature, np.where(own > 0, own, DEFAULT_ARMATURE)
-        )
-        mujoco.mj_setConst(physics, self.data)
+        stated = actuation.effort_limits(physics)[:, ids]
+        # A URDF must state a limit, so it is often a placeholder. It is not put above the node's own limits.
+        own = stated if self.has_pd or not model.is_urdf else np.full((2, count), [[-np.inf], [np.inf]])
+        given = self._spread("--max-effort", max_effort, np.full(count, np.nan))
+        self.effort_limits: Array = np.where(np.isnan(given), own, [-given, given])
+        """Rows of the least and the most effort."""
+        self.notes = list(model.notes)
+        """What the user should know of how the model is simulated."""
+        actuation.move_to_joints(physics)
+        self._set_damping(damping, np.abs(stated).max(axis=0))
+        self._set_armature(armature, actuation.has_rotor(physics)[ids])
+        self._note_gravity_compensation()
 
         self.root = int(physics.body_rootid[physics.jnt_bodyid[ids[0]]])
         first = physics.body_jntadr[self.root]
@@ -105,8 +119,9 @@ class Robot:
         """Advance one period."""
         started = self.data.time
         self.applied_effort[:] = 0
+        least, most = self.effort_limits
         for _ in range(self._substeps):
-            effort = np.clip(self._pd() + self.effort, *self._limits) if self.has_pd else self.effort
+            effort = np.minimum(np.maximum(self._pd() + self.effort if self.has_pd else self.effort, least), most)
             self.data.qfrc_applied[self._dofs] = effort
             self.applied_effort += effort / self._substeps
             mujoco.mj_step(self.physics, self.data)
@@ -128,6 +143,40 @@ class Robot:
             values[np.isin(self.joints, select_joints([pattern], self.joints, option))] = value
         return values
 
+    def _set_damping(self, damping: Settings, strength: Array) -> None:
+        own = self.physics.dof_damping[self._dofs]
+        given = self._spread("--damping", damping, np.full(len(own), np.nan))
+        self.physics.dof_damping[self._dofs] = np.where(np.isnan(given), own, given)
+        noted = np.isnan(given) & (own > _NOTED_DAMPING * np.where(np.isfinite(strength), strength, 0))
+        if noted.any():
+            self.notes.append(
+                f"the model damps these joints, in N·m·s/rad: {self._listed(noted, own)}. The motors pay for that as "
+                "friction. If it stands for a controller's kd, give --damping 0 and put it in the drive's kd or --kd"
+            )
+
+    def _set_armature(self, armature: Settings, has_rotor: NDArray[np.bool_]) -> None:
+        physics, own = self.physics, self.physics.dof_armature[self._dofs]
+        given = self._spread("--armature", armature, np.full(len(own), np.nan))
+        assumed = np.isnan(given) & (own == 0) & has_rotor
+        physics.dof_armature[self._dofs] = np.where(assumed, DEFAULT_ARMATURE, np.where(np.isnan(given), own, given))
+        mujoco.mj_setConst(physics, self.data)
+        shares = DEFAULT_ARMATURE / physics.dof_M0[self._dofs]
+        if (noted := assumed & (shares > _NOTED_ARMATURE)).any():
+            self.notes.append(
+                f"the model gives no rotor inertia, and the assumed {DEFAULT_ARMATURE:g} kg·m² is this share of a "
+                f"joint's inertia: {self._listed(noted, shares, '.0%')}. Give the true figures with --armature"
+            )
+
+    def _note_gravity_compensation(self) -> None:
+        physics = self.physics
+        if (lifted := np.flatnonzero(physics.body_gravcomp)).size and not physics.jnt_actgravcomp.all():
+            names = listing(physics.body(body).name or f"body_{body}" for body in lifted)
+            self.notes.append(f"the model's gravcomp carries these links, so the motors draw nothing for it: {names}")
+
+    def _listed(self, which: NDArray[np.bool_], values: Array, form: str = ".3g") -> str:
+        largest_first = [joint for joint in np.argsort(-values, kind="stable") if which[joint]]
+        return listing((f"{self.joints[joint]} {values[joint]:{form}}" for joint in largest_first), 4)
+
     def _set_pose(self, pose: Settings, ids: list[int]) -> None:
         """Start inside the joint limits, since MuJoCo throws a joint that starts outside them."""
         low, high = np.where(self.physics.jnt_limited[ids], self.physics.jnt_range[ids].T, [[-np.inf], [np.inf]])
@@ -136,6 +185,20 @@ class Robot:
             if not least <= value <= most:
                 raise UserError(f"--pose: {value:g} is outside the limits of '{name}', {least:g} to {most:g}")
         self.data.qpos[self._coordinates] = position
+        self._place_followers()
+
+    def _place_followers(self) -> None:
+        """Start each joint that is coupled to another, such as a URDF's mimic joint, where its leader puts it."""
+        physics, position = self.physics, self.data.qpos
+        coupled = (physics.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)) & (physics.eq_obj2id >= 0) & physics.eq_active0
+        for _ in (couplings := np.flatnonzero(coupled)):  # a leader may itself follow one that comes later
+            before = position.copy()
+            for coupling in couplings:
+                follower, leader = physics.jnt_qposadr[[physics.eq_obj1id[coupling], physics.eq_obj2id[coupling]]]
+                moved = np.polyval(physics.eq_data[coupling, 4::-1], position[leader] - physics.qpos0[leader])
+                position[follower] = physics.qpos0[follower] + moved
+            if np.array_equal(position, before):
+                break
 
     def _lowest_point(self) -> float:
         """Return the height [m] of the robot's lowest colliding shape above the floor."""

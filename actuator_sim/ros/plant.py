@@ -17,9 +17,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
 
+from actuator_sim.demo.pacing import Pacing
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY
-from actuator_sim.loop.routes import Match, Router, copy
-from actuator_sim.loop.wire import BadMessage, JointStateLayout, JointStateWriter, clock_message
+from actuator_sim.loop.routes import Index, Match, Router, copy
+from actuator_sim.loop.wire import BadMessage, JointStateLayout, JointStateWriter, clock_message, read_clock
 from actuator_sim.ros.session import session
 from actuator_sim.ros.waiting import Inbox, Stop, Waiter, raw_publisher
 
@@ -34,7 +35,13 @@ _AT_POSE = 0.01
 """A target this near [rad or m] to the held pose may ask for no effort, since it can be within an encoder's count."""
 _SETTLE_TIME = 0.5
 """Seconds of answers to such a target after which a held robot is let go: by then the node has heard it too."""
+_FEWEST_STATES = 3
+"""However short its timeout, an effort stands for this many states."""
+_ROUNDING = 1e-5
+"""Share by which a limit that the node holds in 32 bits may pass the model's."""
 _QUEUE = 256
+_EFFORT = "joint_efforts with the stamp of the last state. Is the node running? --mode realtime does not wait"
+_COMMAND = "joint_commands, because of --command-period, which must be no shorter than the controller's period"
 _SENTINELS = np.array([[LARGEST_POSITION], [LARGEST_VELOCITY], [math.inf]])
 """As in the node, a position, velocity or feedforward target of this size or more is not commanded."""
 # Deep enough that a recorder which is briefly starved loses nothing.
@@ -48,6 +55,7 @@ class Simulation(Protocol):
     joints: list[str]
     effort: Array
     applied_effort: Array
+    effort_limits: Array
     targets: Array
     has_pd: bool
     floating: bool
@@ -70,6 +78,7 @@ class PlantOptions:
     lockstep: bool
     speed: float
     command_period: float
+    effort_timeout: float
     hold: bool
 
 
@@ -77,6 +86,7 @@ class PlantOptions:
 class _Route:
     layout: JointStateLayout
     plans: list[Any]
+    columns: Index
 
 
 def _router(joints: Sequence[str], fields: Mapping[str, Array]) -> Router[_Route]:
@@ -89,7 +99,7 @@ def _router(joints: Sequence[str], fields: Mapping[str, Array]) -> Router[_Route
                 if len(values) not in (0, count):
                     raise BadMessage(f"'{field}' has not one value a name")
                 plans.append(match.copier(values if len(values) else np.full(count, math.nan), fields[field]))
-        return _Route(layout, plans)
+        return _Route(layout, plans, match.columns)
 
     router = Router(joints, plan)
     return router
@@ -100,8 +110,15 @@ class _Plant:
         self._robot, self._options, self._log = robot, options, node.get_logger()
         self._held, self._answered = options.hold, False
         self._told_to_stay = False
-        self._tick = self._stamp = self._commanded_until = self._answers_to_stay = 0
+        self._tick = self._stamp = self._answers_to_stay = 0
+        self._silent_since = 0.0
         self._warned: set[str] = set()
+        self._pacing = Pacing(round(options.command_period * 1e9))
+        # In simulated time, which runs faster than the node's answers come when the plant is sped up.
+        timeout = options.effort_timeout * (1 if options.lockstep else max(1, options.speed))
+        self._effort_life = round(max(timeout, _FEWEST_STATES / options.rate) * 1e9)
+        self._effort_stamps = np.zeros(len(robot.joints), np.int64)
+        self._next_expiry = 0 if timeout else math.inf
 
         self._send_clock = raw_publisher(node.create_publisher(Clock, "/clock", 1))
         self._send_state = raw_publisher(node.create_publisher(JointState, "joint_states", _PUBLISHED))
@@ -117,16 +134,18 @@ class _Plant:
         def subscribe(topic: str) -> Inbox:
             return Inbox(node.create_subscription(JointState, topic, lambda _: None, _SUBSCRIBED))
 
-        self._inputs = [(subscribe("joint_efforts"), _router(robot.joints, {"effort": robot.effort}), self._on_effort)]
+        self._inputs = [(subscribe("joint_efforts"), self._on_effort)]
+        self._efforts = _router(robot.joints, {"effort": robot.effort})
+        self._targets = _router(robot.joints, dict(zip(("position", "velocity", "effort"), robot.targets, strict=True)))
         if robot.has_pd or options.command_period or options.hold:
-            targets = dict(zip(("position", "velocity", "effort"), robot.targets, strict=True))
-            self._inputs.append((subscribe("joint_commands"), _router(robot.joints, targets), self._on_command))
-        self._waiter = Waiter(node, [inbox for inbox, _, _ in self._inputs])
+            self._commands = subscribe("joint_commands")
+            self._inputs.append((self._commands, self._on_command))
+        self._waiter = Waiter(node, [inbox for inbox, _ in self._inputs])
 
     def run(self, stop: Stop, redraw: Callable[[], bool] | None) -> None:
         options = self._options
         self._advance_time()
-        due = sent = stepped = time.monotonic()
+        due = sent = stepped = self._silent_since = time.monotonic()
         while not stop.requested:
             if redraw and not redraw():
                 self._log.info("stopping, because the viewer was closed")
@@ -137,6 +156,8 @@ class _Plant:
                 if now - sent >= _RESEND_TIME:
                     self._publish()
                     sent = now
+                if awaited is _COMMAND and self._release(now):
+                    continue
                 if now - stepped >= _NOTICE_TIME:
                     self._warn(f"still waiting for {awaited}")
                 self._waiter.wait(int(1e9 * (sent + _RESEND_TIME - now)))
@@ -145,20 +166,37 @@ class _Plant:
             else:
                 if not options.lockstep and now - due > _CATCH_UP_TIME:
                     self._warn("fell behind real time. If the machine is too slow for this, lower --rate or --speed")
+                if self._stamp >= self._next_expiry:
+                    self._expire_efforts()
                 if not self._held:
                     self._robot.step()
                 self._advance_time()
                 speed = options.speed or (1.0 if self._held else math.inf)
                 due = max(due + 1 / (options.rate * speed), now - _CATCH_UP_TIME)
-                sent = stepped = now
+                sent = stepped = self._silent_since = now
 
     def _awaited(self) -> str:
         """Name what must arrive before the next step, if anything."""
         if self._options.lockstep and not self._answered:
-            return "joint_efforts with the stamp of the last state. Is the node running? --mode realtime does not wait"
-        if self._options.command_period and not self._held and self._stamp >= self._commanded_until:
-            return "joint_commands stamped in simulated time, because of --command-period"
+            return _EFFORT
+        if self._options.command_period and not self._held and self._stamp >= self._pacing.until:
+            return _COMMAND
         return ""
+
+    def _release(self, now: float) -> bool:
+        if not self._commands.has_publisher():
+            self._silent_since = now
+        if released := self._pacing.release(self._stamp, now - self._silent_since):
+            self._warn("the controller seems to be waiting for /clock, so time runs on for one more --command-period")
+        return released
+
+    def _expire_efforts(self) -> None:
+        """Drop each effort that its sender has stopped renewing."""
+        effort, stale = self._robot.effort, self._effort_stamps + self._effort_life <= self._stamp
+        if effort[stale].any():
+            self._warn("joint_efforts has stopped for some joints, so their efforts are 0 until it comes again")
+            effort[stale] = 0
+        self._next_expiry = int(self._effort_stamps[~stale].min(initial=self._stamp)) + self._effort_life
 
     def _advance_time(self) -> None:
         self._tick += 1  # the first stamp is one period, since 0 means "no stamp"
@@ -193,37 +231,53 @@ class _Plant:
         self._odoms.publish(odom)
 
     def _read_inputs(self) -> None:
-        for inbox, router, handle in self._inputs:
+        for inbox, handle in self._inputs:
             for _ in range(_QUEUE):
                 if not (taken := inbox.take()):
                     break
                 try:
-                    handle(*router.find(taken[0]))
+                    handle(taken[0])
                 except BadMessage as cause:
                     self._warn(f"dropping messages on {inbox.topic}: {cause}")
-                if router.strangers:
-                    self._warn(
-                        f"{inbox.topic} names joints that the model lacks, such as {next(iter(router.strangers))}"
-                    )
 
-    def _on_effort(self, route: _Route, stamp: int) -> None:
+    def _find(self, router: Router[_Route], data: bytes, topic: str) -> tuple[_Route, int]:
+        found = router.find(data)
+        if router.strangers:
+            self._warn(f"{topic} names joints that the model lacks, such as {next(iter(router.strangers))}")
+        return found
+
+    def _on_effort(self, data: bytes) -> None:
+        route, stamp = self._find(self._efforts, data, "joint_efforts")
         if self._options.lockstep and stamp != self._stamp:
             return
         self._answered = True
-        effort = self._robot.effort
+        robot, effort = self._robot, self._robot.effort
         copy(route.plans)
-        if not (finite := np.isfinite(effort)).all():
-            effort[~finite] = 0
-            self._warn("taking efforts that are missing or not finite as 0")
+        self._effort_stamps[route.columns] = self._stamp
+        if not ((robot.effort_limits[0] < effort) & (effort < robot.effort_limits[1])).all():
+            self._review_efforts()
         if self._held:
             self._answers_to_stay += self._told_to_stay
             self._held = not effort.any() and self._answers_to_stay < _SETTLE_TIME * self._options.rate
 
-    def _on_command(self, route: _Route, stamp: int) -> None:
-        self._commanded_until = stamp + round(self._options.command_period * 1e9)
+    def _review_efforts(self) -> None:
+        robot, effort = self._robot, self._robot.effort
+        if not (finite := np.isfinite(effort)).all():
+            effort[~finite] = 0
+            self._warn("taking efforts that are missing or not finite as 0")
+        beyond = np.abs(effort) > np.abs(np.clip(effort, *robot.effort_limits)) * (1 + _ROUNDING)
+        if beyond.any() and not robot.has_pd:
+            self._warn(
+                f"joint_efforts is cut to the model's limit on {robot.joints[beyond.argmax()]}, but the node counts "
+                "power for all of it. Give the node that limit, or raise it here with --max-effort"
+            )
+
+    def _on_command(self, data: bytes) -> None:
+        """Any command paces the plant, even one whose arrays only the node, which knows the interfaces, can read."""
+        self._pacing.on_command(read_clock(data), self._stamp)  # a header starts as a Clock does
         robot = self._robot
         if robot.has_pd or self._held:
-            copy(route.plans)
+            copy(self._find(self._targets, data, "joint_commands")[0].plans)
             robot.targets[np.abs(robot.targets) >= _SENTINELS] = math.nan
         if robot.has_pd:
             self._held = False

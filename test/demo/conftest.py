@@ -30,3 +30,20 @@ def flywheel(tmp_path):
 @pytest.fixture
 def robots(shared_data):
     return shared_data / "robots"
+
+
+@pytest.fixture
+def urdf(tmp_path):
+    """Return a function that loads a 2 kg base with a link on a vertical hinge for each (name, link's XML) given."""
+    from actuator_sim.demo.model import load_model
+
+    def load(links, *, joints=None, kind="revolute", more="", floating=False):
+        base = '<mass value="2"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/>'
+        text = f'<robot name="r"><link name="base"><inertial>{base}</inertial></link>'
+        for name, inside in links.items():
+            text += f'<link name="{name}">{inside}</link><joint name="{name}" type="{kind}"><parent link="base"/>'
+            text += f'<child link="{name}"/><axis xyz="0 0 1"/>{(joints or {}).get(name, "")}</joint>'
+        (tmp_path / "robot.urdf").write_text(f"{text}{more}</robot>")
+        return load_model(tmp_path / "robot.urdf", period=0.001, floating_base=floating)
+
+    return load

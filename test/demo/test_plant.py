@@ -158,6 +158,45 @@ def test_own_pd_follows_commands_and_adds_the_nodes_correction(peer):
     assert peer.now <= silent_since + 100_000_000
 
 
+def test_an_effort_that_is_not_renewed_lapses_and_one_that_is_stands(peer):
+    peer.start("--mode=realtime", "--rate=100")
+    peer.until(lambda: peer.states[-1].effort[0], lambda: peer.answer([0.01]))
+    peer.until(lambda: not peer.states[-1].effort[0], lambda: peer.answer([1.0], ["other"]))
+    assert sum(bool(state.effort[0]) for state in peer.states) >= 49  # 0.5 s
+    assert "joint_efforts has stopped" in peer.log.read_text()
+
+
+def test_an_mjcfs_limit_cuts_the_nodes_effort_which_stands_while_it_is_renewed(peer, tmp_path):
+    peer.model = tmp_path / "wheel.xml"
+    peer.model.write_text(
+        '<mujoco><worldbody><body><joint name="spin" damping="0.4"/><geom size="0.3"/></body></worldbody>'
+        '<actuator><motor joint="spin" gear="3" ctrlrange="-1 1"/></actuator></mujoco>'
+    )
+    peer.start("--rate=20", "--speed=0")
+    peer.until(lambda: peer.now > 2 * 10**9, lambda: peer.answer([8.0]))
+    efforts = [state.effort[0] for state in peer.states if nanoseconds(state.header.stamp) > 50_000_000]
+    assert efforts == pytest.approx([3] * len(efforts))
+    assert "cut to the model's limit on spin" in peer.log.read_text() and "--damping 0" in peer.log.read_text()
+
+
+@pytest.mark.parametrize("lag", [3_000_000, 25_000_000])
+def test_a_controller_that_sleeps_on_the_clock_and_stamps_late_keeps_the_plant_running(peer, lag):
+    """As ros2_control's manager does on topic-based hardware. Its first command was lost, and its arrays are short."""
+    period, woke = 10_000_000, [1_000_000]
+
+    def manage():
+        peer.answer([0.0])
+        if peer.now >= woke[-1] + period:
+            woke.append(peer.now)
+            command = JointState(name=["spin", "wheel"], position=[0.0], velocity=[0.0])
+            command.header.stamp.nanosec = max(0, peer.now - lag)
+            peer.commands.publish(command)
+
+    peer.start("--speed=0", "--command-period=0.01")
+    peer.until(lambda: peer.now > 300_000_000, manage)
+    assert len(woke) >= 15  # at least every other period: the plant still waits for it
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -34,6 +34,18 @@ def test_own_pd_adds_feedforward_and_keeps_to_the_effort_limit(flywheel):
     assert advance(robot, 1500).position == pytest.approx([1 + (0.5 + 1.5) / 20], abs=1e-4)
 
 
+def test_a_urdfs_limit_does_not_bound_the_nodes_effort_unless_asked(flywheel):
+    for options, applied in (({}, 9), ({"max_effort": [("spin", 7)]}, 7)):
+        robot = build(flywheel, **options)
+        robot.effort[:] = 9
+        assert advance(robot, 1).applied_effort == pytest.approx([applied])
+
+
+def test_an_assumed_armature_that_matters_is_noted(flywheel):
+    assert "spin 20%" in build(flywheel).notes[-1]
+    assert not any("armature" in note for note in build(flywheel, armature=[("*", 0.01)]).notes)
+
+
 def test_a_floating_base_starts_on_the_floor_and_feels_its_weight(flywheel):
     robot = build(flywheel, floating=True)
     assert robot.base()[0] == pytest.approx([0, 0, 0.1])
