@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def add_common_arguments(parser: argparse.ArgumentParser, log_help: str) -> None:
-    """Add ``logs``, ``output``, ``validate``, ``force`` and ``json``; every file name is a ``Path``."""
+    """Add the logs and the options of every fit. Each file name is a ``Path``."""
     parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help=log_help)
     parser.add_argument(
         "-o",
@@ -35,6 +35,7 @@ def add_common_arguments(parser: argparse.ArgumentParser, log_help: str) -> None
         help="logs to score but not to fit",
     )
     parser.add_argument("--force", action="store_true", help="replace the parameter file and the plot if they exist")
+    parser.add_argument("--keep-poor-fit", action="store_true", help="write even a fit that explains its logs badly")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
 
 
@@ -54,6 +55,13 @@ def check_start(arguments: argparse.Namespace) -> None:
         raise UserError(f"{min(both)} is both fitted and given to --validate, which scores logs left out of the fit")
     for path in (output, plot_path(arguments)):
         check_output(path, arguments.force, [*arguments.logs, *arguments.validate])
+
+
+def refuse_poor_fit(arguments: argparse.Namespace, misses: Sequence[str], remedy: str) -> None:
+    """Stop before anything is written, unless asked not to. ``misses`` are sentences on how the fit fails."""
+    if not arguments.keep_poor_fit:
+        remedy = f"{remedy}. To see the plot and the parameters anyway, give --keep-poor-fit"
+        raise UserError("\n  ".join(("the fit is poor, so nothing was written.", *misses[:10], remedy)))
 
 
 def parameter_text(parameters: Mapping[str, Any], comment: str = "") -> str:

@@ -6,14 +6,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 from actuator_sim.errors import UserError, suggest
 
 if TYPE_CHECKING:
-    from actuator_sim.offline.fit_battery.table import Table
+    from actuator_sim.offline.table import Table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Quantity:
     """How to recognise one quantity in a header."""
 
@@ -32,7 +33,7 @@ _SETTING = "set|setpoint|limit|target|max|min|range"
 QUANTITIES = (
     Quantity(
         "time",
-        r"t|(test |total |elapsed |prog |run )?time|elapsed",
+        r"t|(test |total |elapsed |prog |run )?time|elapsed|test",
         r"time|timestamp|datetime|stamp|seconds|millis|elapsed",
         "step|cycle|delta",
         {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600, "d": 86400},
@@ -54,7 +55,7 @@ QUANTITIES = (
     Quantity(
         "temperature",
         r"(battery |pack |cell )?temp(erature)?",
-        r"temp|temperature",
+        r"temp|temperature|thermistor|thermocouple|ntc",
         f"{_SETTING}|chamber|ambient|room|air|environment",
         {"C": 1, "K": 1, "F": 5 / 9},
         required=False,
@@ -63,7 +64,7 @@ QUANTITIES = (
         "charge",
         r"q|charge|capacity|charge counter|(amp|ampere) hours",
         r"charge|capacity|counter|consumed",
-        "state|design|nominal|energy",
+        "state|design|nominal|energy|cycle count(er)?",
         {"Ah": 1, "mAh": 1e-3, "As": 1 / 3600},
         required=False,
     ),
@@ -72,45 +73,36 @@ ZERO_CELSIUS = {"K": 273.15, "F": 32.0}
 _SPELLINGS = {
     "s": "secs?|seconds?",
     "ms": "msec|millis|milliseconds?",
-    "us": "[µμ]s|usec|micros|microseconds?",
+    "us": "μs|usec|micros|microseconds?",
     "ns": "nsec|nanoseconds?",
     "min": "mins|minutes?",
     "h": "hrs?|hours?",
     "d": "days?",
     "A": "amps?|amperes?",
     "mA": "milliamps?",
-    "uA": "[µμ]a",
+    "uA": "μa",
     "V": "volts?",
     "mV": "millivolts?",
-    "C": "deg ?c|℃|celsius",
+    "C": "degc|celsius",
     "K": "kelvin",
-    "F": "deg ?f|℉|fahrenheit",
-    "Ah": "a[ .·*]h|ahr",
-    "mAh": "ma[ .·*]h",
+    "F": "degf|fahrenheit",
+    "Ah": "a[.·*]h|ahr",
+    "mAh": "ma[.·*]h",
 }
+_PROBE = re.compile(r"t ?\d*\b|t?(aux|bat|case|cell|pack|probe|sensor|surf)")
 _ANY_UNIT = {unit for quantity in QUANTITIES for unit in quantity.units}
 
 
-@dataclass(frozen=True)
-class Column:
-    """A quantity's place in a table."""
-
-    index: int
-    label: str
-    unit: str | None
-    """``None`` where neither the header nor an option gives one."""
-
-
 def _unit(text: str) -> str | None:
-    plain = text.strip(" °º\ufffd").lower()
+    plain = re.sub("[ °º\ufffd]", "", text).lower()
     spelt = (unit for unit in _ANY_UNIT if re.fullmatch(f"{unit.lower()}|{_SPELLINGS.get(unit, unit.lower())}", plain))
     return next(spelt, None)
 
 
 def _parse(header: str) -> tuple[str, str]:
     """Return a header's name, as lower-case words, and its unit: in brackets, after a slash, or the last word."""
-    unit = ""
-    if marked := re.fullmatch(r"(.*?)(?:[(\[]([^()\[\]]*)[)\]]|/(\W?\w{1,3}))", header[:200]):
+    header, unit = normalize("NFKC", header[:200]), ""
+    if marked := re.fullmatch(r"(.*?)(?:[(\[]([^()\[\]]*)[)\]]|/(\W?\w{1,3}))", header):
         header, unit = marked[1], marked[2] or marked[3] or ""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", header).lower())
     if not unit and len(words) > 2 and words[-2] in ("m", "u") and _unit(words[-2] + words[-1]):
@@ -126,7 +118,8 @@ def _candidates(quantity: Quantity, names: list[str]) -> list[int]:
     tests = (
         lambda name, _: re.fullmatch(quantity.usual, name),
         lambda name, _: re.search(rf"\b({quantity.word})\d*\b", name),
-        lambda name, unit: _unit(unit) in quantity.units and (len(name) > 1 or quantity.required or name != unit),
+        # By its unit alone. But a bare C or F is as often a count, a rate or coulombs: "Cycle C", "Rate (C)".
+        lambda name, unit: _unit(unit) in quantity.units and (quantity.required or len(unit) > 1 or _PROBE.match(name)),
     )
     for test in tests:
         found = [
@@ -141,46 +134,29 @@ def _candidates(quantity: Quantity, names: list[str]) -> list[int]:
     return []
 
 
-def find_column(
-    table: Table, quantity: Quantity, chosen: str | None, unit: str | None, notes: list[str]
-) -> Column | None:
-    """Return the column ``chosen`` by name or by number from 1, or else the one that the header points to."""
+def find_columns(table: Table, quantity: Quantity, chosen: str | None) -> list[int]:
+    """Return the column ``chosen`` by name or by number from 1, or else all that the header points to."""
     option, names = f"--{quantity.name}", table.names
     if chosen is None:
-        found = _candidates(quantity, names)
-    elif chosen.lower() == "none":
-        found = []
-    elif chosen.isdecimal() and len(chosen) < 9:
-        if not 1 <= int(chosen) <= (width := max(len(names), len(table.rows[0]))):
-            raise UserError(f"{table.path}: {option} {chosen}: the columns are numbered from 1 to {width}")
-        found = [int(chosen) - 1]
-    else:
-        found = [index for index, name in enumerate(names) if name == chosen] or [
-            index for index, name in enumerate(names) if chosen.lower() in (name.lower(), _parse(name)[0])
-        ]
-        if not found:
-            raise UserError(f"{table.path}: {option}: there is no column {chosen!r}. {suggest(chosen, names)}")
-    if len(found) > 1:
-        listed = " or ".join(f"{names[index]!r} (column {index + 1})" for index in found[:10])
-        doubt = f"the {quantity.name} could be {listed}; choose with {option}"
-        if quantity.name != "charge":
-            raise UserError(f"{table.path}: {doubt}" + ("" if quantity.required else f", or give {option} none"))
-        notes.append(f"no charge counter is used: {doubt}")
-        return None
-    if not found and quantity.required:
-        seen = (
-            f"its header is {', '.join(names):.300}" if names else f"no header is above {', '.join(table.rows[0]):.200}"
-        )
-        raise UserError(
-            f"{table.path}: found no {quantity.name} column; give its name or number with {option} ({seen})"
-        )
+        return _candidates(quantity, names)
+    if chosen.lower() == "none":
+        return []
+    if chosen.isdecimal() and len(chosen) < 9:
+        if not 1 <= int(chosen) <= len(names):
+            raise UserError(f"{table.path}: {option} {chosen}: the columns are numbered from 1 to {len(names)}")
+        return [int(chosen) - 1]
+    found = [index for index, name in enumerate(names) if name == chosen] or [
+        index for index, name in enumerate(names) if chosen.lower() in (name.lower(), _parse(name)[0])
+    ]
     if not found:
-        return None
-    label = names[found[0]] if found[0] < len(names) else f"column {found[0] + 1}"
-    written = _parse(label)[1]
-    if quantity.name == "time" and table.holds_clock(found[0]):
-        return Column(found[0], label, "s")
-    if unit is None and written and (unit := _unit(written)) not in quantity.units:
+        raise UserError(f"{table.path}: {option}: there is no column {chosen!r}. {suggest(chosen, names)}")
+    return found
+
+
+def written_unit(table: Table, quantity: Quantity, column: int) -> str | None:
+    """Return the unit in a column's name, if it has one."""
+    written = _parse(label := table.names[column])[1]
+    if written and _unit(written) not in quantity.units:
         allowed = ", ".join(quantity.units)
-        raise UserError(f"{table.path}: the unit of {label!r} is not one of {allowed}; give it with {option}-unit")
-    return Column(found[0], label, unit)
+        raise UserError(f"{table.path}: the unit of {label!r} is not one of {allowed}; give --{quantity.name}-unit")
+    return _unit(written)

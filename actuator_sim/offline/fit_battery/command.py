@@ -21,7 +21,7 @@ from actuator_sim.config.tree import NO_PRESET
 from actuator_sim.errors import UserError
 from actuator_sim.offline import fit_output
 from actuator_sim.offline.fit_battery.columns import QUANTITIES
-from actuator_sim.offline.output import progress
+from actuator_sim.offline.output import progress, require_tools
 
 if TYPE_CHECKING:
     from actuator_sim.offline.fit_battery.runs import Run
@@ -37,6 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         optional = "" if quantity.required else "; 'none' to use none"
         logs.add_argument(f"--{quantity.name}", metavar="COLUMN", help=f"default: found by name{optional}")
         logs.add_argument(f"--{quantity.name}-unit", choices=list(quantity.units), help="default: the header's")
+    logs.add_argument("--time-format", metavar="FORMAT", help="such as '%%d/%%m/%%Y %%H:%%M:%%S'; default: found")
+    logs.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or , (default: as the numbers show)")
     logs.add_argument("--discharge", choices=["positive", "negative"], help="its sign; default: as the voltage shows")
     add = parser.add_argument_group("the battery").add_argument
     add("--series-cells", type=int, default=1, metavar="N", help="cells in series in the logged pack (default: 1)")
@@ -56,6 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Fit, write the parameter file and the plot, and print the errors."""
     fit_output.check_start(arguments)
+    require_tools("pandas")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", arguments.name):
         raise UserError(f"--name {arguments.name!r} must be a letter, then letters, digits or underscores")
     from actuator_sim.actuators.batteries.equivalent_circuit import BatteryEquivalentCircuit
@@ -66,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
             BatteryEquivalentCircuit.PARAMETERS[key].convert(f"--{key.replace('_', '-')}", value)
     runs, new_runs = _read(arguments.logs, arguments), _read(arguments.validate, arguments)
     _check_alike([*runs, *new_runs])
-    from actuator_sim.offline.fit_battery import plot, score, search
+    from actuator_sim.offline.fit_battery import plot, score, search, verdict
 
     quiet_warp()
     series = arguments.series_cells
@@ -74,8 +77,13 @@ def run(arguments: argparse.Namespace) -> int:
         fit = search.fit(runs, arguments.pairs, arguments.capacity_ah, step)
     fitted = score.score(fit, runs, fit.starts, fit.lags, series)
     left_out = score.validate(fit, runs, new_runs, arguments.initial_state_of_charge, series)
+    for each in (*fitted, *left_out):
+        print(f"{each.log.path}:", *each.log.notes, sep="\n  ", file=sys.stderr)
+    misses, remedy = verdict.judge(fit, runs, fitted)
+    if remedy:
+        fit_output.refuse_poor_fit(arguments, misses, remedy)
 
-    notes = _limits(fit, runs, arguments)
+    notes = [*misses, *_limits(fit, runs, arguments)]
     figures: dict[str, Any] = {
         "rms": score.rms([each.error for each in fitted]),
         "validation_rms": score.rms([each.error for each in left_out]) if left_out else None,
@@ -97,8 +105,6 @@ def run(arguments: argparse.Namespace) -> int:
     parameters = {"batteries": {arguments.name: battery}}
     comment = "\n".join(("Written by `actuator_sim fit battery`. Values are for one cell at 25 °C.", *lines))
     fit_output.write_results(arguments, parameters, comment, plot.draw(fitted, left_out))
-    for each in (*fitted, *left_out):
-        print(f"{each.log.path}:", *each.log.notes, sep="\n  ", file=sys.stderr)
     fit_output.report(arguments, figures, "\n".join(lines))
     return 0
 

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from actuator_sim.errors import UserError
-from actuator_sim.offline.fit_battery.columns import QUANTITIES, ZERO_CELSIUS, Column, Quantity, find_column
-from actuator_sim.offline.fit_battery.table import Array, Table, read_table
+from actuator_sim.offline.clocks import holds_clock, seconds
+from actuator_sim.offline.fit_battery.columns import QUANTITIES, ZERO_CELSIUS, Quantity, find_columns, written_unit
+from actuator_sim.offline.fit_battery.sensors import connected, counted_charge, discharge_current, sensed_temperature
+from actuator_sim.offline.table import Array, Table, read_table
+
+Options = Mapping[str, str | None]
 
 MIN_ROWS = 20
+_SLIPS = (1e-6, 1e-3, 60, 3600)
 _LARGEST = {"time": 1e13, "current": 1e5, "voltage": 1e4, "temperature": 200.0, "charge": 1e7}
 
 
@@ -34,65 +40,110 @@ class Log:
     notes: list[str]
 
 
-def read_log(path: Path, options: Mapping[str, str | None]) -> Log:
-    """Read a log. ``options`` may hold a column for each quantity, ``QUANTITY_unit``, and the sign of ``discharge``."""
+def read_log(path: Path, options: Options) -> Log:
+    """Read a log. ``options`` are the command's: a column for each quantity, ``QUANTITY_unit``, and so on."""
     table, notes = read_table(path), list[str]()
-    columns: dict[str, Column] = {}
+    columns: dict[Quantity, int] = {}
     for quantity in QUANTITIES:
-        name = quantity.name
-        if column := find_column(table, quantity, options.get(name), options.get(f"{name}_unit"), notes):
-            if other := next((other for other, taken in columns.items() if taken.index == column.index), None):
-                raise UserError(f"{path}: {column.label!r} cannot be both the {other} and the {name}; see --{name}")
-            columns[name] = column
-    values = _complete_rows(table, columns, notes)
-    used = []
-    for quantity in QUANTITIES:
-        if quantity.name in values:
-            column = columns[quantity.name]
-            values[quantity.name], unit = _convert(path, quantity, column, values)
-            used.append(f"{quantity.name} from {column.label!r} in {unit}")
+        if (column := _choose(table, quantity, options, notes)) is not None:
+            if other := next((other.name for other, taken in columns.items() if taken == column), None):
+                name = quantity.name
+                raise UserError(
+                    f"{path}: {table.names[column]!r} cannot be both the {other} and the {name}; see --{name}"
+                )
+            columns[quantity] = column
+    raw, units = _read(table, columns, options)
+    whole = np.isfinite([raw["time"], raw["current"], raw["voltage"]]).all(axis=0)
+    whole[whole] = connected(raw["current"][whole], raw["voltage"][whole])
+    if whole.sum() < MIN_ROWS:
+        raise UserError(f"{path}: {whole.sum()} rows have a time, a current and a voltage; a fit needs {MIN_ROWS}")
+    if not whole.all():
+        first = table.cells.index[whole.argmin()]
+        notes.append(f"left out {(~whole).sum()} rows with a missing value or no battery, the first on line {first}")
+
+    values, used = {"row": np.flatnonzero(whole).astype(float)}, []
+    for quantity, column in columns.items():
+        name, numbers, unit = quantity.name, raw.pop(quantity.name)[whole], units[quantity.name]
+        if name == "temperature":
+            numbers = sensed_temperature(numbers, chosen=options.get(name) is not None)
+        if len(known := np.flatnonzero(np.isfinite(numbers))):
+            numbers = np.interp(np.arange(len(numbers)), known, numbers[known])
+            values[name] = _convert(table, quantity, column, numbers, unit, values["row"])
+            used.append(f"{name} from {table.names[column]!r} in {unit or f'{next(iter(quantity.units))} (assumed)'}")
+        else:
+            notes.append(f"{table.names[column]!r} is empty, or has no sensor behind it")
     notes.insert(0, ", ".join(used))
-    values = _in_time_order(path, values, notes)
+    values = _in_time_order(table, values, notes)
     time, voltage = values["time"], values["voltage"]
     if voltage.max() < 0.3:
         raise UserError(f"{path}: {voltage.max():g} V at most is not a battery's; check --voltage and --voltage-unit")
-    current = values["current"] * _discharge_sign(path, values, options.get("discharge"), notes)
-    end = _last_sound_row(current, voltage) + 1
-    if end < len(time):
-        notes.append(f"left out the rows from line {values['line'][end]:.0f} on: the voltage jumps there for no reason")
-    time, current, voltage = time[:end], current[:end], voltage[:end]
-    counted = _counted(time, current, values["charge"][:end], notes) if "charge" in values else None
-    return Log(
-        path, time, current, voltage, values["temperature"][:end] if "temperature" in values else None, counted, notes
-    )
-
-
-def _complete_rows(table: Table, columns: Mapping[str, Column], notes: list[str]) -> dict[str, Array]:
-    """Return the rows that have a time, a current and a voltage, with holes in the other columns filled."""
-    values = dict(zip(columns, table.numbers([column.index for column in columns.values()]), strict=True))
-    whole = np.isfinite([values["time"], values["current"], values["voltage"]]).all(axis=0) & (values["voltage"] > 0)
-    if whole.sum() < MIN_ROWS:
-        raise UserError(
-            f"{table.path}: {whole.sum()} rows have a time, a current and a voltage above 0; a fit needs {MIN_ROWS}"
+    current = discharge_current(table, values, options.get("discharge"), notes)
+    counted, speed = counted_charge(time, current, values["charge"]) if "charge" in values else (None, 1.0)
+    if not 0.8 < speed < 1.25:
+        doubt = (
+            f"it moves {speed:.3g} times as fast as the current says. See --current-unit, --time-unit, --charge-unit"
         )
-    if not whole.all():
-        first = table.lines[whole.argmin()]
-        notes.append(f"left out {(~whole).sum()} rows with a missing value or no voltage, the first on line {first}")
-    kept = {"line": table.lines[whole].astype(float)}
-    for name, column in values.items():
-        known = np.flatnonzero(np.isfinite(column[whole]))
-        if len(known):
-            kept[name] = np.interp(np.arange(whole.sum()), known, column[whole][known])
-        else:
-            notes.append(f"{columns[name].label!r} is empty")
-    return kept
+        # A factor between two units shows that one which was assumed is wrong.
+        if units["charge"] and not (units["time"] and units["current"]) and np.isclose(speed, _SLIPS, 0.2, 0).any():
+            raise UserError(f"{path}: the charge counter has another unit than was assumed: {doubt}")
+        counted = None
+        notes.append(f"the charge counter is not used: {doubt}")
+    return Log(path, time, current, voltage, values.get("temperature"), counted, notes)
 
 
-def _convert(path: Path, quantity: Quantity, column: Column, values: Mapping[str, Array]) -> tuple[Array, str]:
-    """Return a column in the quantity's first unit, and the unit it was read in. A doubtful one is not assumed."""
-    name, usual, numbers = quantity.name, next(iter(quantity.units)), values[quantity.name]
-    peak = np.abs(numbers).max()
-    if column.unit is None:
+def _choose(table: Table, quantity: Quantity, options: Options, notes: list[str]) -> int | None:
+    """Return a quantity's column. Where the header points to several, their contents may settle it."""
+    option, found = f"--{quantity.name}", find_columns(table, quantity, options.get(quantity.name))
+    if quantity.name == "time":
+        found = found or [column for column in table.cells if holds_clock(table, column)]
+        found = _finest_clock(table, quantity, found, options) if len(found) > 1 else found
+    elif len(found) > 1:
+        found = [column for column in found if table.cells[column].nunique() > 1] or found
+    if len(found) > 1:
+        listed = " or ".join(f"{table.names[column]!r} (column {column + 1})" for column in found[:10])
+        doubt = f"the {quantity.name} could be {listed}; choose with {option}"
+        if quantity.name != "charge":
+            raise UserError(f"{table.path}: {doubt}" + ("" if quantity.required else f", or give {option} none"))
+        notes.append(f"no charge counter is used: {doubt}")
+    if not found and quantity.required:
+        seen = ", ".join(f"{name} = {cell}" for name, cell in zip(table.names, table.cells.iloc[0], strict=True))
+        raise UserError(
+            f"{table.path}: found no {quantity.name} in {seen!r:.400}; give its name or number with {option}"
+        )
+    return found[0] if len(found) == 1 else None
+
+
+def _finest_clock(table: Table, time: Quantity, columns: Sequence[int], options: Options) -> list[int]:
+    """Of the columns that run through the log, return the finest if they agree on its length, or else all."""
+    spans, ticks = {}, {}
+    for column in columns:
+        with suppress(UserError):
+            raw, units = _read(table, {time: column}, options)
+            steps = np.diff(raw["time"][np.isfinite(raw["time"])]) * time.units[units["time"] or "s"]
+            if (steps > 0).any() != (steps < 0).any():
+                spans[column], ticks[column] = abs(steps.sum()), np.count_nonzero(steps)
+    agree = spans and max(spans.values()) < 1.01 * min(spans.values()) + 2
+    return [max(ticks, key=ticks.__getitem__)] if agree else list(spans or columns)
+
+
+def _read(table: Table, columns: Mapping[Quantity, int], options: Options) -> tuple[dict[str, Array], Options]:
+    """Return each quantity's numbers and, if an option or the header gives one, their unit."""
+    raw, units = {}, dict[str, str | None]()
+    for quantity, column in columns.items():
+        if quantity.name == "time" and (options.get("time_format") or holds_clock(table, column)):
+            raw["time"], units["time"] = seconds(table, column, options.get("time_format")), "s"
+    plain = {quantity: column for quantity, column in columns.items() if quantity.name not in raw}
+    for quantity, numbers in zip(plain, table.numbers([*plain.values()], options.get("decimal")), strict=True):
+        raw[quantity.name] = numbers
+        units[quantity.name] = options.get(f"{quantity.name}_unit") or written_unit(table, quantity, plain[quantity])
+    return raw, units
+
+
+def _convert(table: Table, quantity: Quantity, column: int, numbers: Array, unit: str | None, rows: Array) -> Array:
+    """Return a column in the quantity's first unit. Without a ``unit`` that one is assumed, unless it is doubtful."""
+    name, peak = quantity.name, np.abs(numbers).max()
+    if unit is None:
+        unit = next(iter(quantity.units))
         if name == "time":
             doubtful = np.median(np.abs(np.diff(numbers))) >= (5 if (numbers % 1 == 0).all() else 600)
             doubtful |= 0 < np.ptp(numbers) < 10  # hours, or a spreadsheet's days
@@ -100,32 +151,29 @@ def _convert(path: Path, quantity: Quantity, column: Column, values: Mapping[str
             doubtful = {"current": peak > 400, "voltage": peak > 900, "temperature": numbers[0] > 55}.get(name, False)
         if doubtful:
             raise UserError(
-                f"{path}: {column.label!r} has no unit, and its values ({numbers[0]:g}, {numbers[1]:g}, ... up to "
-                f"{peak:g}) may not be in {usual}. Give --{name}-unit: one of {', '.join(quantity.units)}"
+                f"{table.path}: {table.names[column]!r} has no unit, and its values ({numbers[0]:g}, {numbers[1]:g}, "
+                f"... up to {peak:g}) may not be in {unit}. Give --{name}-unit: one of {', '.join(quantity.units)}"
             )
-    unit = column.unit or usual
     numbers = (numbers - (numbers[0] if name == "time" else ZERO_CELSIUS.get(unit, 0))) * quantity.units[unit]
     if (wild := (np.abs(numbers) > _LARGEST[name]) | ((name == "temperature") & (numbers < -100))).any():
-        row = wild.argmax()
-        raise UserError(
-            f"{path}, line {values['line'][row]:.0f}: {values[name][row]:g} {unit} is not a believable {name}"
-        )
-    return numbers, unit if column.unit else f"{unit} (assumed)"
+        raise table.fault(column, int(rows[wild.argmax()]), f"is not a believable {name} in {unit}; see --{name}-unit")
+    return numbers
 
 
-def _in_time_order(path: Path, values: dict[str, Array], notes: list[str]) -> dict[str, Array]:
+def _in_time_order(table: Table, values: dict[str, Array], notes: list[str]) -> dict[str, Array]:
     if (np.diff(values["time"]) <= 0).all():  # newest first
         values = {name: column[::-1] for name, column in values.items()}
     time = values["time"] - values["time"][0]
     steps = np.diff(time)
     if (steps < 0).any():
         row = (steps < 0).argmax()
+        line = table.cells.index[int(values["row"][row + 1])]
         raise UserError(
-            f"{path}, line {values['line'][row + 1]:.0f}: time goes back by {-steps[row]:g} s. "
+            f"{table.path}, line {line}: time goes back by {-steps[row]:g} s. "
             "Choose a column that runs through the whole test with --time, or split the file there"
         )
     if time[-1] == 0:
-        raise UserError(f"{path}: time stands still; choose its column with --time")
+        raise UserError(f"{table.path}: time stands still; choose its column with --time")
     if (steps == 0).mean() > 0.3:
         stamps, firsts = np.unique(time, return_index=True)
         tick = np.median(np.diff(stamps))
@@ -134,47 +182,3 @@ def _in_time_order(path: Path, values: dict[str, Array], notes: list[str]) -> di
         time = time + (np.arange(len(time)) - np.repeat(firsts, shares)) * np.repeat(spans, shares)
         notes.append("the clock is coarser than the rows, so rows with one stamp are spread evenly")
     return {**values, "time": time}
-
-
-def _discharge_sign(path: Path, values: Mapping[str, Array], stated: str | None, notes: list[str]) -> float:
-    """Return 1 if the logged current is positive when discharging, else −1. Voltage falls as discharge rises."""
-    current, voltage = values["current"], values["voltage"]
-    taken = np.cumsum(current * np.diff(values["time"], prepend=0))
-    if not np.ptp(taken) or not np.ptp(voltage):
-        raise UserError(f"{path}: no current flows, or the voltage never changes; check --current and --voltage")
-    rises = current[2:] - current[:-2]  # over two rows, in case the voltage answers a row late
-    answers = (rises * (voltage[2:] - voltage[:-2]))[np.abs(rises) > 0.05 * np.abs(current).max()]
-    evidence = -answers.sum() / np.abs(answers).sum() if answers.any() else -np.corrcoef(taken, voltage)[0, 1]
-    found = None if abs(evidence) < 0.7 else "positive" if evidence > 0 else "negative"
-    if not (stated or found):
-        raise UserError(
-            f"{path}: the voltage does not show which sign of current discharges the battery. "
-            "Check the columns, then give --discharge positive or --discharge negative"
-        )
-    if stated and found and stated != found:
-        raise UserError(f"{path}: --discharge {stated}, but the voltage falls when the current is {found}")
-    notes.append(f"discharge is {stated or found}" + ("" if stated else ", since the voltage falls with it"))
-    return 1.0 if (stated or found) == "positive" else -1.0
-
-
-def _counted(time: Array, current: Array, counter: Array, notes: list[str]) -> Array | None:
-    """Return the counter's steps [A·s], if they follow the current wherever the rows are close together."""
-    steps, counted = np.diff(time, prepend=0), 3600 * np.diff(counter, prepend=counter[0])
-    counted[1:][np.abs(counter[1:]) < 0.1 * np.abs(counter[:-1])] = np.nan
-    close = np.isfinite(counted) & (steps <= 1.5 * np.quantile(steps[current != 0], 0.8))
-    flowed = (current * steps)[close]
-    ratio = counted[close] @ np.sign(flowed) / np.abs(flowed).sum() if flowed.any() else 0.0
-    if 0.8 < abs(ratio) < 1.25:
-        return np.asarray(counted * np.sign(ratio))
-    notes.append(
-        f"the charge counter is not used: it moves {abs(ratio):.3g} times as fast as the current says. "
-        "Check --charge-unit, --current-unit and --time-unit"
-    )
-    return None
-
-
-def _last_sound_row(current: Array, voltage: Array) -> int:
-    """Loggers often end with junk as they are unplugged: a jump of over 1 % in the last rows, at rest."""
-    at_rest = np.abs(current[-6:]).max() < 0.02 * np.abs(current).max()
-    jumps = np.flatnonzero(np.abs(voltage[-3:] / np.median(voltage[-6:-3]) - 1) > 0.01)
-    return len(voltage) - 1 if not (at_rest and len(jumps)) else len(voltage) - 4 + int(jumps[0])

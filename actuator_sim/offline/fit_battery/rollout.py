@@ -13,7 +13,7 @@ from actuator_sim.actuators.batteries import cell
 from actuator_sim.actuators.batteries.base import terminal_voltage
 from actuator_sim.actuators.batteries.equivalent_circuit import BatteryEquivalentCircuit
 from actuator_sim.offline.fit_battery.runs import Run
-from actuator_sim.offline.fit_battery.table import Array
+from actuator_sim.offline.table import Array
 
 _NO_EFFECT = {
     "activation_energy": 0.0,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline.fit_battery.log import Log
-from actuator_sim.offline.fit_battery.table import Array
+from actuator_sim.offline.table import Array
 
 MAX_RUNS = 200
 _LONG_GAP = 600.0  # past it [s], anything may have been done to the battery
@@ -76,13 +76,18 @@ def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]
     for found, words in (
         (bridged, "are bridged with the charge counter"),
         (dropouts, "are filled with the mean current around them"),
-        (breaks, "have no charge count: it is judged from the voltage after each, so capacity may be far off"),
+        (breaks, "have no charge count: it is judged from the voltage after each"),
     ):
         if found.any():
             log.notes.append(f"{found.sum()} gaps, of up to {dt[found].max():.0f} s, {words}")
     if breaks.sum() >= MAX_RUNS:
         raise UserError(f"{log.path}: {breaks.sum()} long gaps are too many to fit without a charge counter (--charge)")
 
+    temperature = log.temperature
+    if temperature is not None:  # a cell that rests at first may still be on its way to the ambient temperature
+        loaded = np.argmax(np.abs(log.current) > 0.02 * np.abs(log.current).max())
+        temperature = temperature[np.maximum(np.arange(len(dt)), loaded - 1)]
+        ambient = float(temperature[0])
     runs, lag = [], _first_lag(log)
     for start, end in pairwise([0, *np.flatnonzero(breaks), len(dt)]):
         dt[start] = 0
@@ -95,10 +100,9 @@ def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]
         steps[first], steps[first + 1], steps[first + 2] = busy, dt[gaps] - tail - busy, tail
         current[first], current[first + 1] = (counted[gaps] - log.current[gaps] * tail) / busy, 0
         rows[first] = rows[first + 1] = 0
-        heat = None if log.temperature is None else log.temperature[source]
+        heat = None if temperature is None else temperature[source]
         time, voltage = log.time[start] + np.cumsum(steps), log.voltage[source] / series
-        around = ambient if log.temperature is None else float(log.temperature[0])
-        run = Run(log, around, time, steps, current / parallel, voltage, heat, rows, 0 * rows, period, lag)
+        run = Run(log, ambient, time, steps, current / parallel, voltage, heat, rows, 0 * rows, period, lag)
         runs.append(run.with_lead(lag < 0))
     return runs
 

@@ -13,7 +13,7 @@ from actuator_sim.offline.fit_battery.rollout import Rollout
 from actuator_sim.offline.fit_battery.runs import Run
 from actuator_sim.offline.fit_battery.search import Fit
 from actuator_sim.offline.fit_battery.survey import ALIKE
-from actuator_sim.offline.fit_battery.table import Array
+from actuator_sim.offline.table import Array
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from actuator_sim.errors import UserError
 from actuator_sim.offline.fit_battery.rollout import Rollout, Trace
 from actuator_sim.offline.fit_battery.runs import Run, changes, thin
 from actuator_sim.offline.fit_battery.survey import Survey, survey
-from actuator_sim.offline.fit_battery.table import Array
 from actuator_sim.offline.fit_battery.unknowns import Unknowns
+from actuator_sim.offline.table import Array
 
 _STEPS, _MOST_STEPS = 26_000, 400_000  # in all thinned runs together, which sets the time and memory of a fit
 _STEPS_A_CHANGE = 3  # with fewer, steps mix unlike currents, and the derivatives are too wrong to lead anywhere

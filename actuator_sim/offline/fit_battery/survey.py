@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.offline.fit_battery.runs import Run
-from actuator_sim.offline.fit_battery.table import Array
+from actuator_sim.offline.table import Array
 
 ALIKE = 0.0025
 """Runs that rest within this share of the fullest one's voltage count as full. After one charger's work, such a

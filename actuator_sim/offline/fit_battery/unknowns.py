@@ -17,7 +17,7 @@ from actuator_sim.actuators.batteries.cell import GAS_CONSTANT, REFERENCE_TEMPER
 from actuator_sim.actuators.batteries.equivalent_circuit import MAX_COLD_LOSS, MAX_ENERGY
 from actuator_sim.offline.fit_battery.runs import Run
 from actuator_sim.offline.fit_battery.survey import Survey
-from actuator_sim.offline.fit_battery.table import Array
+from actuator_sim.offline.table import Array
 
 # Both ends of a discharge bend sharply. Knots go past 1 because the electrodes' surface empties before the cell does.
 _VOLTAGE_DEPTHS = np.r_[0, 0.005, 0.012, 0.025, np.linspace(0.05, 0.85, 18), np.linspace(0.87, 1.1, 12)]
@@ -86,7 +86,8 @@ class Unknowns:
         def gather(field: str) -> Array:
             return np.concatenate([np.broadcast_to(getattr(b, field), b.start.shape) for b in blocks.values()])
 
-        self.start, self.scales, self.bounds = gather("start"), gather("scale"), (gather("low"), gather("high"))
+        self.scales, self.bounds = gather("scale"), (gather("low"), gather("high"))
+        self.start = np.clip(gather("start"), *self.bounds)
         self._ambient = float(np.clip(REFERENCE_TEMPERATURE, min(ambients), max(ambients)))
         each = np.eye(len(self.start))
         tables = each[self.places["resistances"]].reshape(pairs + 1, len(_RESISTANCE_DEPTHS), -1)

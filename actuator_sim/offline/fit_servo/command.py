@@ -17,7 +17,12 @@ if TYPE_CHECKING:
     from actuator_sim.offline.fit_servo.score import Swing
 
 _LEAST_MOTION = 0.05  # [rad]
-_POOR = 0.2  # an error above this share of the motion's own spread
+# Shares of the motion's standard deviation. Sound logs of two servos leave 5 % in all, and 17 % in the worst log.
+_MOST_IN_ALL, _MOST_IN_ONE = 0.125, 0.6
+_CAUSES = (
+    "Check mass [kg], length [m] and kp, that 0 rad is hanging down, that position and goal have one sign, "
+    "and that the servo was under plain proportional control"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     angles = model.zero_angles(vector, logs)
     swings = swing_pendulums(parameters, logs, angles)
     seen, unseen = swings[: len(fitted)], swings[len(fitted) :]
+    if misses := list(_misses(seen)):
+        fit_output.refuse_poor_fit(arguments, misses, _CAUSES)
 
     group = parameters["actuators"][GROUP]
     rigs = {log.rig: float(angle) for log, angle in zip(fitted, angles, strict=False)}
@@ -62,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         "logs": [
             {"path": str(swing.log.path), "fitted": swing in seen, "mae": mean_error([swing])} for swing in swings
         ],
-        "warnings": list(_doubts(model, seen, unseen)),
+        "warnings": [*misses, *_doubts(model, seen, unseen)],
     }
     summary = _summary(figures)
     comment = f"Written by `actuator_sim fit servo`. Give the plant the motor's armature.\n{summary}"
@@ -84,8 +91,6 @@ def _refuse_unusable(logs: Sequence[ServoLog], fitted: Sequence[ServoLog]) -> No
 
 
 def _doubts(model: ServoModel, seen: Sequence[Swing], unseen: Sequence[Swing]) -> Iterator[str]:
-    from actuator_sim.offline.fit_servo.score import mean_error
-
     if not model.firmware.known:
         yield (
             "No preset knows this servo. The fit takes it for a proportional loop on duty and fits its error_gain, "
@@ -95,8 +100,17 @@ def _doubts(model: ServoModel, seen: Sequence[Swing], unseen: Sequence[Swing]) -
         yield "No fitted log switches the torque off, so kt, resistance and so the current are poorly determined."
     if strangers := [swing.log.path.name for swing in unseen if swing.log.rig not in model.rigs]:
         yield f"No fitted log has the rig of {', '.join(strangers):.200}: it was scored with the mean zero angle."
-    if mean_error(seen) > _POOR * sum(swing.measured.std() for swing in seen) / len(seen):
-        yield "The model follows these logs poorly. Check mass [kg], length [m], and that 0 rad is hanging down."
+
+
+def _misses(seen: Sequence[Swing]) -> Iterator[str]:
+    """Yield a sentence if the model misses the logs as a whole, and one for each log that it misses by far."""
+    from actuator_sim.offline.fit_servo.score import mean_error
+
+    usual = sum(swing.measured.std() for swing in seen) / len(seen)
+    singly = [(swing.log.path, [swing], max(usual, swing.measured.std()), _MOST_IN_ONE) for swing in seen]
+    for name, swings, spread, most in [("the logs", seen, usual, _MOST_IN_ALL), *singly]:
+        if not (error := mean_error(swings)) < most * spread:  # so that NaN is a miss
+            yield f"The model misses {name} by {error:.3f} rad, {100 * error / spread:.0f} % of the motion's spread."
 
 
 def _summary(figures: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """The whole fit, on logs that a known pack made in a `Pipeline`, and on measured ones."""
 
 import json
+import re
 from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from scipy.signal import lfilter
 
 from actuator_sim import Pipeline
 from actuator_sim.cli import main
@@ -127,7 +129,7 @@ def test_logs_with_more_changes_of_current_than_the_usual_steps_are_still_fitted
     monkeypatch.setattr(search, "_STEPS", 40)  # a small log stands for many hours
     followed = fit(*words)
     monkeypatch.setattr(search, "_MOST_STEPS", 40)
-    crowded = fit(*words)
+    crowded = fit(*words, "--keep-poor-fit")
     assert followed["rms"] < 0.005 and crowded["rms"] > 2 * followed["rms"]  # for three cells, with 1 mV of noise
     assert ["changes more often" in each["notes"][-1] for each in (followed, crowded)] == [False, True]
 
@@ -138,6 +140,55 @@ def test_a_log_of_another_battery_counts_for_less(tmp_path):
     np.savetxt(logs[3], rows, "%.7g", ",", header="time,current,voltage,other")
     entries = fit(*logs, "-o", tmp_path / "pack.yaml")["logs"]
     assert ["disagrees" in entry["notes"][-1] for entry in entries] == [False, False, False, True]
+
+
+def cycler_log(path, currents, spoil=lambda rows: rows):
+    """Log a 1.5 Ah, 80 mΩ cell with one RC pair every 4 s, from its closed form. Rows are time, current, voltage."""
+    pair = lfilter([0.03 * (1 - np.exp(-0.1))], [1, -np.exp(-0.1)], currents)
+    voltage = 4.2 - np.cumsum(currents) * 4 / 3600 / 1.5 - 0.08 * currents - pair
+    rows = spoil(np.c_[4 * np.arange(len(currents)), currents, voltage])
+    np.savetxt(path, rows, "%.7g", ",", header="Time (s),Amps,Volts", comments="")
+    return path
+
+
+PULSES = np.tile(np.repeat([0.0, 3.0], 45), 10)  # all 1.5 Ah
+
+
+@pytest.mark.parametrize(
+    ("currents", "spoil"),
+    [
+        (np.r_[PULSES, np.repeat([0, -1.5], [50, 900]), PULSES], abs),
+        (np.r_[np.zeros(5), PULSES], lambda rows: np.where(rows[:, :1] < 20, rows * [1, 1, 0.04], rows)),
+    ],
+    ids=["no sign", "logger on first"],
+)
+def test_a_testers_habits_do_not_change_the_cell(currents, spoil, tmp_path):
+    figures = fit(cycler_log(tmp_path / "log.csv", currents, spoil), "--pairs", 2, "-o", tmp_path / "cell.yaml")
+    keys = read_parameters(tmp_path / "cell.yaml")
+    assert (figures["capacity_ah"], keys["batteries.main.resistance"]) == pytest.approx((1.5, 0.08), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda rows: rows + np.outer(rows[:, 0] // 50 % 2, [0, 0, 0.2]), r"misses .*log.csv by \d+ mV"),
+        (lambda rows: np.delete(rows, np.s_[290:640], axis=0), r"No log covers \d+ %(.|\n)*--charge"),
+    ],
+    ids=["loose sensor", "charge taken in a gap"],
+)
+def test_a_poor_fit_writes_nothing_unless_asked_to(spoil, reason, tmp_path, capsys):
+    log, output = cycler_log(tmp_path / "log.csv", PULSES, spoil), tmp_path / "cell.yaml"
+    words = [str(log), "--pairs", "2", "-o", str(output)]
+    assert main(["fit", "battery", *words]) == 1
+    assert re.search(reason, capsys.readouterr().err) and list(tmp_path.iterdir()) == [log]
+    assert fit(*words, "--keep-poor-fit")["notes"][0] in output.read_text()
+
+
+def test_a_poor_log_among_sound_ones_may_not_set_the_capacity(tmp_path, capsys):
+    logs = [cycler_log(tmp_path / f"{number}.csv", PULSES) for number in range(3)]
+    cycler_log(logs[2], PULSES, lambda rows: rows * [1, 3, 1])
+    assert main(["fit", "battery", *map(str, logs), "--pairs", "2", "-o", str(tmp_path / "cell.yaml")]) == 1
+    assert re.search(r"misses .*2.csv", capsys.readouterr().err) and sorted(tmp_path.iterdir()) == logs
 
 
 @pytest.mark.parametrize(
@@ -165,6 +216,12 @@ def test_a_left_out_panasonic_cycle_is_predicted(case, limit, shared_data, tmp_p
     battery_accuracy.convert_panasonic(shared_data / "battery", tmp_path)
     fitted, left_out, _ = battery_accuracy.cases(shared_data / "battery", tmp_path)[case]
     assert fit(*fitted, "--validate", *left_out, "-o", tmp_path / "cell.yaml")["validation_rms"] < limit
+
+
+def test_a_flight_with_a_faulty_voltage_sensor_is_refused(shared_data, tmp_path, capsys):
+    log = shared_data / "battery/fpv_4s_lipo/31.csv"
+    assert main(["fit", "battery", str(log), *battery_accuracy.DRONE, "-o", str(tmp_path / "cell.yaml")]) == 1
+    assert "the fit is poor" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("case", "limit"), [("drone_one_pack", 0.012), ("leaf", 0.005)])

@@ -1,10 +1,9 @@
-"""Reading logs: the table, its columns, and the log that they give."""
+"""Reading battery logs: their columns, units and sensors."""
 
 import numpy as np
 import pytest
 
 from actuator_sim.errors import UserError
-from actuator_sim.offline.fit_battery import table
 from actuator_sim.offline.fit_battery.log import read_log
 
 TIME = np.arange(60) * 0.5
@@ -35,15 +34,9 @@ def assert_clean(log):
 @pytest.mark.parametrize(
     "save",
     [
-        lambda clean: "\ufeff" + clean.replace("\n", "\r\n"),
-        lambda clean: clean.replace(",", ";").replace(".", ","),
-        lambda clean: clean.replace(",", "\t"),
-        lambda clean: clean.replace(" ", "").replace(",", "   "),
-        lambda clean: clean.replace(",", " , ").replace("\n", ",\n\n,,\n"),
-        lambda clean: '"' + clean.strip().replace(",", '","').replace("\n", '"\n"').replace(".", ",") + '"',
-        lambda clean: "Cell 7, bench 2\nStarted,2024-05-31\n\n" + clean.upper() + "End of test\n",
-        lambda clean: "# " + clean.replace("\n10.0", f"\n{HEADER}\n# paused, 1, 2, 3\n10.0"),
+        lambda clean: clean.replace(",", ";").replace(".", ",").replace("\n", ";\n").upper(),
         lambda clean: clean.replace(HEADER, "Time,Current,Voltage\n[s],[A],[V]"),
+        lambda clean: clean.replace(HEADER, "Bench,two,cell\nt,I,V"),
         lambda clean: clean + "Total,1,2",
         lambda clean: clean + "30.0,0",
         lambda clean: "\n".join([HEADER, *clean.splitlines()[:0:-1]]),
@@ -73,14 +66,73 @@ def test_time_may_be_a_clock(read, form):
     assert_clean(read(text("Timestamp,Current,Voltage", ([form.format(time) for time in TIME], CURRENT, VOLTAGE))))
 
 
-def test_a_log_past_midnight_needs_dates_that_can_be_read_only_one_way(read):
-    def dated(before, after):
-        stamps = [f"{before} 23:59:{50 + time}" if time < 10 else f"{after} 00:00:{time - 10:04.1f}" for time in TIME]
-        return text(columns=(stamps, CURRENT, VOLTAGE))
+STAMPS = [f"05/06/2024 13:45:{int(time):02}" for time in TIME]
 
-    assert_clean(read(dated("31/05/2024", "01/06/2024")))
-    with pytest.raises(UserError, match="cannot tell how far"):
-        read(dated("01/02/2024", "02/02/2024"))
+
+@pytest.mark.parametrize(
+    ("header", "clocks"),
+    [
+        ("Test (Sec),DPt Time", (TIME, STAMPS)),
+        ("Date Time,Record time (ms)", (STAMPS, 1000 * TIME)),
+        ("Time,Total Time", (TIME % 5, TIME)),
+        ("Zeit,Zeile", (STAMPS, range(60))),
+    ],
+)
+def test_of_several_clocks_the_finest_that_runs_through_is_taken(read, header, clocks):
+    assert_clean(read(text(f"{header},Amps,Volts", (*clocks, CURRENT, VOLTAGE))))
+
+
+@pytest.mark.parametrize("stray", [[0.18, 0.18, 0.18], [0.02] * 200, [0, 0.3, 2.4], [3.7]])
+def test_rows_from_before_the_battery_was_plugged_in_and_after_are_left_out(read, stray):
+    rest, off = np.full(6, VOLTAGE[-1] + 0.125), np.zeros(len(stray))
+    current, voltage = np.r_[off, CURRENT, 0 * rest, off], np.r_[stray, VOLTAGE, rest, stray[::-1]]
+    log = read(text(columns=(np.arange(len(current)) * 0.5, current, voltage)))
+    np.testing.assert_allclose(log.voltage, np.r_[VOLTAGE, rest])
+    assert f"left out {2 * len(stray)} rows" in log.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "readings", "expected"),
+    [
+        ("Temp", 0 * TIME, None),
+        ("Temp (C)", 0 * TIME - 127, None),
+        ("Temp (C)", 0 * TIME + 85, None),
+        ("Cycle C", TIME // 10, None),
+        ("Rate (C)", CURRENT, None),
+        ("Temp", np.where((TIME < 2) | (TIME == 9), 0, 24), 24),
+        ("Temp", 0 * TIME - 10, -10),
+        ("Temp", TIME / 10, TIME / 10),
+        ("T1 (C)", TIME / 10, TIME / 10),
+    ],
+)
+def test_only_a_working_sensor_gives_a_temperature(read, name, readings, expected):
+    log = read(text(f"{HEADER},{name}", (TIME, CURRENT, VOLTAGE, readings)))
+    assert log.temperature is None if expected is None else np.allclose(log.temperature, expected)
+
+
+def test_a_temperature_of_zero_can_be_insisted_on_and_a_dead_sensor_yields_to_a_live_one(read):
+    both = text(f"{HEADER},Temp1,Temp2", (TIME, CURRENT, VOLTAGE, 0 * TIME, 20 + TIME))
+    assert (read(both).temperature[-1], read(both, temperature="Temp1").temperature[-1]) == (49.5, 0)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    "modes", [("C", "R", "D"), ("CCCV_Chg", "Rest", "CC_DChg"), ("Charge", "-", "Discharge"), None]
+)
+def test_a_current_without_a_sign_gets_it_from_the_mode_or_else_from_the_voltage(read, modes, sign):
+    current = np.repeat([0, 2, 0, -1, -1, 2] if modes else [0, 2, 0, -1, 0, 2], 10)
+    voltage = 4 - 0.05 * current + np.random.default_rng(0).normal(0, 0.001, 60)
+    named = [modes[1 + np.sign(each)] if modes else "on" for each in current]
+    log = read(text(f"{HEADER},State", (TIME, sign * abs(current), voltage, named)))
+    np.testing.assert_array_equal(log.current, current)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_does_not_turn_small_pulses_into_charging(read, seed):
+    random = np.random.default_rng(seed)
+    current = np.repeat(np.c_[np.zeros(200), random.choice([0.05, 0.2, 5], 200)].ravel(), 3)
+    log = read(text(columns=(np.arange(1200), current, 4 - 0.05 * current + random.normal(0, 0.01, 1200))))
+    np.testing.assert_array_equal(log.current, current)
 
 
 def test_columns_that_only_look_alike_are_passed_over(read):
@@ -114,8 +166,7 @@ def test_holes_and_junk_are_left_out_and_reported(read):
         text().replace("\n5.5,2.5,", "\n5.5,,") + "".join(f"{30 + row},0,3.97\n" for row in range(6)) + "36,0,3.1"
     )
     assert len(log.time) == 65
-    assert "1 rows with a missing value or no voltage, the first on line 13" in log.notes[1]
-    assert "from line 68 on" in log.notes[-1]
+    assert "2 rows with a missing value or no battery, the first on line 13" in log.notes[1]
 
 
 def test_a_coarse_clock_is_spread_and_a_few_repeated_stamps_stay(read):
@@ -139,11 +190,9 @@ NOISE = np.random.default_rng(0).normal(4, 0.01, 60)
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("", {}, "no rows of at least three numbers"),
-        (text().encode("utf-16"), {}, "not UTF-8"),
         (text(columns=(TIME[:5], CURRENT[:5], VOLTAGE[:5])), {}, "a fit needs 20"),
         (text().replace("\n5.5,2.5", "\n5.5,2.5x"), {}, "line 13: '2.5x' is not a number"),
-        (text().replace("\n5.5,2.5", "\n5.5,1e300"), {}, "line 13: 1e.300 A is not a believable current"),
+        (text().replace("\n5.5,2.5", "\n5.5,1e300"), {}, "line 13: '1e300' is not a believable current"),
         (text().replace("\n5.5,", "\n1.0,"), {}, "line 13: time goes back by 4 s"),
         (text(HEADER + ",Pack voltage", (TIME, CURRENT, VOLTAGE, VOLTAGE)), {}, "could be .* choose with --voltage"),
         (text().replace("\n0.0,0.0", "\n0.0,x"), {}, "line 2: 'x' is not a number"),
@@ -155,6 +204,8 @@ NOISE = np.random.default_rng(0).normal(4, 0.01, 60)
         (text(columns=(TIME, CURRENT, NOISE)), {}, "--discharge positive or"),
         (text(columns=(TIME, 0 * TIME, VOLTAGE)), {}, "no current flows"),
         (text(columns=(range(60), ['"1,250"'] * 60, [4] * 60)), {}, "decimals or thousands"),
+        (text("time,current,voltage,Ah", (TIME, 100 * CURRENT, VOLTAGE, CHARGE / 10)), {}, "another unit than"),
+        (text("Time,Total time,Amps,Volts", (TIME, 2 * TIME, CURRENT, VOLTAGE)), {}, "could be .* with --time"),
         (text(), {"discharge": "negative"}, "falls when the current is positive"),
         (text(), {"voltage": "Voltag"}, "Did you mean 'Voltage"),
         (text(), {"voltage": "4"}, "numbered from 1 to 3"),
@@ -165,10 +216,3 @@ NOISE = np.random.default_rng(0).normal(4, 0.01, 60)
 def test_what_is_wrong_or_ambiguous_is_named(read, content, options, message):
     with pytest.raises(UserError, match=message):
         read(content, **options)
-
-
-def test_a_huge_file_is_refused_unread(tmp_path):
-    with (tmp_path / "log.csv").open("wb") as file:
-        file.truncate(table.MAX_BYTES + 1)
-    with pytest.raises(UserError, match="larger than 200 MB"):
-        read_log(tmp_path / "log.csv", {})

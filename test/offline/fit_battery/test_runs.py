@@ -35,6 +35,14 @@ def test_a_dropout_gets_the_mean_current_and_not_the_next_rows():
     assert run.depth[-1] * 3600 == pytest.approx(2 * (198 + 30))
 
 
+def test_a_cell_that_cools_before_its_first_load_has_the_ambient_temperature_only_then():
+    time, current = np.arange(200.0), np.repeat([0.0, 2.0], 100)
+    temperature = np.r_[np.linspace(17, -10, 100), np.linspace(-10, -5, 100)]
+    (run,) = split_log(Log(Path("log.csv"), time, current, 4 - current / 10, temperature, None, []), 1, 1, 25)
+    assert run.ambient == -10
+    np.testing.assert_array_equal(run.temperature, np.r_[np.full(100, -10), temperature[100:]])
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_thinning_keeps_time_charge_and_rows(seed):
     random = np.random.default_rng(seed)

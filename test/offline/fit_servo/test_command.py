@@ -66,6 +66,18 @@ def test_logs_that_cannot_be_fitted_together_or_at_all_are_refused(fit, tmp_path
     assert not (tmp_path / "fitted.yaml").exists()
 
 
+def test_a_poor_fit_writes_nothing_unless_asked_to(fit, tmp_path):
+    logs = write_logs(tmp_path / "logs", [12], seconds=2.0)
+    log = json.loads((logs / "0.json").read_text())
+    log["entries"] = [entry | {"position": -entry["position"]} for entry in log["entries"]]
+    (logs / "0.json").write_text(json.dumps(log))
+    with pytest.raises(UserError, match=r"nothing was written(.|\n)*misses .*0\.json by"):
+        fit(logs)
+    assert list(tmp_path.iterdir()) == [logs]
+    fit(logs, "--keep-poor-fit")
+    assert "Warning: The model misses" in (tmp_path / "fitted.yaml").read_text()
+
+
 @pytest.mark.parametrize(("servo", "middle", "target"), [("sts3032", 16, 0.025), ("xl330", 400, 0.037)])
 def test_measured_servos_with_the_middle_gain_left_out(fit, shared_data, servo, middle, target):
     logs = read_logs(sorted((shared_data / "servo" / servo / "logs").iterdir()))
