@@ -33,20 +33,23 @@ class Publisher(Sender):
     ignored: bytes | None = None
     """Its last message, if that was ignored."""
     _sampled: int = 0
+    _sent: int = 0
     _samples: int = 0
     _least: int = NEVER
     _least_before: int = NEVER
 
-    def sample_lag(self) -> None:
-        """Improve ``offset`` with the last message, if it is new."""
+    def sample_lag(self, usual_wait: int) -> None:
+        """Improve ``offset`` with the last message, if it is new. Any message may wait ``usual_wait`` for a tick."""
         if self.taken == self._sampled:
             return
-        self._sampled, self._samples = self.taken, self._samples + 1
+        if self.times[-1] < self._sent:  # its clock was set back
+            self._samples, self._least, self._least_before = 0, NEVER, NEVER
+        self._sampled, self._sent, self._samples = self.taken, self.times[-1], self._samples + 1
         if self._samples % _BLOCK == 0:
             self._least_before, self._least = self._least, NEVER
         self._least = min(self._least, self.taken - self.times[-1])
         least = min(self._least, self._least_before)
-        self.offset = 0 if 0 <= least <= _SECOND // self._samples else least
+        self.offset = 0 if 0 <= least <= max(usual_wait, _SECOND // self._samples) else least
 
 
 class Feed:
@@ -83,14 +86,14 @@ class Feed:
         publisher = self.publisher
         return min(publisher.times[-1] + publisher.offset, publisher.taken)
 
-    def tend(self, wall: int) -> list[bytes]:
+    def tend(self, wall: int, usual_wait: int) -> list[bytes]:
         """Keep track of the publishers, several times a second.
 
         Return the messages that were ignored only because they came just after another publisher's last.
         """
         overdue = []
         for identity, publisher in list(self.publishers.items()):
-            publisher.sample_lag()
+            publisher.sample_lag(usual_wait)
             if not publisher.owned and wall - publisher.taken > _FORGET and publisher is not self.publisher:
                 del self.publishers[identity]
             waits = publisher.ignored and not publisher.is_rival()

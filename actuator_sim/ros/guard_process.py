@@ -99,7 +99,7 @@ def main() -> None:
     os.dup2(2, 1)  # whatever ROS prints must not pass for the answer
     rclpy.init(args=orders.ros_arguments, signal_handler_options=SignalHandlerOptions.NO)
     try:
-        name, space = f"{orders.name}_guard", orders.namespace
+        name, space = f"_{orders.name}_guard", orders.namespace  # hidden, so that tools seek no parameters on it
         node = rclpy.create_node(name, namespace=space, use_global_arguments=False, start_parameter_services=False)
         watch = _Watch(node, orders, SharedState(int(sys.argv[1]), len(orders.joints)))
         with contextlib.suppress(BrokenPipeError):

@@ -24,7 +24,7 @@ class Inputs:
         self._read_wall, self._slack = read_wall, slack
         self.feeds: list[tuple[Feed, Handler]] = []
         self._talking = self.feeds
-        self.held: deque[tuple[int, Handler, bytes]] = deque()
+        self.held: deque[tuple[int, int, Handler, bytes]] = deque()
 
     def read(self, now: int, wall: int) -> None:
         """Read the inputs that have a publisher. This is all that a tick does while states flow."""
@@ -32,7 +32,7 @@ class Inputs:
             count = 0
             while count < QUEUE and (data := feed.take(wall)):
                 if count and self._read_wall() - wall > self._slack:  # the stall fell within this very tick
-                    self.held.append((feed.arrival(), handle, data))
+                    self.held.append((feed.arrival(), self._read_wall(), handle, data))
                     return
                 handle(data, now)
                 count += 1
@@ -48,19 +48,19 @@ class Inputs:
         for feed, handle in self.feeds:
             count = 0
             while count < QUEUE and (data := feed.take(self._read_wall())):
-                fresh.append((feed.arrival(), handle, data))
+                fresh.append((feed.arrival(), feed.publisher.taken, handle, data))
                 count += 1
         self.held += sorted(fresh, key=itemgetter(0))
 
-    def deliver(self, now: int, until: int = NEVER) -> None:
-        """Hand over the held messages that had arrived by the wall time ``until``."""
-        while self.held and self.held[0][0] <= until:
-            _, handle, data = self.held.popleft()
+    def deliver(self, now: int, arrived_by: int = NEVER, taken_by: int = NEVER) -> None:
+        """Hand over the held messages, as far as they had arrived and were taken by these wall times."""
+        while self.held and self.held[0][0] <= arrived_by and self.held[0][1] <= taken_by:
+            _, _, handle, data = self.held.popleft()
             handle(data, now)
 
-    def tend(self, now: int, wall: int) -> None:
+    def tend(self, now: int, wall: int, usual_wait: int) -> None:
         """Keep track of each input's publishers, several times a second."""
         self.find_publishers()
         for feed, handle in self.feeds:
-            for data in feed.tend(wall):
+            for data in feed.tend(wall, usual_wait):
                 handle(data, now)

@@ -32,6 +32,7 @@ _CHORES = 50_000_000  # ns of wall time between looks at services, diagnostics a
 _CLOCK_POLL = 5_000_000  # ns of wall time between looks at a simulated clock, while states flow
 _GUARD_CHECK = 1_000_000_000  # ns of wall time between looks at whether the guard lives
 _LONGEST_SLACK = 2_000_000  # ns
+_HOLD = 20_000_000  # ns for which commands may wait for older states
 _BACKLOG = 128  # states answered in a row before the node skips to the newest
 
 
@@ -90,7 +91,7 @@ class Emulator:
         while not stop.requested:
             answered, wall, now = self._answer_states()
             if not answered or inputs.held:
-                self._read_between_states(now)
+                self._read_between_states(now, wall)
             if (now >= loop.deadline or self._clock) and not self._next_state:
                 ticks = loop.ticks
                 loop.poll(now)
@@ -152,23 +153,23 @@ class Emulator:
         if self._numbers[ACTED] or self._loop.stale:  # their time has been counted, and the drivers are off
             return self._newest(data, now, wall)
         inputs.collect()
-        inputs.deliver(now, arrival + self._slack // 2)
-        if inputs.held and not self._state_waits(patiently=wall - arrival > self._slack):
+        inputs.deliver(now, arrived_by=arrival + self._slack // 2)
+        if inputs.held and wall - arrival <= self._slack and not self._state_waits():
             inputs.deliver(now)
         return data
 
-    def _read_between_states(self, now: int) -> None:
-        inputs = self._inputs
+    def _read_between_states(self, now: int, wall: int) -> None:
+        """Read the inputs, but hold them a little for states that may be older: each topic has its own way here."""
+        inputs, loop = self._inputs, self._loop
         inputs.collect()
-        if inputs.held and not self._state_waits(patiently=len(inputs.held) > 1 and not self._loop.on_clock):
-            inputs.deliver(now)
+        if inputs.held and not self._state_waits():
+            if loop.on_clock or now >= loop.commands.freshness.deadline:
+                inputs.deliver(now)
+            else:
+                inputs.deliver(now, taken_by=wall - _HOLD)
 
-    def _state_waits(self, patiently: bool) -> bool:
-        """Return whether there is another state. After a freeze, the middleware may be slower with those."""
+    def _state_waits(self) -> bool:
         self._next_state = self._next_state or self._take_state(self._wall())
-        if patiently and not self._next_state:
-            self._on_states.wait(self._slack)
-            self._next_state = self._take_state(self._wall())
         return bool(self._next_state)
 
     def _newest(self, data: bytes, now: int, wall: int) -> bytes:
@@ -180,9 +181,12 @@ class Emulator:
                 break
             self._loop.on_state(data, now, answer=False)
             data = later
+        self._read_everything(now)
+        return data
+
+    def _read_everything(self, now: int) -> None:
         self._inputs.collect()
         self._inputs.deliver(now)
-        return data
 
     def _take_back(self) -> None:
         """Go on from a freeze in which the guard ended the efforts."""
@@ -198,8 +202,8 @@ class Emulator:
 
     def _do_chores(self, now: int, wall: int) -> None:
         if self._states:
-            self._states.tend(wall)
-        self._inputs.tend(now, wall)
+            self._states.tend(wall, self._slack)
+        self._inputs.tend(now, wall, self._slack + round(1e9 / self._loop.settings.rate))
         serve(self._node)
         self._publishers.count_listeners()
         problems = self._graph.look(wall)
@@ -238,6 +242,7 @@ class Emulator:
             health.oscillation.record()
 
     def _reset(self, request: Any, response: Any) -> Any:
+        self._read_everything(self._now(self._wall()))
         self._loop.reset()
         response.success, response.message = True, "back at the initial state"
         return response

@@ -57,9 +57,9 @@ class GuardedOutput:
     def send(self, efforts: NDArray[np.float32], stamp: int) -> None:
         """Publish a tick's efforts, unless the guard has taken over since the tick began."""
         if not self.numbers[ACTED]:
-            self._topics.send(efforts, stamp)
-            if self._fades:
+            if self._fades:  # first, so that the guard knows whatever the robot has got
                 self.last[:] = efforts
+            self._topics.send(efforts, stamp)
 
     def release(self, now: int, read_wall: Callable[[], int]) -> None:
         """Publish zero effort, or fade a correction to it, and give that time to arrive."""
