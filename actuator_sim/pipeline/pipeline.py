@@ -42,6 +42,8 @@ class Pipeline:
     With ``offline`` no clock has to be kept, so ``auto`` takes the quicker device for one world as it does for several.
     """
 
+    _faults: bool
+
     def __init__(
         self, config: Config, worlds: int = 1, device: str | None = None, *, staged: bool = False, offline: bool = False
     ) -> None:

@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pytest
 import warp as wp
+from actuators.user_parts import Spring
 from setups import HEAT, ON_CELLS, POWERED, vary
 
 from actuator_sim import ConfigError, Pipeline
@@ -117,6 +118,20 @@ def test_an_exception_on_the_gpu_leaves_a_cpu_that_works(method, caplog):
     pipe.step(0.001)
     assert not on_gpu(pipe) and pipe.outputs.effort == pytest.approx(1)
     assert "failed: RuntimeError: out of memory" in caplog.text
+
+
+def test_a_users_class_is_first_called_outside_the_capture(monkeypatch):
+    """On a GPU, an upload that it makes on its first call would be replayed from memory that is gone."""
+    capturing, compute = [], Spring.compute
+
+    def note(*arguments, **options):
+        capturing.append(wp.get_device().is_capturing)
+        compute(*arguments, **options)
+
+    monkeypatch.setattr(Spring, "compute", note)
+    drive = {"type": "actuators.user_parts:Spring", "gain": 1}
+    Pipeline(load({"joints": ["a", "b"], "actuators": {"g": {"drive": drive}}}), 2, "cpu", staged=True)
+    assert capturing == [False, True]
 
 
 def test_the_trial_reaches_the_limits_and_moves_charge_and_heat():

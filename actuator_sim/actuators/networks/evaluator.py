@@ -41,7 +41,7 @@ class Evaluator:
         since, moved = _INPUTS_SINCE.get(node.op_type, (0, ()))
         opset = max(self._opset, since)
         if node.op_type == "Slice" and len(inputs) > 1:  # ONNX moves a start before the first entry onto it; NumPy not
-            data, starts, _, axes = (*inputs, None)[:4]
+            data, starts, axes = inputs[0], inputs[1], inputs[3] if len(inputs) > 3 else None
             sizes = np.array(data.shape, starts.dtype)[np.arange(len(starts)) if axes is None else axes]
             inputs = [data, np.maximum(starts, -sizes), *inputs[2:]]
         names = ["" if value is None else f"input_{number}" for number, value in enumerate(inputs)]

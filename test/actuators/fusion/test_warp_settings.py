@@ -87,6 +87,11 @@ def test_the_library_works_on_and_a_command_says_what_to_do(filled, damage, reme
     assert all(str(cache) in result.stderr and remedy in result.stderr for result in (library, command))
 
 
+def test_a_pipeline_runs_in_warps_debug_mode(tmp_path):
+    result = run('import warp as wp\nwp.config.mode = "debug"' + PIPELINE, tmp_path / "cache", tmp_path)
+    assert "effort 10.0" in result.stdout
+
+
 def test_a_pipeline_runs_where_no_cache_can_be_made(tmp_path):
     (tmp_path / "file").touch()
     result = run(PIPELINE, tmp_path / "file" / "cache", tmp_path)
