@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
@@ -84,11 +83,9 @@ def _mend(body: Any) -> float:
     if mended is moments:
         return 0.0
     if full:
-        turn = np.empty(4)
-        mujoco.mju_mat2Quat(turn, (axes * np.linalg.det(axes)).ravel())
-        mujoco.mju_mulQuat(body.iquat, body.iquat.copy(), turn)
-        body.fullinertia[0] = np.nan
-    body.inertia = mended
+        body.fullinertia = ((axes * mended) @ axes.T)[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]]
+    else:
+        body.inertia = mended
     change = float((mended - moments).max())
     return change if change > 3 * margin else 0.0
 

@@ -44,6 +44,8 @@ def load_model(path: Path, *, period: float, floating_base: bool = False, keyfra
     notes: list[str] = []
     try:
         spec, notes = (_parse_mjcf(path), []) if urdf is None else parse_urdf(urdf)
+        if not hasattr(spec, "fuse_static"):  # before 3.16, merging a chain of fixed links misplaces their mass
+            spec.compiler.fusestatic = False
         for number, joint in enumerate(spec.joints):
             joint.name = joint.name or f"joint_{number}"
         joints = [joint.name for joint in spec.joints if joint.type in _SCALAR_JOINTS]
@@ -58,7 +60,7 @@ def load_model(path: Path, *, period: float, floating_base: bool = False, keyfra
             notes += mesh_notes + ([] if urdf is None else state_urdf_masses(spec)) + mend_inertias(spec)
         pose = _take_keyframe(spec, keyframe)
         root = spec.joint(joints[0]).parent
-        while root.parent.name != "world" and not _is_free(root):
+        while root.parent.name != "world":
             root = root.parent
         if floating_base and not _is_free(root):
             if root.joints:

@@ -8,12 +8,13 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import mujoco
+import numpy as np
 
 from actuator_sim.errors import UserError
 
 _SINGLE = ("axis", "dynamics", "geometry", "inertia", "inertial", "limit", "mass", "material", "mimic", "origin")
 """Elements of which ROS reads the first in each parent, while MuJoCo refuses a second."""
-_MOMENTS = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
+_MOMENTS = (("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "izz"))
 _MIMIC_TIME = 0.002
 """Time constant [s] of a mimic joint's coupling. MuJoCo raises it to two physics steps, which is its stiffest."""
 _MIMIC_IMPEDANCE = (0.99, 0.999, 0.001, 0.5, 2)
@@ -35,6 +36,7 @@ def parse_urdf(document: Element) -> tuple[Any, list[str]]:
         if (mimic := joint.find("mimic")) is not None:
             joint.remove(mimic)  # older versions ignore it, so it is coupled below on all
             mimics[joint.get("name", "")] = mimic
+    _float_from_world(document)
     files = _number_meshes(document)
 
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(document, encoding="unicode"))
@@ -67,14 +69,27 @@ def _drop_repeats(part: Element) -> None:
 
 
 def _complete_link(link: Element) -> None:
-    """Drop shapes and inertials that hold nothing, and take moments of inertia that are not given as 0."""
+    """Drop shapes and inertials that hold nothing, and restate the inertia."""
     for child in list(link):
         needs = {"collision": "geometry/*", "visual": "geometry/*", "inertial": "mass"}.get(child.tag)
         if needs and child.find(needs) is None:
             link.remove(child)
         elif child.tag == "inertial":
-            inertia = _child(child, "inertia")
-            inertia.attrib = {name: inertia.get(name, "0") for name in _MOMENTS}
+            try:
+                _turn_to_link(_child(child, "inertia"), _child(child, "origin"))
+            except ValueError:
+                raise UserError(f"link '{link.get('name')}' has an inertia or rpy that is not finite numbers") from None
+
+
+def _turn_to_link(inertia: Element, origin: Element) -> None:
+    """State an inertia in its link's axes, since older versions ignore its ``rpy``. A moment that is not given is 0."""
+    tensor = np.array([[inertia.get(name, 0) for name in row] for row in _MOMENTS], float)
+    angles = np.array(origin.attrib.pop("rpy", "0 0 0").split(), float).reshape(3)
+    turn, axes = np.empty(4), np.empty((3, 3))
+    mujoco.mju_euler2Quat(turn, np.asarray_chkfinite(angles), "XYZ")
+    mujoco.mju_quat2Mat(axes.reshape(9), turn)
+    turned = axes @ np.asarray_chkfinite(tensor) @ axes.T
+    inertia.attrib = dict(zip(np.ravel(_MOMENTS).tolist(), map(repr, turned.ravel().tolist()), strict=True))
 
 
 def _complete_limit(joint: Element) -> None:
@@ -86,6 +101,18 @@ def _complete_limit(joint: Element) -> None:
         limit.attrib |= {"lower": "0", "upper": "0", **stops}
     if limit.get("effort", "").strip().startswith("-"):
         del limit.attrib["effort"]
+
+
+def _float_from_world(document: Element) -> None:
+    """Hang a floating joint from MuJoCo's world, which it requires, whatever the URDF calls that frame."""
+    for parent in document.findall("joint[@type='floating']/parent"):
+        frame = parent.get("link")
+        if any(child.get("link") == frame for child in document.findall("joint/child")):
+            continue
+        for element in (*document.findall("link"), *document.findall("joint/parent")):
+            key = "name" if element.tag == "link" else "link"
+            if element.get(key) == frame:
+                element.set(key, "world")
 
 
 def _number_meshes(document: Element) -> dict[str, str]:

@@ -16,8 +16,9 @@ def inertial(mass=1, tensor=((0.02, 0, 0), (0, 0.02, 0), (0, 0, 0.02)), rpy="0 0
     return f'<inertial><origin rpy="{rpy}"/><mass value="{mass}"/><inertia {moments}/></inertial>'
 
 
-def fixed(name, inside, parent):
-    joint = f'<joint name="{name}" type="fixed"><parent link="{parent}"/><child link="{name}"/></joint>'
+def fixed(name, inside, parent, x=0):
+    joint = f'<joint name="{name}" type="fixed"><parent link="{parent}"/><child link="{name}"/>'
+    joint += f'<origin xyz="{x} 0 0"/></joint>'
     return f'<link name="{name}">{inside}</link>{joint}'
 
 
@@ -37,6 +38,16 @@ def test_a_dummy_link_with_an_impossible_inertia_changes_nothing_that_matters(ur
     model = urdf({"a": inertial()}, more=fixed("dummy", inertial(1e-5, np.full((3, 3), 1e-5)), "a"))
     assert inertia_felt(model) == pytest.approx(0.02, abs=3e-5)
     assert "dummy 1.5e-05" in model.notes[0]
+
+
+def test_a_chain_of_fixed_links_carries_its_mass_at_its_end(urdf):
+    model = urdf({"a": inertial()}, more=fixed("flange", "", "a", 0.2) + fixed("tool", inertial(3), "flange", 0.3))
+    assert inertia_felt(model) == pytest.approx(2 * 0.02 + 3 * 0.5**2)
+
+
+def test_an_inertia_is_turned_by_its_rpy(urdf):
+    model = urdf({"a": inertial(1, np.diag([0.02, 0.03, 0.04]), f"{np.pi / 2} 0 1")})
+    assert inertia_felt(model) == pytest.approx(0.03)
 
 
 @pytest.mark.parametrize("seed", range(4))
