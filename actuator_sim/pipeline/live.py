@@ -101,12 +101,9 @@ class LiveParameters:
         part, key = self.find(name)
         return key in part.block.kind.SETTABLE
 
-    def may_change_start(self, name: str) -> bool:
-        """Return whether the initial state may follow from a parameter, as it may from any of a battery's."""
-        part, _ = self.find(name)
-        members = (home.member for home in self._homes[id(part)])
-        sets_start = any(one.part.START if one.fields else one.current is not None for one in members)
-        return not self.is_state(name) and (sets_start or not part.block.joints)
+    def homes(self, name: str) -> list[Home]:
+        """Return where a parameter's values live."""
+        return self._homes[id(self.find(name)[0])]
 
     def table(self, name: str, values: Sequence[Any], present: Table | None = None) -> Table:
         """Return a table from a value for each world, or from one for all. A list among them has a value a joint.

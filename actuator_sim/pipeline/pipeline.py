@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -126,7 +126,8 @@ class Pipeline:
     def apply(self, changes: Mapping[str, Table]) -> None:
         """Make several changes at once, each a table from `LiveParameters`."""
         self.live.prepare(changes)()
-        self._start_states.follow(changes)
+        with wp.ScopedDevice(self.device):
+            self._start_states.follow(changes)
         if changes and not self._faults and any(".faults." in name for name in changes):
             self._faults = True
             self._compile()
@@ -180,13 +181,17 @@ class Pipeline:
         self._dt = memoryview(self.inputs.dt).cast("B").cast("f")
         self._build()
         self.live = LiveParameters(config, (home for batch in self._batches for home in batch.homes), worlds)
-        self._start_states = StartStates(self.live, worlds, partial(self._restart, everything=True))
+        self._start_states = StartStates(self.live, worlds, self._restart_batteries)
         self.script = Script(config, self.live, self.apply)
         # A lone world always carries the laws of faults, so that switching one on compiles nothing.
         named = [event.parameter for event in config.script]
         named += [f"{part.block.path}." for part in config.parts if part.block.arguments]
         self._faults = worlds == 1 or any(".faults." in name for name in named)
-        self._restarts = {everything: self._restart_program(everything) for everything in (True, False)}
+        self._joint_restarts = {
+            everything: self._restart_program(batch.restart_chain(everything) for batch in self.joint_batches)
+            for everything in (True, False)
+        }
+        self._battery_restart = self._restart_program(batch.restart_chain() for batch in self.pack_batches)
         self._restart(None, everything=False)
         self.reset()
         self._rehearsed, self._warned_of_order = False, set[str]()
@@ -237,20 +242,30 @@ class Pipeline:
                     batch.advance_custom()
             self.layout.outputs.download()
 
-    def _restart_program(self, everything: bool) -> Program:
-        chains: list[Chain] = [batch.restart_chain(everything) for batch in self.joint_batches]
-        chains += [batch.restart_chain() for batch in self.pack_batches if everything]
+    def _restart_program(self, chains: Iterable[Chain]) -> Program:
         return Program(in_turns(chains), self.device, self.worlds)
 
     def _restart(self, world_mask: ArrayLike | None, everything: bool) -> None:
         mask = np.ones(self.worlds, bool) if world_mask is None else np.asarray(world_mask)
         if mask.shape != (self.worlds,) or mask.dtype != bool:
             raise ValueError(f"world_mask must be {self.worlds} bools, not {mask.dtype} of shape {mask.shape}")
+        with self._only_in(mask):
+            self.reset_custom_state(mask[:, None])
+            self._joint_restarts[everything].run()
+        if everything:
+            self._restart_batteries(mask)
+
+    def _restart_batteries(self, mask: NDArray[np.bool_]) -> None:
+        with self._only_in(mask):
+            for pack in self.pack_batches:
+                pack.reset_custom()
+            self._battery_restart.run()
+
+    @contextmanager
+    def _only_in(self, mask: NDArray[np.bool_]) -> Iterator[None]:
+        """Aim the restarts inside at the worlds in a mask, and then bring the outputs up to date."""
         self.layout.world_mask.assign(np.append(mask, False))
         with wp.ScopedDevice(self.device):
-            self.reset_custom_state(mask[:, None])
-            for pack in self.pack_batches if everything else ():
-                pack.reset_custom()
-            self._restarts[everything].run()
+            yield
             self.layout.outputs.download()
             wp.synchronize_device()

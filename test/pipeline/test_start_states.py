@@ -3,6 +3,8 @@ import pytest
 from setups import HEAT, ON_CELLS, POWERED, vary
 
 from actuator_sim import Pipeline
+from actuator_sim.flags import Status
+from actuator_sim.pipeline.handover import reset_smoothly
 
 CHARGE = "batteries.main.initial_state_of_charge"
 WARM = vary(ON_CELLS, {f"g.motor.{key}": value for key, value in HEAT.items()})
@@ -43,6 +45,28 @@ def test_only_worlds_that_have_not_run_since_their_reset_start_again():
     pipe.reset(np.array([False, False, True]))
     pipe.set(CHARGE, [0.375, 0.625, 0.875])
     assert charges(pipe) == [0.375, 0.5, 0.875]
+
+
+@pytest.mark.parametrize("name", [CHARGE, "actuators.g.motor.ambient_temperature", "actuators.g.drive.kd"])
+def test_a_change_right_after_the_nodes_reset_leaves_the_ramp_in_place(name):
+    pipe = Pipeline.from_parameters(vary(WARM, on_recovery="latch"))
+    pipe.step(0.001)
+    pipe.inputs.status[:] = Status.STALE
+    pipe.step(0.001)
+    reset_smoothly(pipe)
+    pipe.set(name, 0.5)
+    pipe.inputs.status[:], pipe.inputs.target_position[:] = 0, 1
+    pipe.step(0.1)
+    assert 0 < pipe.outputs.effort.max() < 1.01  # a tenth of the way up to 10 N·m
+
+
+def test_a_motor_starts_at_its_ambient_temperature_after_a_masked_reset():
+    pipe = Pipeline.from_parameters(WARM, 3)
+    pipe.step(0.001)
+    pipe.reset(np.array([False, True, False]))
+    pipe.set("actuators.g.motor.ambient_temperature", [[40, 50]])
+    pipe.step(0.0)
+    assert pipe.outputs.motor_temperature == pytest.approx(np.array([[25, 25], [40, 50], [25, 25]]))
 
 
 def test_a_state_that_was_set_stays_until_its_world_is_reset():
