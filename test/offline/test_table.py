@@ -8,7 +8,6 @@ import pytest
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline import table as module
-from actuator_sim.offline.clocks import seconds
 from actuator_sim.offline.table import read_table
 
 NAMES = ["time (s)", "hip/velocity (rad/s)", "hip/effort (Nm)"]
@@ -50,6 +49,7 @@ SAVED = {
     "numbers above": "Mass,Length,Gain,Volts\nSet:,2000,0.045,20\nBy:,me\n" + CLEAN,
     "a table above": "Step,Seconds,Load\n" + "1,60,0.5\n2,30,1.5\n" + CLEAN,
     "a long table above": "Step,Seconds,Load\n" + "1,60,0.5\n" * 8 + "\n" + CLEAN,
+    "two-line cell above": '"Leg 7\nbench 2",left\n\n' + CLEAN,
     "remarks": CLEAN.replace("\n1515.0", "\n# paused, 1, 2\nrest,then,resumed\n1515.0"),
     "header again": CLEAN.replace("\n505.0", f"\n{HEADER}\n505.0"),
     "units below": CLEAN.replace(HEADER, "time (s),hip/velocity,hip/effort\n,[rad/s],[Nm]"),
@@ -84,7 +84,7 @@ def test_a_comma_that_could_be_either_mark_is_asked_about(read):
         (CLEAN.replace("\n505.0,", "\n505.0x,"), "line 12: '505.0x' is not a number"),
         (CLEAN.replace("\n0.0,", "\nx,"), "line 2: 'x' is not a number"),
         (CLEAN.replace("\n505.0,", '\n"505.0,'), "quotation mark"),
-        (("1," * 999 + "1\n") * 100 + "\n" * 200_000, "100 million cells"),
+        (("1," * 999 + "1\n") * 100 + "\n" * 200_000, "100,000,000 cells"),
     ],
     ids=range(6),
 )
@@ -95,7 +95,7 @@ def test_what_is_wrong_is_named(read, content, message):
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(module, "MAX_BYTES", 10**6)
-    with pytest.raises(UserError, match="larger than 1 MB"):
+    with pytest.raises(UserError, match="over 1 MB"):
         read(CLEAN * 2000)
 
 
@@ -116,7 +116,7 @@ ELAPSED = np.arange(40) * 7.5
 
 
 def clock(read, stamps, form=None):
-    time = seconds(read("Time\tValue\n" + "".join(f"{stamp}\t1\n" for stamp in stamps)), 0, form)
+    time = read("Time\tValue\n" + "".join(f"{stamp}\t1\n" for stamp in stamps)).seconds(0, form)
     return time - time[0]
 
 
@@ -182,5 +182,5 @@ def test_a_clock_that_can_be_read_two_ways_needs_its_format(read, stamps, form, 
 
 @pytest.mark.parametrize("form", ["%Y", "%Q", "%H%H"])
 def test_a_format_that_does_not_fit_is_named(read, form):
-    with pytest.raises(UserError, match=r"line 2: '10:00' .* time"):
+    with pytest.raises(UserError, match=r"is not a time.*--time-format"):
         clock(read, ["10:00"] * 40, form)

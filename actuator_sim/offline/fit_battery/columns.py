@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from unicodedata import normalize
@@ -115,7 +115,7 @@ def _parse(header: str) -> tuple[str, str]:
 
 def _candidates(quantity: Quantity, names: list[str]) -> list[int]:
     parsed = [_parse(name) for name in names]
-    tests = (
+    tests: tuple[Callable[[str, str], object], ...] = (
         lambda name, _: re.fullmatch(quantity.usual, name),
         lambda name, _: re.search(rf"\b({quantity.word})\d*\b", name),
         # By its unit alone. But a bare C or F is as often a count, a rate or coulombs: "Cycle C", "Rate (C)".

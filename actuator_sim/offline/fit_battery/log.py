@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from actuator_sim.errors import UserError
-from actuator_sim.offline.clocks import holds_clock, seconds
 from actuator_sim.offline.fit_battery.columns import QUANTITIES, ZERO_CELSIUS, Quantity, find_columns, written_unit
 from actuator_sim.offline.fit_battery.sensors import connected, counted_charge, discharge_current, sensed_temperature
 from actuator_sim.offline.table import Array, Table, read_table
@@ -47,13 +46,10 @@ def read_log(path: Path, options: Options) -> Log:
     for quantity in QUANTITIES:
         if (column := _choose(table, quantity, options, notes)) is not None:
             if other := next((other.name for other, taken in columns.items() if taken == column), None):
-                name = quantity.name
-                raise UserError(
-                    f"{path}: {table.names[column]!r} cannot be both the {other} and the {name}; see --{name}"
-                )
+                raise UserError(f"{path}: {table.names[column]!r} cannot be both --{other} and --{quantity.name}")
             columns[quantity] = column
     raw, units = _read(table, columns, options)
-    whole = np.isfinite([raw["time"], raw["current"], raw["voltage"]]).all(axis=0)
+    whole = np.isfinite(raw["time"]) & np.isfinite(raw["current"]) & np.isfinite(raw["voltage"])
     whole[whole] = connected(raw["current"][whole], raw["voltage"][whole])
     if whole.sum() < MIN_ROWS:
         raise UserError(f"{path}: {whole.sum()} rows have a time, a current and a voltage; a fit needs {MIN_ROWS}")
@@ -80,9 +76,7 @@ def read_log(path: Path, options: Options) -> Log:
     current = discharge_current(table, values, options.get("discharge"), notes)
     counted, speed = counted_charge(time, current, values["charge"]) if "charge" in values else (None, 1.0)
     if not 0.8 < speed < 1.25:
-        doubt = (
-            f"it moves {speed:.3g} times as fast as the current says. See --current-unit, --time-unit, --charge-unit"
-        )
+        doubt = f"it moves {speed:.3g} times as fast as the current; see --current-unit, --time-unit, --charge-unit"
         # A factor between two units shows that one which was assumed is wrong.
         if units["charge"] and not (units["time"] and units["current"]) and np.isclose(speed, _SLIPS, 0.2, 0).any():
             raise UserError(f"{path}: the charge counter has another unit than was assumed: {doubt}")
@@ -95,7 +89,7 @@ def _choose(table: Table, quantity: Quantity, options: Options, notes: list[str]
     """Return a quantity's column. Where the header points to several, their contents may settle it."""
     option, found = f"--{quantity.name}", find_columns(table, quantity, options.get(quantity.name))
     if quantity.name == "time":
-        found = found or [column for column in table.cells if holds_clock(table, column)]
+        found = found or [column for column in table.cells if table.holds_clock(column)]
         found = _finest_clock(table, quantity, found, options) if len(found) > 1 else found
     elif len(found) > 1:
         found = [column for column in found if table.cells[column].nunique() > 1] or found
@@ -106,10 +100,8 @@ def _choose(table: Table, quantity: Quantity, options: Options, notes: list[str]
             raise UserError(f"{table.path}: {doubt}" + ("" if quantity.required else f", or give {option} none"))
         notes.append(f"no charge counter is used: {doubt}")
     if not found and quantity.required:
-        seen = ", ".join(f"{name} = {cell}" for name, cell in zip(table.names, table.cells.iloc[0], strict=True))
-        raise UserError(
-            f"{table.path}: found no {quantity.name} in {seen!r:.400}; give its name or number with {option}"
-        )
+        seen = f"{', '.join(table.names):.400}"
+        raise UserError(f"{table.path}: found no {quantity.name} among {seen}; give its name or number with {option}")
     return found[0] if len(found) == 1 else None
 
 
@@ -130,8 +122,8 @@ def _read(table: Table, columns: Mapping[Quantity, int], options: Options) -> tu
     """Return each quantity's numbers and, if an option or the header gives one, their unit."""
     raw, units = {}, dict[str, str | None]()
     for quantity, column in columns.items():
-        if quantity.name == "time" and (options.get("time_format") or holds_clock(table, column)):
-            raw["time"], units["time"] = seconds(table, column, options.get("time_format")), "s"
+        if quantity.name == "time" and (options.get("time_format") or table.holds_clock(column)):
+            raw["time"], units["time"] = table.seconds(column, options.get("time_format")), "s"
     plain = {quantity: column for quantity, column in columns.items() if quantity.name not in raw}
     for quantity, numbers in zip(plain, table.numbers([*plain.values()], options.get("decimal")), strict=True):
         raw[quantity.name] = numbers
@@ -147,6 +139,8 @@ def _convert(table: Table, quantity: Quantity, column: int, numbers: Array, unit
         if name == "time":
             doubtful = np.median(np.abs(np.diff(numbers))) >= (5 if (numbers % 1 == 0).all() else 600)
             doubtful |= 0 < np.ptp(numbers) < 10  # hours, or a spreadsheet's days
+            if 1.9e13 < numbers[0] < 2.2e13:
+                raise table.fault(column, int(rows[0]), "looks like a date; give --time-format '%Y%m%d%H%M%S'")
         else:
             doubtful = {"current": peak > 400, "voltage": peak > 900, "temperature": numbers[0] > 55}.get(name, False)
         if doubtful:

@@ -51,7 +51,7 @@ def discharge_current(table: Table, values: Mapping[str, Array], stated: str | N
         charging, witness = _charging_by_mode(table, values["row"]) or _charging_by_voltage(np.abs(current), voltage)
         if 0.002 < np.average(charging, weights=np.abs(current * steps)) < 0.998:  # less is a glitch
             notes.append(f"the current has no sign; {witness} shows that {charging.sum()} rows charge the battery")
-            return np.where(charging, -1, 1) * np.sign(current.sum()) * current
+            return np.where(charging == (current.sum() > 0), -current, current)
     rises = current[2:] - current[:-2]  # over two rows, in case the voltage answers a row late
     answers = (rises * (voltage[2:] - voltage[:-2]))[np.abs(rises) > 0.05 * np.abs(current).max()]
     taken = np.cumsum(current * steps)

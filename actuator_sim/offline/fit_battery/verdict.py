@@ -43,7 +43,7 @@ def judge(fit: Fit, runs: Sequence[Run], scores: Sequence[Score]) -> tuple[list[
 def _misfit(score: Score) -> str | None:
     """Return a sentence that says how the model misses a log, unless it follows it."""
     error, voltage = score.error, score.log.voltage
-    total, lasting = rms([error]), np.sqrt(max(np.mean(error[1:] * error[:-1]), 0))  # noise does not last a row
+    total, lasting = rms([error]), np.sqrt(max(float(np.mean(error[1:] * error[:-1])), 0))  # noise does not last a row
     if total < _NEGLIGIBLE * voltage.mean() or max(lasting / _MOST_LASTING, total / _MOST_IN_ALL) < voltage.std():
         return None
     worst = np.abs(error).argmax()

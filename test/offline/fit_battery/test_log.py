@@ -206,6 +206,8 @@ NOISE = np.random.default_rng(0).normal(4, 0.01, 60)
         (text(columns=(range(60), ['"1,250"'] * 60, [4] * 60)), {}, "decimals or thousands"),
         (text("time,current,voltage,Ah", (TIME, 100 * CURRENT, VOLTAGE, CHARGE / 10)), {}, "another unit than"),
         (text("Time,Total time,Amps,Volts", (TIME, 2 * TIME, CURRENT, VOLTAGE)), {}, "could be .* with --time"),
+        (text("t,I,U", (20240531134500 + TIME, CURRENT, VOLTAGE)), {}, "looks like a date; give --time-format"),
+        (text().replace("\n", "\n# "), {}, "0 rows have a time"),
         (text(), {"discharge": "negative"}, "falls when the current is positive"),
         (text(), {"voltage": "Voltag"}, "Did you mean 'Voltage"),
         (text(), {"voltage": "4"}, "numbered from 1 to 3"),
