@@ -98,7 +98,8 @@ def _engage(
     if emulates_link:
         engagement = wp.where(trust < engagement, trust, engagement)
     driving = wp.where(engagement > 0.0, 1.0, 0.0)
-    return link, power, wp.where(asked, trust, -1.0), engagement, driving, integrating * driving
+    running = wp.where(emulates_link, driving, wp.where(asked, 1.0, 0.0))  # a robot's own drive outlasts the pack
+    return link, power, wp.where(asked, trust, -1.0), engagement, driving, integrating * running
 
 
 @wp.func

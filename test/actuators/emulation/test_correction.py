@@ -125,3 +125,9 @@ def test_a_duty_drive_is_corrected_for_derating():
     correction = run(pipe, 1, feedforward=0.5)
     assert (pipe.outputs.limit == Limit.HEAT).all() and correction < -2
     assert 0.5 * 12 + correction == pytest.approx(0.5 * pipe.outputs.motor_current[0, 0])
+
+
+def test_a_cut_off_also_cancels_what_the_robot_goes_on_integrating():
+    pipe = Pipeline.from_parameters(vary(CORRECTING, {"g.drive.type": "pid", "g.drive.ki": 20}))
+    pipe.set("batteries.main.faults.disconnected", True)
+    assert run(pipe, 10, target_position=0.1)[-1] == pytest.approx(-(10 * 0.1 + 20 * 0.1 * 10 * DT))
