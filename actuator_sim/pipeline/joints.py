@@ -138,7 +138,7 @@ class JointBatch:
     def engagement(self) -> np.ndarray[Any, Any]:
         """Return each slot's lower ramp."""
         state = self.joint.current
-        return np.minimum(np.minimum(state.link_level.numpy(), state.power_level.numpy()), 1)
+        return laws.lower_level(state.link_level.numpy(), state.power_level.numpy())
 
     def advance_custom(self) -> None:
         """Move the state of users' own classes on. It is copied back, so that one graph serves every tick."""

@@ -44,6 +44,10 @@ def test_a_latched_joint_ramps_back_after_a_reset(cause, waits):
     assert not efforts(pipe, 5).any()
     reset_smoothly(pipe)
     assert not efforts(pipe, waits, Status.WAITING).any()
+    for status in (0, Status.STALE, 0, 0):
+        pipe.inputs.status[:] = status
+        pipe.step(0.0)
+        assert not pipe.outputs.effort.any() and not pipe.engagement().any()
     assert efforts(pipe, 60) == pytest.approx(RAMP, abs=1e-4)
 
 

@@ -56,8 +56,9 @@ def _blend(
     now = wp.where(known, _FOLLOWING, wp.where(phase == _UNSTARTED, _UNSTARTED, _FADING))
     changed = now != phase and phase != _UNSTARTED
     # The step that ends a silence also covers that silence, during which the robot held the last correction.
-    passed = wp.where(changed and dt > period, period, dt)
-    share = wp.where(changed, 1.0, held_share) - wp.where(engage_time > 0.0, passed / engage_time, 1.0)
+    share = wp.where(changed, 1.0, held_share)
+    passed = wp.where(share == 1.0 and dt > period, period, dt)
+    share -= wp.where(engage_time > 0.0, passed / engage_time, 1.0)
     share = wp.where(share > _ROUNDING, share, 0.0)
     start = wp.where(changed, last, held)
     blended = share * start + (1.0 - share) * wp.where(known, shortfall, 0.0)

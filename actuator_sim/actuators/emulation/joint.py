@@ -22,7 +22,7 @@ from actuator_sim.parameters import Parameter
 _FASTEST = 1.0e6  # a state's speed [rad/s] or position [rad] past these is not believed: its power would overflow
 _FARTHEST = 1.0e10
 _NEVER_ON = 2.0  # a ramp's level before the driver's first tick on
-_OWED = 3.0  # its level where the next tick on starts a ramp, even with `latch`
+_OWED = -2.0  # its level until a ramp that `latch` does not stop has begun
 _LATCHED = -1.0
 
 
@@ -63,12 +63,13 @@ def _resolve_targets(
 
 @wp.func
 def _ramp(level: float, interrupted: bool, active: bool, latch: bool, dt: float, engage_time: float) -> float:
-    rise = wp.where(engage_time > 0.0, wp.where(active, dt / engage_time, 0.0), 1.0)
-    raised = wp.where(level == _OWED, 0.0, level) + rise
+    rise = wp.where(active, wp.where(engage_time > 0.0, dt / engage_time, 1.0), 0.0)
+    raised = wp.where(level > 0.0, level, 0.0) + rise
     moved = wp.where(latch and level == 0.0, _LATCHED, wp.where(raised < 1.0, raised, 1.0))
-    moved = wp.where(interrupted, 0.0, moved)
-    waiting = level > 1.0 and (interrupted or not active)
-    return wp.where(level == _LATCHED, level, wp.where(waiting, wp.where(active, _OWED, level), moved))
+    moved = wp.where(interrupted, wp.where(level == _NEVER_ON, _OWED, 0.0), moved)
+    return wp.where(
+        level == _LATCHED or (level == _OWED and moved == 0.0) or (level == _NEVER_ON and not active), level, moved
+    )
 
 
 @wp.func
@@ -220,11 +221,16 @@ LIMIT_AS_ROBOT = Law(_limit_as_robot, "output")
 TOTAL = Law(_total, "effort")
 
 
+def lower_level(link_level: NDArray[Any], power_level: ArrayLike) -> NDArray[Any]:
+    """Return the lower of two ramps' levels: 0 to 1, or -1 if either is latched."""
+    link, power = (np.where(level == _OWED, 0, np.minimum(level, 1)) for level in (link_level, np.asarray(power_level)))
+    return np.minimum(link, power)
+
+
 def level_after_reset(link_level: NDArray[Any], power_level: ArrayLike, share: NDArray[Any]) -> NDArray[Any]:
     """Return the link's level, with no latch, for joints that go on at ``share`` of their engagement."""
-    level = np.minimum(np.minimum(link_level, power_level), 1) * share
-    off = (level <= 0) | (np.maximum(link_level, power_level) == _OWED)
-    return np.select([off, level == 1], [_OWED, _NEVER_ON], level)
+    level = np.maximum(lower_level(link_level, power_level), 0) * share
+    return np.select([level <= 0, level == 1], [_OWED, _NEVER_ON], level)
 
 
 class Joint(Part):

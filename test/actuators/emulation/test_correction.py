@@ -44,8 +44,10 @@ def test_it_fades_when_the_demand_is_lost_and_comes_back_with_no_jump(loss, paus
     assert back == pytest.approx(fade[-1] * FADE - 8 * (1 - FADE), abs=1e-4)
 
 
-def test_the_silence_before_a_timeout_does_not_count_towards_the_fade():
+@pytest.mark.parametrize("empty_ticks", [0, 1])
+def test_the_silence_before_a_timeout_does_not_count_towards_the_fade(empty_ticks):
     pipe = held_back()
+    assert run(pipe, empty_ticks, 0, status=Status.STALE) == pytest.approx(-8)
     assert [*run(pipe, 1, 0.25, status=Status.STALE), *run(pipe, 2)] == pytest.approx(-8 * FADE[:3])
 
 
