@@ -31,7 +31,7 @@ def read_points(path: Path) -> Points:
         raise ValueError(f"over {LARGEST_FILE >> 20} MiB")
     try:
         points = reader(path.read_bytes())
-    except (ElementTree.ParseError, LookupError, OSError, ValueError):
+    except (ElementTree.ParseError, LookupError, OSError, OverflowError, ValueError):
         raise ValueError("unreadable") from None
     if not (len(points) and np.isfinite(points).all()):
         raise ValueError("unreadable")
@@ -83,8 +83,16 @@ def _collada(content: bytes) -> Points:
 
 
 def _positions(geometry: Element, by_url: dict[tuple[str, str], Element]) -> Iterator[Points]:
-    for positions in geometry.findall("{*}mesh/{*}vertices/{*}input[@semantic='POSITION']"):
-        yield _numbers(_first(by_url["source", positions.attrib["source"]], "{*}float_array")).reshape(-1, 3)
+    """Yield the vertices of each set of faces. A file's list of vertices may hold others, of parts that were cut."""
+    for faces in geometry.findall("{*}mesh/*/{*}input[@semantic='VERTEX']/.."):
+        if faces.tag.endswith(("lines", "linestrips")):
+            continue
+        corner = _first(faces, "{*}input[@semantic='VERTEX']")
+        positions = _first(by_url["vertices", corner.attrib["source"]], "{*}input[@semantic='POSITION']")
+        points = _numbers(_first(by_url["source", positions.attrib["source"]], "{*}float_array")).reshape(-1, 3)
+        stride = 1 + max(int(column.get("offset", 0)) for column in faces.findall("{*}input"))
+        indices = np.array(" ".join(part.text or "" for part in faces.findall(".//{*}p")).split(), int)
+        yield points[np.unique(indices[int(corner.get("offset", 0)) :: stride])]
 
 
 def _first(parent: Element, path: str) -> Element:

@@ -29,8 +29,11 @@ def collada(node):
     return f"""<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema"><asset><unit meter="0.01"/></asset>
     <library_geometries><geometry id="cube"><mesh>
       <source id="normals"><float_array>0 0 -99</float_array></source>
-      <source id="points"><float_array>{" ".join(map(str, CORNERS.ravel()))}</float_array></source>
-      <vertices><input semantic="POSITION" source="#points"/></vertices></mesh></geometry></library_geometries>
+      <source id="points"><float_array>{" ".join(map(str, CORNERS.ravel()))} 0 -99 -99</float_array></source>
+      <vertices id="corners"><input semantic="POSITION" source="#points"/></vertices>
+      <polylist><input semantic="NORMAL" source="#normals" offset="0"/>
+        <input semantic="VERTEX" source="#corners" offset="1"/><vcount>4 4 4 4 4 4</vcount>
+        <p>{" ".join(f"0 {corner}" for corner in np.ravel(QUADS))}</p></polylist></mesh></geometry></library_geometries>
     <library_nodes><node id="part"><instance_geometry url="#cube"/></node></library_nodes>
     <library_visual_scenes><visual_scene id="scene"><node id="top">{node}</node></visual_scene></library_visual_scenes>
     <scene><instance_visual_scene url="#scene"/></scene></COLLADA>""".encode()
