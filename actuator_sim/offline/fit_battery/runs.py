@@ -14,6 +14,7 @@ from actuator_sim.offline.fit_battery.log import Log
 from actuator_sim.offline.table import Array
 
 MAX_RUNS = 200
+_DRIFT = 1.0  # a change of temperature within this [K] may be the sensor's noise
 _LONG_GAP = 600.0  # past it [s], anything may have been done to the battery
 
 
@@ -85,8 +86,9 @@ def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]
 
     temperature = log.temperature
     if temperature is not None:  # a cell that rests at first may still be on its way to the ambient temperature
-        loaded = np.argmax(np.abs(log.current) > 0.02 * np.abs(log.current).max())
-        temperature = temperature[np.maximum(np.arange(len(dt)), loaded - 1)]
+        settled = max(int(np.argmax(np.abs(log.current) > 0.02 * np.abs(log.current).max())) - 1, 0)
+        if abs(temperature[settled] - temperature[0]) > _DRIFT:
+            temperature = temperature[np.maximum(np.arange(len(dt)), settled)]
         ambient = float(temperature[0])
     runs, lag = [], _first_lag(log)
     for start, end in pairwise([0, *np.flatnonzero(breaks), len(dt)]):

@@ -23,11 +23,14 @@ def connected(current: Array, voltage: Array) -> NDArray[np.bool_]:
         return sound
     usual = np.median(voltage[sound & (size >= np.quantile(size[sound], 0.99) / 10)])
     sound &= (voltage > 0.4 * usual) & (voltage < 2.5 * usual)
-    for rows in (np.flatnonzero(sound)[:6], np.flatnonzero(sound)[:-7:-1]):
-        # At either end, the plug may be half in: a jump of over 1 % in the outer three rows, at rest.
-        if len(rows) == 6 and size[rows].max() < 0.02 * size.max():
-            jumps = np.flatnonzero(np.abs(voltage[rows[:3]] / np.median(voltage[rows[3:]]) - 1) > 0.01)
-            sound[rows[: jumps.max(initial=-1) + 1]] = False
+    for inwards in (1, -1):
+        # In the rest at either end: far under the nearest loaded row, or a jump of over 1 % in the outer three rows.
+        rows = np.flatnonzero(sound)[::inwards]
+        loaded = np.argmax(size[rows] >= 0.02 * size[rows].max())
+        sound[rows[:loaded]] = voltage[rows[:loaded]] > 0.8 * voltage[rows[loaded]]
+        if len(outer := rows[:loaded][sound[rows[:loaded]]][:6]) == 6:
+            jumps = np.flatnonzero(np.abs(voltage[outer[:3]] / np.median(voltage[outer[3:]]) - 1) > 0.01)
+            sound[outer[: jumps.max(initial=-1) + 1]] = False
     return sound
 
 

@@ -82,7 +82,7 @@ def test_of_several_clocks_the_finest_that_runs_through_is_taken(read, header, c
     assert_clean(read(text(f"{header},Amps,Volts", (*clocks, CURRENT, VOLTAGE))))
 
 
-@pytest.mark.parametrize("stray", [[0.18, 0.18, 0.18], [0.02] * 200, [0, 0.3, 2.4], [3.7]])
+@pytest.mark.parametrize("stray", [[0.18, 0.18, 0.18], [0.02] * 200, [0, 0.3, 2.4], [2.5] * 9, [3.7]])
 def test_rows_from_before_the_battery_was_plugged_in_and_after_are_left_out(read, stray):
     rest, off = np.full(6, VOLTAGE[-1] + 0.125), np.zeros(len(stray))
     current, voltage = np.r_[off, CURRENT, 0 * rest, off], np.r_[stray, VOLTAGE, rest, stray[::-1]]
