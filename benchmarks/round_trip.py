@@ -5,10 +5,12 @@
   tuned  the same on EventsExecutor
   ours   actuator_sim_node, with every default check on
   full   ours with heat, friction, array output, a 1 kHz /clock and three publishers of commands; only when named
+  other  ours from the checkout that --beside names, such as the last release
 
 Each round starts every contender afresh, one at a time, in an order that rotates. A round trip runs from just before
-a state is published until its answer has been taken. CPU is that of all the node's threads, for each state answered.
-Figures are medians over the rounds, with the least and the greatest in brackets. Ratios are taken within each round.
+a state is published until its answer has been taken. CPU is that of all the node's threads and of its guard, for each
+state answered. Figures are medians over the rounds, with the least and the greatest in brackets. Ratios are taken
+within each round.
 
   scripts/run dev python benchmarks/round_trip.py
   scripts/run dev python benchmarks/round_trip.py --joints 12 29 --highest-rate
@@ -43,7 +45,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from actuator_sim.demo.processes import isolate
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 CONTENDERS = ("echo", "plain", "tuned", "ours")
 FULL = {
     "sim_time": True,
@@ -78,6 +80,7 @@ RATIOS = (
     ("cpu_us", "ours", "tuned"),
     ("cpu_us", "full", "ours"),
     ("highest_hz", "ours", "plain"),
+    *((key, "ours", "other") for key in ("median_us", "p99_us", "cpu_us")),
 )
 Figures = dict[str, float]
 _trials = itertools.count()
@@ -97,10 +100,14 @@ def _command(name: str, joints: int, rate: float, folder: Path, options: argpars
 
 
 @contextlib.contextmanager
-def _running(command: list[str], folder: Path, cold: bool) -> Iterator[subprocess.Popen]:
+def running(
+    command: list[str], folder: Path, cold: bool = False, checkout: Path = HERE.parent
+) -> Iterator[subprocess.Popen]:
     cache = {"WARP_CACHE_PATH": str(folder / "kernels")} if cold else {}
     with (folder / "log").open("w") as log:
-        process = subprocess.Popen([sys.executable, *command], stdout=log, stderr=log, env=os.environ | cache)
+        process = subprocess.Popen(
+            [sys.executable, *command], stdout=log, stderr=log, env=os.environ | cache, cwd=checkout
+        )
     try:
         yield process
     finally:
@@ -112,11 +119,12 @@ def _running(command: list[str], folder: Path, cold: bool) -> Iterator[subproces
 
 
 def _cpu_seconds(pid: int) -> float:
-    """Return the CPU time of all a process's threads. /proc counts it only in steps of 10 ms."""
+    """Return the CPU time of all a process's threads and children. /proc counts it only in steps of 10 ms."""
     clock = ctypes.c_int()
     if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
         raise OSError(error, os.strerror(error))
-    return time.clock_gettime(clock.value)
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return time.clock_gettime(clock.value) + sum(_cpu_seconds(int(child)) for child in children)
 
 
 def measure(name: str, joints: int, rate: float, options: argparse.Namespace) -> Figures:
@@ -132,7 +140,8 @@ def measure(name: str, joints: int, rate: float, options: argparse.Namespace) ->
         command = [*_command(name, joints, rate, folder, options), "-r", f"__ns:={namespace}"]
 
         launched = time.monotonic()
-        process = stack.enter_context(_running(command, folder, options.cold))
+        checkout = options.beside if name == "other" else HERE.parent  # `python -m` looks there first
+        process = stack.enter_context(running(command, folder, options.cold, checkout))
 
         def require(holds: bool, fault: str) -> None:
             if process.poll() is not None or not holds:
@@ -211,6 +220,7 @@ def _options() -> argparse.Namespace:
     add = parser.add_argument
     add("--joints", type=int, nargs="+", default=[12, 256], help="sizes of robot (default: 12 256)")
     add("--nodes", nargs="+", choices=[*CONTENDERS, "full"], default=CONTENDERS, help="default: all but full")
+    add("--beside", type=Path, metavar="CHECKOUT", help="also time the node of another checkout")
     add("--rate", type=float, default=1000.0, help="Hz of the states and commands (default: 1000)")
     add("--rounds", type=int, default=3, help="default: 3")
     add("--seconds", type=float, default=2.0, help="timed in each round (default: 2)")
@@ -236,7 +246,7 @@ def main() -> None:
     isolate(os.environ)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, so that the running contender ends too.
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-    names = list(dict.fromkeys(options.nodes))
+    names = [*dict.fromkeys(options.nodes), *["other"] * bool(options.beside)]
     results = {joints: {name: defaultdict(list) for name in names} for joints in options.joints}
     for turn, joints in itertools.product(range(options.rounds), results):
         print(f"round {turn + 1} of {options.rounds}, {joints} joints", file=sys.stderr)
