@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,7 @@ class CommandReader:
 
     def __init__(self, pipeline: Pipeline, origins: Origins) -> None:
         self._settings = settings = pipeline.config.settings
-        self._size, inputs = len(settings.joints), pipeline.inputs
-        self._targets = (origins.target, inputs.target_velocity[0], inputs.feedforward[0])
+        self._size, self._targets = len(settings.joints), origins.targets
         self._interfaces = {
             joint: group.command_interfaces
             for group in pipeline.config.groups
@@ -53,8 +53,7 @@ class CommandReader:
         """Forget every command, and every gain and custom input that came on a topic."""
         self._last_gains: tuple[bytes, int] | None = None
         self.freshness = Freshness(3 * self._size, self._settings.command_timeout)
-        for target in self._targets:
-            target[:] = math.nan
+        self._targets[:] = math.nan
         for values in self._pipeline.custom_inputs.values():
             values[:] = 0
         while self._gains_sent:
@@ -79,8 +78,7 @@ class CommandReader:
         if (gains := (rows[3:].tobytes(), self._pipeline.live.changes)) != self._last_gains:
             self._write_gains(GAINS, rows[3:])
             self._last_gains = gains
-        for target, row in zip(self._targets, rows, strict=False):
-            target[:] = row
+        self._targets[:] = rows[:3]
         return self.freshness.everything
 
     def read_channel(self, channel: int, data: bytes) -> int:
@@ -109,8 +107,7 @@ class CommandReader:
         extra = TIMEOUT_STATUS[self._settings.on_command_timeout]
         lapsed[0] = timed_out & bool(extra)
         if self._settings.effort_output == "total":  # a robot that takes a correction goes on with its targets
-            for target, gone in zip(self._targets, lapsed, strict=True):
-                target[gone] = math.nan
+            self._targets[lapsed] = math.nan
         bits = Status.NO_VELOCITY * lapsed[1] | Status.NO_FEEDFORWARD * lapsed[2] | extra * timed_out
         return np.asarray(bits | Status.WAITING * waiting, np.int32)
 
@@ -131,8 +128,10 @@ class CommandReader:
     def _plan(self, layout: JointStateLayout) -> _Route:
         names, joints = layout.names, self.router.joints
         driven = {name: column for name, column in joints.items() if not self.uncommanded[column]}
-        everyone, plans = Match(names, driven), []
-        for channel, array, target in zip(CHANNELS, layout.arrays, self._targets, strict=True):
+        everyone = Match(names, driven)
+        full = len(list(takewhile(lambda array: len(array) == len(names), layout.arrays)))  # which go in one copy
+        plans = [everyone.copier(layout.rows(full), self._targets[:full])] if full else []
+        for channel, array, target in zip(CHANNELS[full:], layout.arrays[full:], self._targets[full:], strict=True):
             if len(array) == len(names):
                 plans.append(everyone.copier(array, target))
                 continue

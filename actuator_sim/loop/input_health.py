@@ -21,7 +21,7 @@ _MOVING = 0.05  # rad/s
 _SAMPLES_TO_CONVICT = 10  # of a joint that moves and has never reported an effort
 _MOTION_SAMPLES = 30  # over which positions and velocities are compared
 _TRAVEL = 0.1  # rad or m within them, from which a comparison counts
-_COMPARISONS = 5  # after which a joint's velocity is believed for good, since each holds up a tick
+_COMPARISONS = 3  # after which a joint's velocity is believed for good, since each holds up a tick
 _TIMEOUT_ACTIONS = {"hold": "holding the position target", "damp": "damping only", "zero": "drivers off"}
 
 Problem = tuple[int, str]
@@ -39,7 +39,8 @@ class InputHealth:
         self._clock_sets = self._stood = 0
         self._reports_effort, self._contradicted = np.zeros((2, self._size), bool)
         self._moved, self._comparisons = np.zeros((2, self._size), int)
-        self._motion: deque[tuple[float, NDArray[Any], NDArray[Any]]] = deque(maxlen=_MOTION_SAMPLES)
+        self._motion: deque[tuple[float, NDArray[Any]]] = deque(maxlen=_MOTION_SAMPLES)
+        np.median([0.0])  # whose first call takes 10 ms, which must not fall between two ticks
 
     def signature(self) -> Hashable:
         """Take a look, and return something that changes when the level may have."""
@@ -51,7 +52,7 @@ class InputHealth:
         if loop.heard.silent:
             self._motion.clear()
         else:
-            self._motion.append((loop.pipeline.time, loop.origins.position.copy(), inputs.velocity[0].copy()))
+            self._motion.append((loop.pipeline.time, loop.origins.states.copy()))
         mute = loop.settings.shadow and bool((self._moved >= _SAMPLES_TO_CONVICT).any())
         clocks = loop.states.clock_sets > self._clock_sets, loop.states.stood > self._stood
         dropping = loop.dropped.total() > self._dropped.total()
@@ -76,7 +77,8 @@ class InputHealth:
         return finding
 
     def _compare_motion(self) -> None:
-        times, positions, velocities = map(np.array, zip(*self._motion, strict=True))
+        times, states = map(np.array, zip(*self._motion, strict=True))
+        positions, velocities = states[:, 0], states[:, 1]
         due = (np.ptp(positions, axis=0) > _TRAVEL) & (self._comparisons < _COMPARISONS) & ~self._loop.states.estimated
         if due.any():
             self._contradicted[due] = contradicted(times, positions[:, due], velocities[:, due])
@@ -92,7 +94,7 @@ class InputHealth:
         return WARN, f"waiting for {self._names(selected)} on {self._describe(topic)}{hint}"
 
     def _silences(self) -> Iterator[Problem]:
-        loop, size, commands, inputs = self._loop, self._size, self._loop.commands.freshness, self._inputs
+        loop, size, commands = self._loop, self._size, self._loop.commands.freshness
         if loop.heard.unheard:
             yield self._waiting(from_mask(loop.heard.unheard, size), "joint_states", loop.states.router.strangers)
         if stale := loop.heard.silent & ~loop.heard.unheard:
@@ -111,8 +113,8 @@ class InputHealth:
             if (partly := (silent & ~unheard)[1:].any(axis=0) & ~lapsed & ~quiet).any():
                 yield WARN, f"command timeout of the velocity target or feedforward: {self._names(partly)}"
             quiet = quiet | waiting | lapsed
-        aimed = np.isfinite(inputs.feedforward[0]) | (np.abs(inputs.target_velocity[0]) <= LARGEST_VELOCITY)
-        target = loop.origins.target
+        target, target_velocity, feedforward = loop.origins.targets
+        aimed = np.isfinite(feedforward) | (np.abs(target_velocity) <= LARGEST_VELOCITY)
         aimed |= np.fmin(np.abs(target), np.abs(target - loop.origins.position)) <= LARGEST_POSITION
         if not (aimed | quiet).all():
             yield WARN, f"commands hold only NaN, so damping only: {self._names(~aimed & ~quiet)}"

@@ -53,7 +53,7 @@ class Loop:
         settings, size = self.settings, len(pipeline.joint_names)
         self.dropped: Counter[str] = Counter()
         self.origins = Origins(pipeline)
-        self.states = StateReader(settings, pipeline.inputs, self.origins, self.dropped, simulated)
+        self.states = StateReader(settings, self.origins, self.dropped, simulated)
         self.commands = CommandReader(pipeline, self.origins)
         self.heard = Freshness(size, settings.state_timeout)
         self.meters = [Meter(pipeline.outputs, number) for number in range(len(pipeline.battery_names))]

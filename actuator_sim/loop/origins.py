@@ -6,6 +6,7 @@ import math
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from actuator_sim.flags import LARGEST_POSITION
 from actuator_sim.pipeline import Pipeline
@@ -16,14 +17,22 @@ _LOOK_PERIOD = 50_000_000  # ns of emulated time
 
 
 class Origins:
-    """Write ``position`` and ``target`` [rad or m], which are float64, and call `place` before each step."""
+    """Write the float64 rows of ``states`` and ``targets``, and call `place` before each step.
+
+    Each has a position, a velocity and an effort for every joint. ``position`` and ``target`` are their first rows.
+    """
 
     def __init__(self, pipeline: Pipeline) -> None:
         settings = pipeline.config.settings
-        self._both = np.full((2, len(settings.joints)), math.nan)
+        self._rows, inputs = np.full((6, len(settings.joints)), math.nan), pipeline.inputs
+        self.states, self.targets, self._both = self._rows[:3], self._rows[3:], self._rows[::3]
         self.position, self.target = self._both
-        self._position, self._target = pipeline.inputs.position[0], pipeline.inputs.target_position[0]
-        self._position[:] = self._target[:] = math.nan
+        self.states[1:] = 0
+        # The pipeline's first six inputs are these rows, at even distances, so that one copy serves.
+        distance = inputs.velocity.ctypes.data - inputs.position.ctypes.data
+        self._inputs = as_strided(inputs.position, self._rows.shape, (distance, inputs.position.itemsize))
+        self._inputs[:] = self._rows
+        self._position, self._target = self._inputs[::3]
         self._origin = np.zeros(len(settings.joints))
         self._movable, self._wraps = can_shift(pipeline), np.isin(settings.joints, settings.continuous_joints)
         self.shift = partial(shift_positions, pipeline)
@@ -36,15 +45,14 @@ class Origins:
         self._until_look = 0
 
     def place(self, step: int) -> None:
-        """Give the pipeline the positions and targets for a step of this length [ns]."""
+        """Give the pipeline the states and targets for a step of this length [ns]."""
         self._until_look -= step
         if self._until_look <= 0:
             self._until_look = _LOOK_PERIOD
             if self._far or np.fmax.reduce(np.abs(self._both), axis=None, initial=0) > _FAR:
                 self._move()
+        self._inputs[...] = self._rows
         if not self._far:
-            self._position[:] = self.position
-            self._target[:] = self.target
             return
         self._position[:], self._target[:] = position, target = self._both - self._origin
         if np.fmax.reduce(np.abs(target - position), initial=0) > _FAR:

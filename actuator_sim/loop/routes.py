@@ -14,6 +14,7 @@ _REMEMBERED = 256  # layouts, and names of other joints
 _SHARE = 8192  # a layout counts once more for each this many bytes, which bounds their memory
 
 Index: TypeAlias = "slice | NDArray[np.intp]"
+Plan: TypeAlias = tuple[Any, Any, Any, Any]
 
 
 def compact(indices: Sequence[int]) -> Index:
@@ -32,16 +33,17 @@ class Match:
         self.items = compact([item for _, item in pairs])
         self.mask = sum(1 << column for column, _ in pairs)
 
-    def copier(
-        self, source: np.ndarray[Any, Any], target: np.ndarray[Any, Any]
-    ) -> tuple[Any, Index, Any, Index | None]:
-        """Return a plan for `copy` that takes these joints' entries of ``source`` to their columns in ``target``."""
-        if isinstance(self.items, slice):
-            return target, self.columns, source[self.items], None
-        return target, self.columns, source, self.items
+    def copier(self, source: np.ndarray[Any, Any], target: np.ndarray[Any, Any]) -> Plan:
+        """Return a plan for `copy` that takes these joints' entries of ``source`` to their columns in ``target``.
+
+        Both are one row, or equally many.
+        """
+        columns, items = self.columns, self.items
+        to = (target[..., columns], ...) if isinstance(columns, slice) else (target, (..., columns))
+        return *to, *((source[..., items], None) if isinstance(items, slice) else (source, (..., items)))
 
 
-def copy(plans: Sequence[tuple[Any, Index, Any, Index | None]]) -> None:
+def copy(plans: Sequence[Plan]) -> None:
     """Carry out the plans of `Match.copier`."""
     for target, columns, source, items in plans:
         target[columns] = source if items is None else source[items]

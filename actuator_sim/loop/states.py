@@ -16,7 +16,6 @@ from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.routes import Match, Router, copy
 from actuator_sim.loop.stamps import PublisherClock
 from actuator_sim.loop.wire import LARGEST, BadMessage, JointStateLayout
-from actuator_sim.pipeline.buffers import Inputs
 
 
 @dataclass(slots=True)
@@ -43,9 +42,7 @@ class _Route:
 class StateReader:
     """After `read`, ``stamp`` [ns] is the message's and ``clock`` its publisher's."""
 
-    def __init__(
-        self, settings: Settings, inputs: Inputs, origins: Origins, dropped: Counter[str], simulated: bool
-    ) -> None:
+    def __init__(self, settings: Settings, origins: Origins, dropped: Counter[str], simulated: bool) -> None:
         size = len(settings.joints)
         self.router = Router(settings.joints, self._plan)
         lockstep = not settings.state_timeout
@@ -58,7 +55,8 @@ class StateReader:
         self.ignored = np.zeros(size, bool)
         """The joints whose reported velocity is not believed."""
         self._settings, self._dropped = settings, dropped
-        self._position, self._velocity, self._effort = origins.position, inputs.velocity[0], inputs.measured_effort[0]
+        self._motion = origins.states[:2]
+        self._position, self._velocity, self._effort = origins.states
         self._sources: dict[int, _Source] = {}
         self._wraps = np.isin(settings.joints, settings.continuous_joints)
         self._good_position, self._good_time = np.full(size, math.nan), np.zeros(size, np.int64)
@@ -107,7 +105,8 @@ class StateReader:
         source = self._sources.setdefault(match.mask, _Source(self._new_clock()))
         complete = len(positions) == len(velocities) and not self.ignored[match.columns].any()
         route = _Route(layout, match, source, complete)
-        route.motion = [match.copier(positions, self._position), match.copier(velocities, self._velocity)]
+        if complete and match.mask:
+            route.motion = [match.copier(layout.rows(2), self._motion)]
         if measured:
             route.effort = [
                 match.copier(efforts if len(efforts) else np.full(len(layout.names), math.nan), self._effort)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 MAX_MESSAGE = 1 << 20
@@ -99,6 +100,11 @@ class JointStateLayout:
         self._pattern = np.bitwise_and(*self._masking).tobytes()
         top = 7 if cursor.order == "<" else 0
         self._exponents = [slice(start + top, start + 8 * count, 8) for start, count in fields]
+
+    def rows(self, count: int) -> NDArray[np.float64]:
+        """Return the first ``count`` of ``arrays``, which must be filled and of one length, as a single view."""
+        first = self.arrays[0]
+        return as_strided(first, (count, len(first)), (first.nbytes + 8, 8))  # each has its length before it, padded
 
     def load(self, data: bytes) -> int | None:
         """Take in a message of this layout and return its stamp [ns]. Return ``None`` for any other message."""

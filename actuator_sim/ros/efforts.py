@@ -34,7 +34,7 @@ class EffortTopics:
 
     def send(self, efforts: NDArray[np.float32], stamp: int) -> None:
         """Publish on every topic, with this stamp [ns]."""
-        self._named.effort[:] = efforts
+        self._named.effort[...] = efforts
         self._send_named(self._named.message(stamp))
         if self._send_array:
             self._send_array(self._array.message(efforts))

@@ -10,7 +10,7 @@ from typing import Any
 
 from actuator_sim.loop.freshness import NEVER
 from actuator_sim.loop.owners import Owners, Sender
-from actuator_sim.ros import rcl
+from actuator_sim.ros.rcl import NOTHING_TO_TAKE, prepare_take
 from actuator_sim.ros.topics import QUEUE
 from actuator_sim.ros.waiting import Inbox
 
@@ -56,7 +56,8 @@ class Feed:
     """After `take`, ``publisher`` is the message's. Without ``owners`` every publisher is heard."""
 
     def __init__(self, subscription: Any, owners: Owners | None = None) -> None:
-        self.inbox, self.owners, self._take = Inbox(subscription), owners, rcl.taker(subscription)
+        self.inbox, self.owners = Inbox(subscription), owners
+        self._take, self._message, self._origin = prepare_take(subscription)
         self.kind = subscription.msg_type
         self.publishers: dict[bytes, Publisher] = {}
         self.publisher, self._id, self._data = Publisher(), b"", b""
@@ -65,8 +66,10 @@ class Feed:
     def take(self, wall: int) -> bytes | None:
         """Return the next message, or ``None``."""
         left = QUEUE
-        while taken := self._take():
-            data, sent, identity = taken
+        while not (status := self._take()):
+            message = self._message
+            data: bytes = message.buffer[: message.length]
+            sent, identity = self._origin()
             if identity != self._id:
                 self._turn_to(identity)
             publisher = self.publisher
@@ -79,6 +82,8 @@ class Feed:
             publisher.ignored = None if admitted else data
             if admitted or not (left := left - 1):
                 return admitted
+        if status != NOTHING_TO_TAKE:
+            raise RuntimeError(f"rcl could not take a message from {self.inbox.topic}: error {status}")
         return None
 
     def arrival(self) -> int:

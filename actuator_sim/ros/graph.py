@@ -16,6 +16,7 @@ from actuator_sim.ros.inputs import Handler, Inputs
 
 _JOINT_STATE = "sensor_msgs/msg/JointState"
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_ROUND = 1_000_000_000  # ns in which every topic has its turn
 _RECENT = 2_000_000_000  # ns for which an ignored publisher stays named
 
 
@@ -35,7 +36,7 @@ def _node_name(endpoint: Any) -> str:
 
 
 class GraphWatch:
-    """Call `look` several times a second. It asks the graph about one topic each time, which keeps it short.
+    """Call `look` several times a second. It asks the graph about one topic at a time, which keeps it short.
 
     ``settings`` are the inputs whose value holds until the next, which a latched publisher may have sent long ago.
     """
@@ -50,7 +51,7 @@ class GraphWatch:
     ) -> None:
         self._node, self._joints, self._inputs, self._unlatched = node, joints, inputs, dict(settings)
         self._feeds = [*filter(None, [states]), *(feed for feed, _ in inputs.feeds)]
-        self._turns = cycle(self._feeds)
+        self._turns, self._next_turn = cycle(self._feeds), 0
         self._counts = dict.fromkeys(self._feeds, 0)
         self._endpoints: dict[Feed, list[Any]] = {feed: [] for feed in self._feeds}
 
@@ -60,9 +61,12 @@ class GraphWatch:
 
     def look(self, wall: int) -> list[tuple[int, str]]:
         """Return what is wrong, as levels with their messages."""
-        talking = (feed for feed in self._feeds if not self._counts[feed] and feed.publishers)
-        for feed in {next(self._turns), *(feed for feed in talking if feed.inbox.has_publisher())}:
-            self._update(feed)
+        for feed in self._feeds:
+            if feed.publishers and not self._counts[feed] and feed.inbox.has_publisher():
+                self._update(feed)
+        if wall >= self._next_turn:
+            self._next_turn = wall + _ROUND // len(self._feeds)
+            self._update(next(self._turns))
         return [
             problem
             for feed in self._feeds

@@ -62,5 +62,5 @@ class Inputs:
         """Keep track of each input's publishers, several times a second."""
         self.find_publishers()
         for feed, handle in self.feeds:
-            for data in feed.tend(wall, usual_wait):
+            for data in feed.tend(wall, usual_wait) if feed.publishers else ():
                 handle(data, now)

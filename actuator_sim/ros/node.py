@@ -121,9 +121,11 @@ class Emulator:
         data, self._next_state = self._next_state or take(wall), None
         now = self._now(wall)
         while data and states:
+            publisher = states.publisher
+            late = wall - publisher.times[-1] - publisher.offset > slack
             if count == _BACKLOG:
                 data = self._newest(data, now, wall)
-            elif inputs.held or wall - self._last_state > slack or self._is_behind(count, wall):
+            elif late or inputs.held or wall - self._last_state > slack:
                 data = self._catch_up(data, now, wall, states.arrival())
             else:
                 inputs.read(now, wall)
@@ -135,7 +137,8 @@ class Emulator:
             if loop.ticks != ticks:
                 self._note_tick(done - wall)
             count += 1
-            if count > _BACKLOG:
+            # The wait sees any further state, so only where one is likely is it quicker to look.
+            if count > _BACKLOG or not (late or states.contested or self._next_state):
                 break
             data, self._next_state = self._next_state or take(done), None
             if data:
@@ -143,9 +146,6 @@ class Emulator:
         if self._numbers[ACTED]:
             self._take_back()
         return count > 0, wall, now
-
-    def _is_behind(self, answered: int, wall: int) -> bool:
-        return bool(answered and self._states and wall - self._states.arrival() > self._slack)
 
     def _catch_up(self, data: bytes, now: int, wall: int, arrival: int) -> bytes:
         """Read the inputs for a state that may have waited since ``arrival``, and return the state to answer."""

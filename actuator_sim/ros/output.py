@@ -7,8 +7,6 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64, Float64MultiArray
@@ -34,10 +32,9 @@ class GuardedOutput:
         ]
         wanted += [(Float64, topic) for topic in settings.joint_topics()]
         publishers = [advertise(node, kind, topic) for kind, topic in wanted if topic]
-        self._topics, self.guard = EffortTopics(settings.joints, publishers), guard
+        self.topics, self.guard = EffortTopics(settings.joints, publishers), guard
         shared = guard.share(len(settings.joints))
         self.numbers, self.last = shared.numbers, shared.efforts
-        self._fades = settings.effort_output == "correction"
         enclave = [word for pair in pairwise(sys.argv) if pair[0] in ("-e", "--enclave") for word in pair]
         self.orders = Orders(
             name=node.get_name(),
@@ -54,13 +51,6 @@ class GuardedOutput:
             ros_arguments=["--ros-args", *enclave],
         )
 
-    def send(self, efforts: NDArray[np.float32], stamp: int) -> None:
-        """Publish a tick's efforts, unless the guard has taken over since the tick began."""
-        if not self.numbers[ACTED]:
-            if self._fades:  # first, so that the guard knows whatever the robot has got
-                self.last[:] = efforts
-            self._topics.send(efforts, stamp)
-
     def release(self, now: int, read_wall: Callable[[], int]) -> None:
         """Publish zero effort, or fade a correction to it, and give that time to arrive."""
 
@@ -68,6 +58,6 @@ class GuardedOutput:
             self.numbers[BEAT], self.numbers[ACTED] = read_wall(), 0
             return True
 
-        self._topics.fade(self.last, self.orders.fade_time, now, still_here)
+        self.topics.fade(self.last, self.orders.fade_time, now, still_here)
         self.numbers[BEAT] = 0  # nothing is left to guard
-        self._topics.await_receipt()
+        self.topics.await_receipt()

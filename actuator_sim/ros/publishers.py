@@ -12,6 +12,7 @@ from std_msgs.msg import Bool, Float64, Float64MultiArray
 from actuator_sim.loop import wire
 from actuator_sim.loop.meter import Meter
 from actuator_sim.pipeline import Pipeline
+from actuator_sim.ros.guard import ACTED
 from actuator_sim.ros.output import GuardedOutput
 from actuator_sim.ros.topics import advertise, battery_topic
 from actuator_sim.ros.waiting import raw_publisher
@@ -24,7 +25,8 @@ class Publishers:
         joints, batteries = pipeline.joint_names, pipeline.battery_names
         self.meters: Sequence[Meter] = ()
         self._pipeline, self._efforts, self._stamp = pipeline, pipeline.outputs.effort[0], 0
-        self._array, self._send_efforts = wire.ArrayWriter(len(joints)), output.send if output else None
+        self._array, self._output = wire.ArrayWriter(len(joints)), output
+        self._fades = pipeline.config.settings.effort_output == "correction"
 
         def per_battery(kind: Any, topic: str, latched: bool = False) -> list[Callable[[bytes], None]]:
             topics = (battery_topic(batteries, number, topic) for number in range(len(batteries)))
@@ -51,10 +53,12 @@ class Publishers:
             self.powered(number, not outputs.cutoff[0, number])
 
     def effort(self, stamp: int) -> None:
-        """Publish the pipeline's efforts on every effort topic."""
+        """Publish the pipeline's efforts on every effort topic, unless the guard has taken over meanwhile."""
         self._stamp = stamp
-        if self._send_efforts:
-            self._send_efforts(self._efforts, stamp)
+        if (output := self._output) and not output.numbers[ACTED]:
+            if self._fades:  # first, so that the guard knows whatever the robot has got
+                output.last[:] = self._efforts
+            output.topics.send(self._efforts, stamp)
 
     def report(self, now: int) -> None:
         """Publish each battery, and the telemetry that something listens to."""

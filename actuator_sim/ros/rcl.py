@@ -5,13 +5,14 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rclpy.impl.implementation_singleton import rclpy_implementation
 
-_NOTHING_TO_TAKE = 401  # RCL_RET_SUBSCRIPTION_TAKE_FAILED
+NOTHING_TO_TAKE = 401  # RCL_RET_SUBSCRIPTION_TAKE_FAILED
 # rmw_message_info_t since Humble: source_timestamp, three more numbers, and the id after its middleware's name.
-_INFO = struct.Struct("q3qP16s")
+_INFO = struct.Struct(f"q{24 + struct.calcsize('P')}x16s")
 _INFO_SIZE = 256  # bytes, with room for later fields
 _LIBRARY = ctypes.PyDLL(rclpy_implementation.__file__)  # symbols are also sought in the libraries that it links
 
@@ -34,22 +35,15 @@ class _Message(ctypes.Structure):
 _LIBRARY.rcutils_get_default_allocator.restype = _Allocator
 
 
-def taker(subscription: Any) -> Callable[[], tuple[bytes, int, bytes] | None]:
-    """Return a call that takes the next message, or returns ``None``.
+def prepare_take(subscription: Any) -> tuple[Callable[[], int], Any, Callable[[], tuple[int, bytes]]]:
+    """Return three things for a subscription, none of which runs Python code.
 
-    With the bytes come when they were sent [ns on the sender's system clock], and their publisher's id.
+    The first takes the next message and returns 0, or else `NOTHING_TO_TAKE` or an error's code. The message is then
+    ``buffer[:length]`` of the second. The third returns when it was sent [ns on the sender's system clock], and its
+    publisher's id.
     """
     message = _Message(allocator=_LIBRARY.rcutils_get_default_allocator())
     info = ctypes.create_string_buffer(_INFO_SIZE)
-    handle, place = ctypes.byref(ctypes.c_char.from_address(subscription.handle.pointer)), ctypes.byref(message)
-    call, unpack = _LIBRARY.rcl_take_serialized_message, _INFO.unpack_from
-
-    def take() -> tuple[bytes, int, bytes] | None:
-        if status := call(handle, place, info, None):
-            if status == _NOTHING_TO_TAKE:
-                return None
-            raise RuntimeError(f"rcl could not take a message from {subscription.topic_name}: error {status}")
-        sent, _, _, _, _, publisher = unpack(info)
-        return message.buffer[: message.length], sent, publisher
-
-    return take
+    handle = ctypes.c_char.from_address(subscription.handle.pointer)
+    arguments = map(ctypes.byref, (handle, message, info))
+    return partial(_LIBRARY.rcl_take_serialized_message, *arguments, None), message, partial(_INFO.unpack_from, info)
