@@ -19,7 +19,7 @@ from sensor_msgs.msg import BatteryState, JointState
 from std_msgs.msg import Float64
 from std_srvs.srv import Trigger
 
-SHARED = vary(ON_CELLS, {"g.drive.type": "pid"}, continuous_joints=["a"], use_sim_time=True)
+SHARED = vary(ON_CELLS, {"g.drive.type": "pid"}, continuous_joints=["a"], use_sim_time=True, engage_time=0)
 CHARGE, KD, KI = "batteries.main.state_of_charge", "actuators.g.drive.kd", "actuators.g.drive.ki"
 
 

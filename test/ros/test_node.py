@@ -100,7 +100,7 @@ def test_a_cut_off_is_latched_on_powered_and_a_reset_clears_it(start_node):
     bench.until(lambda: powered[-1].data)
     assert bench.tick() == [0, 0]
     bench.command(position=[0.1, 0.1])
-    assert bench.tick() == pytest.approx([1, 1])
+    assert [bench.tick(dt=0.25)[0] for _ in range(5)] == pytest.approx([0.25, 0.5, 0.75, 1, 1])
 
 
 def test_a_timer_ticks_on_the_latest_state(start_node):
