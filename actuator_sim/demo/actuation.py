@@ -35,7 +35,7 @@ def effort_limits(physics: Any) -> Array:
 def has_rotor(physics: Any) -> NDArray[np.bool_]:
     """Return whether each joint may have a motor: in a model with actuators, only those that one drives directly."""
     driven = physics.actuator_trnid[np.isin(physics.actuator_trntype, _ON_JOINT), 0]
-    return np.isin(np.arange(physics.njnt), driven) | (physics.nu == 0)
+    return np.isin(np.arange(physics.njnt), driven) if physics.nu else np.ones(physics.njnt, bool)
 
 
 def move_to_joints(physics: Any) -> None:

@@ -24,6 +24,8 @@ _NOTED_ARMATURE = 0.1
 """Share of a joint's inertia past which the default armature is pointed out."""
 _NOTED_DAMPING = 1e-3
 """Share of a joint's effort limit, lost at 1 rad/s or m/s, past which its damping is pointed out."""
+_USUAL_EFFORT = 25.0
+"""N·m that stand in for that limit in a model with neither limits nor actuators, whose damping is seldom a kd."""
 
 
 class Robot:
@@ -147,7 +149,8 @@ class Robot:
         own = self.physics.dof_damping[self._dofs]
         given = self._spread("--damping", damping, np.full(len(own), np.nan))
         self.physics.dof_damping[self._dofs] = np.where(np.isnan(given), own, given)
-        noted = np.isnan(given) & (own > _NOTED_DAMPING * np.where(np.isfinite(strength), strength, 0))
+        usual = 0 if self.physics.nu else _USUAL_EFFORT
+        noted = np.isnan(given) & (own > _NOTED_DAMPING * np.where(np.isfinite(strength), strength, usual))
         if noted.any():
             self.notes.append(
                 f"the model damps these joints, in N·m·s/rad: {self._listed(noted, own)}. The motors pay for that as "

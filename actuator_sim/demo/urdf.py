@@ -96,7 +96,7 @@ def _complete_limit(joint: Element) -> None:
     """A continuous joint has no stops, another's missing stop is at 0, and a negative effort stands for no limit."""
     if (limit := joint.find("limit")) is None:
         return
-    stops = {name: limit.attrib.pop(name) for name in ("lower", "upper") if name in limit.attrib}
+    stops: dict[str, str] = {name: limit.attrib.pop(name) for name in ("lower", "upper") if name in limit.attrib}
     if stops and joint.get("type") != "continuous":
         limit.attrib |= {"lower": "0", "upper": "0", **stops}
     if limit.get("effort", "").strip().startswith("-"):
