@@ -39,6 +39,7 @@ class Meter:
         self._slow = [_cell(array, number) for array in slow]
         self._time = self._volt_seconds = self._amp_seconds = 0.0
         self._dip = self._message_dip = self._period_dip = math.inf  # `_fold` hands the first to the others
+        self._tapered = False
         self.cutoff, self.trips, self.floored = 0, 0, False
 
     def add(self, dt: float) -> bool:
@@ -75,12 +76,13 @@ class Meter:
         self._message_dip = math.inf
         charge, capacity, temperature, cells = (cell[0] for cell in self._slow)
         # At constant voltage the charge only ever nears 1, so a charge is done once its current has tapered to C/100.
-        tapered = charger and -0.01 * capacity < current < 1e-3
-        if self.cutoff or (tapered and charge < _NEARLY_FULL):
+        # It starts again at twice that, or rounding would flip the status to and fro.
+        tapered = self._tapered = charger and abs(current) < (0.02 if self._tapered else 0.01) * capacity
+        if self.cutoff:
             status = _NOT_CHARGING
-        elif tapered or (charge >= 1 and current < 0):
+        elif (tapered and charge >= _NEARLY_FULL) or (charge >= 1 and current < 0):
             status = _FULL
-        elif current < 0:
+        elif current < 0 and not tapered:
             status = _CHARGING
         else:
             status = _NOT_CHARGING if charger and current < 1e-3 else _DISCHARGING

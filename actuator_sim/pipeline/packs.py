@@ -87,13 +87,14 @@ class PackBatch:
         steps.append(Stage(laws.FINITE_LOAD))
         steps += [Stage(law, faulty) for law in (BatteryFaults.SOURCE, BatteryFaults.CIRCUIT) if faults]
         steps += [
-            Stage(Charger.PLUGGED, charger),
-            *(Stage(law, pack) for law in (Pack.OTHER_POWER, *protection.GATE)),
-            Stage(Charger.LAW, charger),
+            Stage(Pack.OTHER_POWER, pack),
+            Stage(Charger.WEIGH_LOADS, charger),
+            *(Stage(law, pack) for law in protection.GATE),
         ]
-        steps += map(Stage, (Law(_copy, "rest_voltage"), laws.STEADY_CURRENT, laws.NO_CURRENT))
-        steps += settling.battery_steps(self._bus) if same_tick else []
-        steps += [Barrier(), Stage(laws.OTHER_CURRENT), Stage(laws.ADD_OTHERS)]
+        steps += map(Stage, (Law(_copy, "rest_voltage"), laws.NO_CURRENT))
+        charge: list[Step] = [Stage(laws.EXPECT_MOTORS[self._layout.settings.coupling]), Stage(Charger.LAW, charger)]
+        steps += [*settling.battery_steps(self._bus, charge), Barrier()] if same_tick else [Barrier(), *charge]
+        steps += [Stage(laws.SHARE_LOAD), Stage(laws.RUN_OUT)]
         if not only_stepped:
             steps += self.model.advance_steps()
         else:
@@ -101,7 +102,7 @@ class PackBatch:
             steps += [Stage(BatteryFaults.SOURCE, faulty)] if faults else []
         steps += [] if same_tick else [Stage(TERMINAL_VOLTAGE)]
         steps += [Stage(laws.SWITCH), *report, *(Stage(law, pack) for law in protection.WATCH)]
-        steps += [Stage(Charger.NOTE_DRAWN, charger)]
+        steps += [Stage(Charger.NOTE_MOTORS, charger)]
         sources, results = self._ports(BUS_SIGNALS)
         results["no_current"] = sources["motors_current"]
         if same_tick:

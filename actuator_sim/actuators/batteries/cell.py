@@ -24,6 +24,7 @@ REFERENCE_TEMPERATURE = 25.0
 GAS_CONSTANT = 8.314462618
 """[J/(mol·K)]"""
 _WARMEST = 45.0  # above it [°C], warmth frees no more charge
+_EXHAUSTED = -0.1  # a level at which the presets' voltages are under any maker's cut-off
 _ZERO = wp.constant(wp.float64(0.0))
 _ONE = wp.constant(wp.float64(1.0))
 
@@ -175,6 +176,12 @@ def stack(
     voltage = wp.max(cell_voltage, 0.0) * series_cells
     ceiling = wp.where(state_of_charge >= _ONE, voltage, wp.inf)
     return voltage, cell_resistance * series_cells / parallel_cells, 0.0, ceiling
+
+
+@wp.func
+def exhaust(state_of_charge: wp.float64, level: float, ceiling: float) -> float:
+    """A pack holds no voltage once it is empty, or its electrodes' surface is well past that."""
+    return wp.where(state_of_charge <= _ZERO or level < _EXHAUSTED, 0.0, ceiling)
 
 
 @wp.func

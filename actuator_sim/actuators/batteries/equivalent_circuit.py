@@ -147,6 +147,7 @@ class BatteryEquivalentCircuit(BatteryBase):
             *((Law(time_scale.hasten, "spans", "missed"),) if self._pairs else ()),
             Law(cell.reduce_circuit, "cell_voltage", "cell_resistance", "blends", tabular=True),
             Law(cell.stack, *SOURCE_SIGNALS),
+            Law(cell.exhaust, "ceiling"),
         )
 
     def laws(self) -> Sequence[Law]:

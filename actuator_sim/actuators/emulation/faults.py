@@ -9,6 +9,7 @@ import warp as wp
 
 from actuator_sim.actuators.bus import Load
 from actuator_sim.actuators.fusion.steps import Field, Law
+from actuator_sim.actuators.numeric import clip
 from actuator_sim.actuators.part import Part
 from actuator_sim.flags import Status
 from actuator_sim.parameters import Parameter
@@ -68,11 +69,29 @@ def _open_circuit(driving: float, motor_open: float) -> float:
 
 
 @wp.func
+def _return_less(load: Load, bus_voltage: float, torque_loss: float) -> Load:
+    """A motor that brakes with less effort returns less power, at the same current."""
+    request = clip(load.current + load.slope * bus_voltage, load.low, load.high)
+    terminal = load.back_emf + load.resistance * request
+    weakened = load
+    weakened.back_emf = load.back_emf - wp.where(
+        request * terminal < 0.0 and bus_voltage > 0.0, torque_loss * terminal, 0.0
+    )
+    return weakened
+
+
+@wp.func
 def _short_circuit(
-    load: Load, back_emf: float, circuit_resistance: float, motor_shorted: float, motor_open: float
+    load: Load,
+    back_emf: float,
+    circuit_resistance: float,
+    bus_voltage: float,
+    motor_shorted: float,
+    motor_open: float,
+    torque_loss: float,
 ) -> Load:
     if motor_shorted == 0.0 or motor_open != 0.0:
-        return load
+        return _return_less(load, bus_voltage, torque_loss)
     shorted = Load()  # a duty range of zero
     shorted.back_emf = back_emf
     shorted.resistance = circuit_resistance
@@ -81,8 +100,13 @@ def _short_circuit(
 
 
 @wp.func
-def _weaken(output: float, torque_loss: float) -> float:
-    return output * (1.0 - torque_loss)
+def _weaken(
+    output: float, torque_loss: float, true_velocity: float, supply_current: float, bus_voltage: float
+) -> float:
+    """A motor that outruns its pack charges it regardless, and keeps the braking effort that does that work."""
+    returned, work = -supply_current * bus_voltage, -output * true_velocity
+    needed = wp.where(returned > 0.0 and work > 0.0, wp.min(returned / work, 1.0), 0.0)
+    return output * wp.max(1.0 - torque_loss, needed)
 
 
 @wp.func
@@ -128,6 +152,7 @@ class JointFaults(Part):
     )
     OPEN = Law(_open_circuit, "driving")
     SHORT = Law(_short_circuit, "load")
+    """It also takes what ``torque_loss`` costs off the power that the motor returns."""
     WEAKEN = Law(_weaken, "output")
 
     def __init__(self, command_timeout: float, timeout_status: int, **parameters: Any) -> None:

@@ -11,9 +11,12 @@ import warp as wp
 from actuator_sim.actuators.bus import consumer_current
 from actuator_sim.actuators.emulation import protection
 from actuator_sim.actuators.fusion.steps import Field, Law
+from actuator_sim.actuators.numeric import clip
 from actuator_sim.actuators.part import Part
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
+
+_LAST_DIGIT = 1.000001  # so that float32's rounding leaves no charge behind
 
 
 @wp.func
@@ -27,24 +30,8 @@ def _scale_time(time_scale: float) -> float:
 
 
 @wp.func
-def _steady_current(load_current: float, charger_current: float) -> float:
-    return load_current - charger_current
-
-
-@wp.func
 def _other_power(load_power: float) -> float:
     return load_power
-
-
-@wp.func
-def _other_current(
-    steady_current: float,
-    other_power: float,
-    source_voltage: float,
-    bus_voltage: float,
-    powered: float,
-) -> float:
-    return powered * (steady_current + consumer_current(other_power, source_voltage, bus_voltage))
 
 
 @wp.func
@@ -53,8 +40,90 @@ def _no_current() -> float:
 
 
 @wp.func
-def _add_others(motors_current: float, other_current: float) -> tuple[float, float]:
-    return motors_current + other_current, motors_current + other_current
+def _weigh_loads(
+    charger_connected: bool,
+    current: float,
+    load_current: float,
+    other_power: float,
+    source_voltage: float,
+    last_motors_current: float,
+) -> tuple[float, bool, bool]:
+    """Return about what the other consumers draw [A], and whether the charger carries them, and the motors too."""
+    others = load_current + consumer_current(other_power, source_voltage, source_voltage)
+    carries_others = charger_connected and current > 0.0 and others <= current
+    return others, carries_others, carries_others and others + last_motors_current <= current
+
+
+@wp.func
+def _expect_from_power(expected_current: float, power_terms: wp.vec4, source_voltage: float) -> float:
+    return expected_current + power_terms[0] / wp.max(source_voltage, 1.0e-6)
+
+
+@wp.func
+def _expect_from_current(expected_current: float, motors_current: float) -> float:
+    return expected_current + motors_current
+
+
+@wp.func
+def _charge(
+    charger_connected: bool,
+    current: float,
+    voltage: float,
+    expected_current: float,
+    load_current: float,
+    source_voltage: float,
+    source_resistance: float,
+    ceiling: float,
+    charge_level: float,
+    capacity: float,
+    empty: bool,
+    powered: float,
+    time_scale: float,
+    dt: float,
+) -> tuple[float, float, float]:
+    """Return the bus's steady load [A] and ceiling [V], and the pack's current [A] at that ceiling.
+
+    The bus is solved with the charger's whole current, under a ceiling. `_share_load` then takes back what was not
+    needed, so the charger follows the motors within the tick. Where the pack or braking motors lift the bus past that
+    ceiling, the charger gives a fixed current.
+    """
+    if not charger_connected or current == 0.0 or powered == 0.0:
+        return load_current, ceiling, -wp.inf
+    accepted = (voltage - source_voltage) / wp.max(source_resistance, 1.0e-6)
+    # Each comparison is false where the charge is not modelled.
+    room = (1.0 - charge_level) * capacity * 3600.0
+    if charge_level >= 1.0:
+        accepted = wp.min(accepted, 0.0)
+    elif accepted * dt * time_scale > room:
+        accepted = room / (dt * time_scale)
+    highest = wp.where(empty, wp.inf, ceiling)  # an empty pack holds no voltage by itself
+    if accepted < 0.0 or expected_current + accepted < 0.0:
+        return load_current - clip(expected_current + accepted, 0.0, current), highest, -wp.inf
+    return load_current - current, wp.min(highest, source_voltage + source_resistance * accepted), -accepted
+
+
+@wp.func
+def _share_load(
+    motors_current: float,
+    steady_current: float,
+    other_power: float,
+    source_voltage: float,
+    bus_voltage: float,
+    ceiling_current: float,
+    powered: float,
+) -> tuple[float, float]:
+    """Return the pack's current [A], and the part of it that is not the motors'."""
+    others = powered * (steady_current + consumer_current(other_power, source_voltage, bus_voltage))
+    least = motors_current + others
+    current = wp.where(ceiling_current > least, ceiling_current, least)
+    return current, others + (current - least)
+
+
+@wp.func
+def _run_out(current: float, charge_level: float, capacity: float, time_scale: float, dt: float) -> float:
+    """In the tick that empties a pack, its mean current [A] is what the last of its charge gives."""
+    held = charge_level * capacity * 3600.0 * _LAST_DIGIT
+    return wp.where(current * dt * time_scale > held, held / (dt * time_scale), current)
 
 
 @wp.func
@@ -64,40 +133,20 @@ def _switch(bus_voltage: float, floor: float, powered: float) -> tuple[float, fl
 
 
 @wp.func
-def _is_charging(charger_connected: bool, current: float) -> bool:
-    return charger_connected and current > 0.0
-
-
-@wp.func
-def _charge(
-    charging: bool,
-    current: float,
-    voltage: float,
-    drawn: float,
-    source_voltage: float,
-    source_resistance: float,
-    charge_level: float,
-    powered: float,
-) -> float:
-    """Constant current, then constant voltage. The charger also covers what was ``drawn`` a tick ago."""
-    if not charging or powered == 0.0:
-        return 0.0
-    accepted = (voltage - source_voltage) / wp.max(source_resistance, 1.0e-6)
-    return wp.clamp(drawn + wp.where(charge_level >= 1.0, wp.min(accepted, 0.0), accepted), 0.0, current)
-
-
-@wp.func
-def _note_drawn(net_current: float, charger_current: float) -> float:
-    return net_current + charger_current
+def _note_motors(last_motors_current: float, motors_current: float, powered: float) -> float:
+    return wp.where(powered != 0.0, motors_current, last_motors_current)
 
 
 FINITE_LOAD = Law(_finite_load, "load_current")
-STEADY_CURRENT = Law(_steady_current, "steady_current")
 NO_CURRENT = Law(_no_current, "no_current")
 """Stored to ``motors_current``, before the joints add to that."""
-OTHER_CURRENT = Law(_other_current, "other_current")
-ADD_OTHERS = Law(_add_others, "current", "net_current")
-"""``net_current`` repeats ``current`` for the charger, to which that name is a parameter."""
+EXPECT_MOTORS = {
+    "same_tick": Law(_expect_from_power, "expected_current"),
+    "lagged": Law(_expect_from_current, "expected_current"),
+}
+"""By coupling. They add the motors' share, once the joints have told it."""
+SHARE_LOAD = Law(_share_load, "current", "other_current")
+RUN_OUT = Law(_run_out, "current")
 SWITCH = Law(_switch, "bus_voltage", "voltage", "at_floor")
 
 
@@ -143,16 +192,19 @@ class Pack(Part):
 
 
 class Charger(Part):
-    """A constant-current, constant-voltage charger. While connected it clears an under-voltage or empty cut-off."""
+    """A constant-current, constant-voltage charger.
+
+    It clears an under-voltage or empty cut-off if it can carry the pack's other consumers.
+    """
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
         "current": Parameter("Largest current; 0 for no charger.", "A", 0.0, minimum=0),
         "voltage": Parameter("Largest voltage, for the whole pack.", "V", 0.0, minimum=0),
     }
-    STATE: ClassVar[Mapping[str, Field]] = {"drawn": Field()}
-    PLUGGED = Law(_is_charging, "charging")
-    LAW = Law(_charge, "charger_current")
-    NOTE_DRAWN = Law(_note_drawn, "drawn")
+    STATE: ClassVar[Mapping[str, Field]] = {"last_motors_current": Field()}
+    WEIGH_LOADS = Law(_weigh_loads, "expected_current", "carries_others", "carries_all")
+    LAW = Law(_charge, "steady_current", "ceiling", "ceiling_current")
+    NOTE_MOTORS = Law(_note_motors, "last_motors_current")
 
     def __init__(self, **parameters: Any) -> None:
         self._adopt(**parameters)

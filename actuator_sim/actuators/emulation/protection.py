@@ -25,13 +25,19 @@ def _elapsed(time: float, delay: float) -> bool:
 
 
 @wp.func
+def _is_empty(charge_level: float, ceiling: float) -> bool:
+    """Both comparisons of the charge are false where it is not modelled."""
+    return charge_level <= 0.0 or (charge_level > 0.0 and ceiling <= 0.0)
+
+
+@wp.func
 def _trip(
     tripped: int,
     low_for: float,
     high_for: float,
     heavy_for: float,
     hot_for: float,
-    charge_level: float,
+    empty: bool,
     cutoff_delay: float,
     overvoltage_delay: float,
     overcurrent_delay: float,
@@ -47,7 +53,7 @@ def _trip(
         return Cutoff.OVER_VOLTAGE
     if _elapsed(low_for, cutoff_delay):
         return Cutoff.UNDER_VOLTAGE
-    return wp.where(charge_level <= 0.0, Cutoff.EMPTY, 0)
+    return wp.where(empty, Cutoff.EMPTY, 0)
 
 
 @wp.func
@@ -56,9 +62,10 @@ def _recover(
     off_for: float,
     source_voltage: float,
     cells: float,
-    charge_level: float,
+    empty: bool,
     cell_temperature: float,
-    charging: bool,
+    carries_others: bool,
+    carries_all: bool,
     connected: float,
     off_time: float,
     cutoff_voltage: float,
@@ -79,9 +86,10 @@ def _recover(
     elif tripped == Cutoff.OVER_TEMPERATURE:
         clear = overtemperature_latch == 0.0 and cell_temperature < overtemperature - _COOLING
     elif tripped == Cutoff.EMPTY:
-        clear = charge_level > 0.0
-    revived = charging and (tripped == Cutoff.UNDER_VOLTAGE or tripped == Cutoff.EMPTY)
-    cause = wp.where(revived or (clear and _elapsed(off_for, off_time)), 0, tripped)
+        clear = not empty
+    flat = tripped == Cutoff.UNDER_VOLTAGE or tripped == Cutoff.EMPTY
+    clear = clear or (flat and carries_others)
+    cause = wp.where((flat and carries_all) or (clear and _elapsed(off_for, off_time)), 0, tripped)
     cutoff = wp.where(connected == 0.0, Cutoff.DISCONNECTED, cause)
     return cause, cutoff, wp.where(cutoff == 0, 1.0, 0.0)
 
@@ -148,7 +156,7 @@ def _watch(
 
 
 STATE: Mapping[str, Field] = {"tripped": Field(wp.int32), **dict.fromkeys((*_TIMERS, *_RANGE, "light_for"), Field())}
-GATE = (Law(_trip, "tripped"), Law(_recover, "tripped", "cutoff", "powered"))
+GATE = (Law(_is_empty, "empty"), Law(_trip, "tripped"), Law(_recover, "tripped", "cutoff", "powered"))
 """Before the bus is solved."""
 WATCH = (
     Law(_time_load, *_RANGE, "heat_step", "load_step"),

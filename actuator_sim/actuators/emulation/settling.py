@@ -52,7 +52,11 @@ def joint_steps() -> list[Step]:
     return [first, Barrier(), second, Barrier(), Stage(Law(_hand_over))]
 
 
-def battery_steps(wiring: Member) -> list[Step]:
-    """Return a battery's side, in turns with the joints'. ``no_terms`` is stored to ``power_terms``, to empty it."""
+def battery_steps(wiring: Member, prepare: list[Step]) -> list[Step]:
+    """Return a battery's side, in turns with the joints'. ``no_terms`` is stored to ``power_terms``, to empty it.
+
+    ``prepare`` runs before the solve, when ``power_terms`` holds the motors' power at the last tick's voltage.
+    """
     empty, step = Stage(Law(_nothing, "no_terms")), Stage(Law(step_bus, "bus_voltage", "settled"))
-    return [empty, Barrier(), step, empty, Barrier(), step, Barrier(), Stage(Law(_finish, "bus_voltage"), wiring)]
+    finish = Stage(Law(_finish, "bus_voltage"), wiring)
+    return [empty, Barrier(), *prepare, step, empty, Barrier(), step, Barrier(), finish]

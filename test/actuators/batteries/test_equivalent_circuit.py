@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import warp as wp
@@ -21,6 +23,11 @@ def hold(pipe, current, seconds, steps=1):
     for _ in range(steps):
         pipe.step(seconds / steps)
     return float(pipe.outputs.voltage[0, 0])
+
+
+def wiring():
+    arrays = {"actuator_start": [0, 1], "actuators": [0]}
+    return {name: wp.array(values, dtype=wp.int32, device="cpu") for name, values in arrays.items()}
 
 
 def growth(energy, celsius):
@@ -123,6 +130,17 @@ def test_a_full_pack_takes_no_charge_and_a_leaky_one_stores_part():
     assert leaky.outputs.state_of_charge[0, 0] == pytest.approx(0.59)
 
 
+def test_an_empty_pack_gives_no_voltage_without_a_pipelines_protection_either():
+    spec = PartSpec(BatteryEquivalentCircuit, BatteryEquivalentCircuit.resolve_arguments(FLAT))
+    battery = BatteryEquivalentCircuit(**wiring(), **batch_arguments([spec], "cpu"))
+    current, voltage = wp.full(1, 2.0, device="cpu"), wp.zeros(1, device="cpu")
+    control, voltages = SimpleNamespace(actuator_supply_current=current, actuator_supply_voltage=voltage), []
+    for _ in range(4):
+        battery.step(control, dt=900.0)
+        voltages.append(voltage.numpy()[0])
+    assert voltages == pytest.approx([3.9, 3.9, 0, 0])
+
+
 def test_specific_values_scale_with_capacity_unless_the_plain_key_is_given():
     keys = {"capacity_ah": 5, "ocv_voltage": [3, 4], "specific_resistance": 0.1}
     assert BatteryEquivalentCircuit.resolve_arguments(keys)["resistance"] == pytest.approx(0.02)
@@ -151,9 +169,7 @@ def test_the_gradient_through_several_steps_matches_finite_differences():
     spec = PartSpec(BatteryEquivalentCircuit, BatteryEquivalentCircuit.resolve_arguments(battery_laws.FULL))
 
     def last_voltage(amperes):
-        wiring = {"actuator_start": [0, 1], "actuators": [0]}
-        wiring = {name: wp.array(values, dtype=wp.int32, device="cpu") for name, values in wiring.items()}
-        battery = BatteryEquivalentCircuit(**wiring, **batch_arguments([spec], "cpu"))
+        battery = BatteryEquivalentCircuit(**wiring(), **batch_arguments([spec], "cpu"))
         current, *source = (wp.full(1, amperes, dtype=float, device="cpu", requires_grad=True) for _ in range(5))
         with wp.Tape() as tape:
             for _ in range(3):

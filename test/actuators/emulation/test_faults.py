@@ -66,3 +66,10 @@ def test_a_battery_fault_follows_ohms_law_and_clears(fault, value, voltage, curr
     pipe.set(f"batteries.main.faults.{fault}", type(value)())
     tick(pipe)
     assert pipe.outputs.voltage[0, 0] == pytest.approx(23.88, abs=1e-3)
+
+
+def test_a_motor_that_loses_effort_returns_that_much_less_power():
+    pipe = Pipeline.from_parameters(STIFF)
+    pipe.set("actuators.g.faults.torque_loss", 0.25)
+    assert tick(pipe, feedforward=-2, velocity=20) == pytest.approx([-1.5, -1.5])
+    assert 24 * pipe.outputs.current[0, 0] == pytest.approx(2 * 0.75 * (-2 * 20 + 4**2))

@@ -104,3 +104,13 @@ def test_a_charger_revives_an_empty_pack_at_constant_current_then_constant_volta
     assert voltage.max() == pytest.approx(23.4, abs=1e-3) and abs(current[-1]) < 0.01
     assert pipe.outputs.state_of_charge[0, 0] == pytest.approx(0.9, abs=1e-3)
     assert -current.sum() * 0.01 * 100 / 3600 == pytest.approx(9, abs=0.01)
+
+
+def test_a_pack_with_no_cut_off_is_empty_before_a_heavy_load_has_dragged_it_to_0_v():
+    keys = {"diffusion_lead": 1800, "diffusion_time_constant": 1, "off_time": 30}
+    pipe = Pipeline.from_parameters(vary(BATTERY_ONLY, {f"main.{key}": value for key, value in keys.items()}))
+    pipe.inputs.load_current[:] = 10
+    _, current, cutoff = run(pipe, 2200, 1)
+    first = cutoff.argmax()  # at 1 C the surface is half the charge ahead, and gives out a tenth past empty
+    assert (first, cutoff[first]) == (pytest.approx(0.6 * 3600, abs=1), Cutoff.EMPTY)
+    assert current[first + 30] == 10, "rest brings the remaining charge back within reach"
