@@ -14,17 +14,33 @@ from actuator_sim.actuators.part import Part
 from actuator_sim.flags import Status
 from actuator_sim.parameters import Parameter
 
+_SHARES = ("frozen_share", "broken_share", "lost_share")
 _LAST_COMMAND = ("last_position", "last_velocity", "last_feedforward", "last_commanded")
 
 
 @wp.func
+def _fade(share: float, least: float, engage_time: float, dt: float) -> float:
+    """Return how much of a fault acts, 0 to 1. It sets in at once, and fades over ``engage_time`` when cleared."""
+    faded = share - wp.where(engage_time > 0.0, dt / engage_time, 1.0)
+    return wp.where(faded > least, faded, least)
+
+
+@wp.func
 def _freeze_encoder(
-    position: float, velocity: float, frozen_encoder: float, frozen_at: float, frozen: float
-) -> tuple[float, float, float, float]:
-    if frozen_encoder == 0.0:
-        return position, velocity, position, 1.0
-    held = wp.where(frozen != 0.0, frozen_at, position)
-    return held, 0.0, held, 1.0
+    position: float,
+    velocity: float,
+    frozen_encoder: float,
+    frozen_at: float,
+    has_reading: float,
+    frozen_share: float,
+    engage_time: float,
+    dt: float,
+) -> tuple[float, float, float, float, float]:
+    share = _fade(frozen_share, frozen_encoder, engage_time, dt)
+    held = wp.where(has_reading != 0.0, frozen_at, position)
+    thawing = wp.where(share > 0.0, position + (held - position) * share / frozen_share, position)
+    seen = wp.where(frozen_encoder != 0.0, held, thawing)
+    return seen, wp.where(frozen_encoder != 0.0, 0.0, (1.0 - share) * velocity), seen, 1.0, share
 
 
 @wp.func
@@ -64,18 +80,30 @@ def _keep_command(
 
 
 @wp.func
-def _open_circuit(driving: float, motor_open: float) -> float:
-    return wp.where(motor_open != 0.0, 0.0, driving)
+def _open_circuit(
+    driving: float,
+    engagement: float,
+    motor_open: float,
+    motor_shorted: float,
+    torque_loss: float,
+    broken_share: float,
+    lost_share: float,
+    engage_time: float,
+    dt: float,
+) -> tuple[float, float, float, float]:
+    broken = _fade(broken_share, wp.where(motor_open != 0.0, 1.0, motor_shorted), engage_time, dt)
+    lost = _fade(lost_share, torque_loss, engage_time, dt)
+    return wp.where(motor_open != 0.0, 0.0, driving), engagement * (1.0 - broken), broken, lost
 
 
 @wp.func
-def _return_less(load: Load, bus_voltage: float, torque_loss: float) -> Load:
+def _return_less(load: Load, bus_voltage: float, lost_share: float) -> Load:
     """A motor that brakes with less effort returns less power, at the same current."""
     request = clip(load.current + load.slope * bus_voltage, load.low, load.high)
     terminal = load.back_emf + load.resistance * request
     weakened = load
     weakened.back_emf = load.back_emf - wp.where(
-        request * terminal < 0.0 and bus_voltage > 0.0, torque_loss * terminal, 0.0
+        request * terminal < 0.0 and bus_voltage > 0.0, lost_share * terminal, 0.0
     )
     return weakened
 
@@ -88,10 +116,10 @@ def _short_circuit(
     bus_voltage: float,
     motor_shorted: float,
     motor_open: float,
-    torque_loss: float,
+    lost_share: float,
 ) -> Load:
     if motor_shorted == 0.0 or motor_open != 0.0:
-        return _return_less(load, bus_voltage, torque_loss)
+        return _return_less(load, bus_voltage, lost_share)
     shorted = Load()  # a duty range of zero
     shorted.back_emf = back_emf
     shorted.resistance = circuit_resistance
@@ -100,13 +128,11 @@ def _short_circuit(
 
 
 @wp.func
-def _weaken(
-    output: float, torque_loss: float, true_velocity: float, supply_current: float, bus_voltage: float
-) -> float:
+def _weaken(output: float, lost_share: float, true_velocity: float, supply_current: float, bus_voltage: float) -> float:
     """A motor that outruns its pack charges it regardless, and keeps the braking effort that does that work."""
     returned, work = -supply_current * bus_voltage, -output * true_velocity
     needed = wp.where(returned > 0.0 and work > 0.0, wp.min(returned / work, 1.0), 0.0)
-    return output * wp.max(1.0 - torque_loss, needed)
+    return output * wp.max(1.0 - lost_share, needed)
 
 
 @wp.func
@@ -144,20 +170,26 @@ class JointFaults(Part):
         "frozen_encoder": _switch("The drive sees the last position and no velocity."),
         "lost_commands": _switch("New commands do not arrive, so the command timeout acts."),
     }
-    STATE: ClassVar[Mapping[str, Field]] = dict.fromkeys(("frozen_at", "frozen", "silence", *_LAST_COMMAND), Field())
+    STATE: ClassVar[Mapping[str, Field]] = dict.fromkeys(
+        ("frozen_at", "has_reading", "silence", *_SHARES, *_LAST_COMMAND), Field()
+    )
     INPUT_LAWS = (
-        Law(_freeze_encoder, "position", "velocity", "frozen_at", "frozen"),
+        Law(_freeze_encoder, "position", "velocity", "frozen_at", "has_reading", "frozen_share"),
         Law(_lose_commands, "target_position", "target_velocity", "feedforward", "commanded", "status", "silence"),
         Law(_keep_command, *_LAST_COMMAND),
     )
-    OPEN = Law(_open_circuit, "driving")
+    OPEN = Law(_open_circuit, "driving", "engagement", "broken_share", "lost_share")
+    """It also ramps a mended motor back, and fades ``torque_loss``."""
     SHORT = Law(_short_circuit, "load")
     """It also takes what ``torque_loss`` costs off the power that the motor returns."""
     WEAKEN = Law(_weaken, "output")
 
-    def __init__(self, command_timeout: float, timeout_status: int, **parameters: Any) -> None:
+    def __init__(
+        self, command_timeout: float, timeout_status: int, engage_time: float = 0.0, **parameters: Any
+    ) -> None:
         self._adopt(**parameters)
         self.command_timeout, self.timeout_status = float(command_timeout), timeout_status
+        self.engage_time = float(engage_time)
 
 
 class BatteryFaults(Part):
