@@ -1,5 +1,6 @@
 """Small recordings for tests, serialised and written by rosbags alone, and a way to run a command on them."""
 
+import csv
 import json
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
@@ -26,6 +27,7 @@ ROBOT = vary(
     rate=100,
 )
 """Most tests share this set-up's kernels."""
+COLD = {"g.motor.temperature_coefficient": 0}
 
 
 @cache
@@ -116,6 +118,19 @@ def swinging(seconds=4.0, seed=0):
     return entries
 
 
+def rolling(times, stamps=None, recorded=None, speed=4.0, topic="/joint_states"):
+    """Return states of two wheels at ``speed`` that each give 1 N·m: 8 W at 4 rad/s with `ROBOT`'s cold motors.
+
+    ``stamps`` and ``recorded`` [s after `START`] are the true ``times`` unless given.
+    """
+    columns = zip(times, times if stamps is None else stamps, times if recorded is None else recorded, strict=True)
+    return [(date, topic, joints(stamp, [speed * time] * 2, [speed] * 2, [1, 1])) for time, stamp, date in columns]
+
+
+def merged(*streams):
+    return sorted((entry for stream in streams for entry in stream), key=lambda entry: entry[0])
+
+
 def write_bag(path, entries, storage="mcap", compression=None, release="jazzy"):
     """Write (time, topic, message) as a ROS 2 folder or, for ``noetic``, a ROS 1 file."""
     store, connections = types(release), {}
@@ -157,6 +172,14 @@ def figures(*arguments):
         raise AssertionError(f"{constant} is not JSON")
 
     return json.loads(run(*arguments, "--json"), parse_constant=refuse)
+
+
+def ticks(params, bag, *options):
+    """Return the columns of a replay's CSV, which is written to the working folder."""
+    run("replay", params, bag, "-o", "ticks.csv", "--force", *options)
+    with open("ticks.csv") as file:
+        header, *rows = csv.reader(file)
+    return dict(zip(header, np.array(rows, float).T, strict=True))
 
 
 def refusal(*arguments):

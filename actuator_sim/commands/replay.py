@@ -4,7 +4,7 @@
     actuator_sim replay robot.yaml walk_bag --set series_cells=6 -o on_6s
     actuator_sim replay robot.yaml walk.bag --states /arm/joint_states -o ticks.csv
 
-It applies the node's own rules, and needs no ROS. Without commands in the bag, the measured effort is used.
+It runs the node's own loop, and needs no ROS. Without commands in the bag, the measured effort is used.
 The recorded motion does not react to the emulated effort.
 """
 
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    require_tools("rosbags", "tqdm")
+    require_tools("rosbags", "scipy", "tqdm")
     from actuator_sim.offline.bag_reader import Bag
 
     output: Path | None = arguments.output

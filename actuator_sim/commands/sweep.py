@@ -41,7 +41,7 @@ def _unused_plot() -> Path:
 
 def run(arguments: argparse.Namespace) -> int:
     axes = variants.parse_axes(arguments.vary)
-    require_tools("rosbags", "matplotlib", "tqdm")
+    require_tools("rosbags", "matplotlib", "scipy", "tqdm")
     from actuator_sim.offline import sweep_report
     from actuator_sim.offline.bag_reader import Bag
     from actuator_sim.offline.figure import picture_format
@@ -58,14 +58,15 @@ def run(arguments: argparse.Namespace) -> int:
         bag = stack.enter_context(Bag(arguments.bag))
         from actuator_sim.offline.playback import Playback
         from actuator_sim.offline.summary import heading, provenance
-        from actuator_sim.offline.sweep import sweep
+        from actuator_sim.offline.sweep import sweep, warning_notes
         from actuator_sim.pipeline.runner import quiet_warp
 
         quiet_warp()
         playback = Playback.from_arguments(arguments, bag)
         axes = variants.find_keys(axes, playback.config)
         results = sweep(playback, axes)
-        figures = provenance(playback, results) | {"keys": {axis.name: axis.keys for axis in axes}}
+        figures = provenance(playback, results, warning_notes(results))
+        figures |= {"keys": {axis.name: axis.keys for axis in axes}}
         figures |= {"output": output and str(output), "plot": str(picture), "variants": results}
         sweep_report.plot(sketch, results)
         if draft and draft.suffix.lower() == ".csv":

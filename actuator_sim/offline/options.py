@@ -18,6 +18,15 @@ def count(most: int) -> Callable[[str], int]:
     return parse
 
 
+def _voltage(text: str) -> float:
+    try:
+        if 0 < float(text) <= 10_000:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"'{text}' is not a number of volts above 0, up to 10000")
+
+
 def add_recording_arguments(parser: argparse.ArgumentParser, also: str = "") -> None:
     """Add ``bag`` (a list of paths), ``states`` and ``commands``."""
     parser.add_argument(
@@ -36,12 +45,12 @@ def add_recording_arguments(parser: argparse.ArgumentParser, also: str = "") -> 
         default=[],
         metavar="TOPIC",
         help="the targets: a JointState, a controller_state, or a Float64MultiArray as TOPIC:position, "
-        "TOPIC:velocity or TOPIC:effort; may be repeated",
+        "TOPIC:velocity or TOPIC:effort, with :JOINT,JOINT after it for another order; may be repeated",
     )
 
 
 def add_replay_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add ``params``, the recording's arguments, ``set``, ``repeat``, ``measured`` and ``node``."""
+    """Add ``params``, the recording's arguments, and the options that `Playback` takes."""
     parser.add_argument("params", type=Path, metavar="PARAMS", help="the node's parameter file")
     add_recording_arguments(parser)
     parser.add_argument(
@@ -51,6 +60,9 @@ def add_replay_arguments(parser: argparse.ArgumentParser) -> None:
         "--repeat", type=count(100_000), default=1, metavar="N", help="play the recording N times, to run the pack down"
     )
     parser.add_argument("--measured", action="store_true", help="use the recorded effort even if there are commands")
+    parser.add_argument(
+        "--recorded-voltage", type=_voltage, metavar="V", help="the supply that servos had when the bag was recorded"
+    )
     parser.add_argument("--node", metavar="NAME", help="the node's full name, if the file has sections for several")
 
 

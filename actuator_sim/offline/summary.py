@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from actuator_sim.config.schema import Battery
-from actuator_sim.flags import CUTOFF_NAMES, LIMIT_NAMES, Cutoff
+from actuator_sim.flags import CUTOFF_NAMES, LIMIT_NAMES
 from actuator_sim.offline.output import listing, share, shown, span, table_text
 from actuator_sim.offline.playback import Playback
+from actuator_sim.offline.run_time import Ends
 from actuator_sim.pipeline.tally import TalliedPipeline
 
 _OPEN_LOOP = "the recorded motion does not react to the emulated effort: once limited, a real robot moves otherwise"
-_PROJECTED = "a projected run time is optimistic, since motors warm and peaks trip a cut-off: --repeat N plays it out"
 
 Figures = dict[str, Any]
 
@@ -32,12 +31,12 @@ class Summary:
     """The sums of a pipeline that has run. `figures` are in s, Wh, Ah, A, V, N·m and °C; ``None`` if not modelled."""
 
     def __init__(self, pipeline: TalliedPipeline) -> None:
-        self._pipeline = pipeline
+        self._pipeline, self._charges = pipeline, pipeline.outputs.state_of_charge.copy()
         self._joints, self._packs, self._worlds = (
             sums.read() for sums in (pipeline.joint_sums, pipeline.pack_sums, pipeline.world_sums)
         )
 
-    def figures(self, world: int = 0) -> Figures:
+    def figures(self, world: int, ends: Ends) -> Figures:
         """Return one world's figures: of the whole robot, of each battery and of each joint."""
         names, joints = self._pipeline.joint_names, {key: sums[world] for key, sums in self._joints.items()}
         duration = float(self._worlds["duration"][world, 0])
@@ -51,8 +50,8 @@ class Summary:
             "hottest_motor": names[joints["hottest"].argmax()] if math.isfinite(hottest) else None,
             "hottest_temperature": _known(hottest),
             "batteries": {
-                battery.name: self._battery(world, number, battery, duration)
-                for number, battery in enumerate(self._pipeline.config.batteries)
+                name: self._battery(world, number, duration, ends)
+                for number, name in enumerate(self._pipeline.battery_names)
             },
             "joints": {
                 name: {
@@ -66,7 +65,18 @@ class Summary:
             },
         }
 
-    def _battery(self, world: int, number: int, battery: Battery, duration: float) -> Figures:
+    def warnings(self, world: int) -> list[str]:
+        """Return where one world's packs gave more than real ones could have."""
+        found = []
+        for number, name in enumerate(self._pipeline.battery_names):
+            if self._packs["floor_time"][world, number]:
+                found.append(f"min_voltage held {name} up: a real pack would have sagged further")
+            if self._packs["deepest_sag"][world, number] > 0.5:
+                found.append(f"{name} fell under half of its voltage at rest: real drivers would have dropped out")
+        return found
+
+    def _battery(self, world: int, number: int, duration: float, ends: Ends) -> Figures:
+        lasted, cause = _known(ends.time[world, number]), CUTOFF_NAMES.get(int(ends.cause[world, number]))
         sums = {key: sums[world, number].item() for key, sums in self._packs.items()}
         return {
             "energy_wh": sums["energy"] / 3600,
@@ -74,47 +84,22 @@ class Summary:
             "mean_current": sums["charge"] / (duration or 1),
             "peak_current": _known(sums["peak_current"]),
             "lowest_voltage": _known(sums["lowest_voltage"]),
-            "final_state_of_charge": _known(self._pipeline.outputs.state_of_charge[world, number]),
-            "run_time": self._run_time(world, number, battery, sums),
+            "final_state_of_charge": _known(self._charges[world, number]),
+            "run_time": lasted if cause else None,
+            "run_time_cause": cause,
+            "run_time_more_than": None if cause else lasted,
+            "run_energy_wh": float(ends.energy[world, number]) / 3600 if cause else None,
+            "run_limited_time": _known(ends.short[world, number]),
+            "run_limited_by": _causes(ends.short_by[world, number]),
             "cutoffs": sums["cutoffs"],
             "first_cutoff_time": _known(sums["first_cutoff"]),
             "first_cutoff_cause": CUTOFF_NAMES.get(sums["first_cause"]),
             "floor_time": sums["floor_time"],
         }
 
-    def _run_time(self, world: int, number: int, battery: Battery, sums: Mapping[str, float]) -> float | None:
-        """Return how long the pack lasts from its first charge, if the recording repeats.
-
-        Motors draw power, so their current rises as the voltage falls. The pack is spent when it is empty,
-        or when its voltage at rest, less the recording's mean sag, reaches the cut-off.
-        """
-        outputs, live = self._pipeline.outputs, self._pipeline.live
-
-        def setting(key: str) -> float:
-            table = live.get(f"{battery.pack.block.path}.{key}")
-            return float(table[world % len(table)][0])
-
-        if sums["first_cause"] in (Cutoff.UNDER_VOLTAGE, Cutoff.EMPTY):
-            return sums["first_cutoff"] * setting("time_scale")
-        first, last = sums["first_charge"], float(outputs.state_of_charge[world, number])
-        if not (sums["charge"] > 0 and sums["energy"] > 0 and math.isfinite(first)):
-            return None
-        from_full = 3600 * float(outputs.capacity[world, number]) * sums["age"] / sums["charge"]  # at the mean current
-        levels, volts = (battery.model.column(key)[0] for key in ("ocv_state_of_charge", "ocv_voltage"))
-        if levels is None or volts is None:
-            return _known(first * from_full)
-        loaded = sums["energy"] / sums["charge"] / float(outputs.cells[world, number])
-        sag = max(0.0, np.interp(np.linspace(last, first, 64), levels, volts).mean() - loaded)
-        ahead = np.interp(first * (1 - (np.arange(1000) + 0.5) / 1000), levels, volts) - sag
-        usable = np.logical_and.accumulate(ahead > setting("cutoff_voltage"))
-        return _known(first * from_full * (ahead * usable).mean() / loaded)
-
 
 def _doubts(figures: Mapping[str, Any], measured: bool) -> Iterator[str]:
     """Yield what makes these figures less than they seem. ``measured``: the effort is recorded, and taken for N·m."""
-    for name, pack in figures["batteries"].items():
-        if pack["floor_time"]:
-            yield f"min_voltage held {name} up for {pack['floor_time']:.3g} s: a real pack would have sagged further"
     lost = [name for name, joint in figures["joints"].items() if joint["limited_share"] > 0.5]
     if measured and lost and figures["first_limited_time"] < 1:  # from the start, so not from a spent pack
         yield (
@@ -123,19 +108,27 @@ def _doubts(figures: Mapping[str, Any], measured: bool) -> Iterator[str]:
         )
 
 
-def provenance(playback: Playback, worlds: Sequence[Figures]) -> Figures:
-    """Return what figures rest on: the topics, the source of effort, and notes on them."""
-    config = playback.config
+def provenance(playback: Playback, worlds: Sequence[Figures], warnings: Sequence[str]) -> Figures:
+    """Return what figures rest on: the topics, the source of effort, the time left out, and notes on them."""
+    config, recording = playback.config, playback.recording
     in_newton_metres = any("effort" in group.joint.column("measured_effort_unit") for group in config.groups)
     measured = config.settings.effort_source == "measured" and in_newton_metres
     best = min(worlds, key=lambda figures: figures["limited_share"])
-    packs = (pack for figures in worlds for pack in figures["batteries"].values())
-    projected = [_PROJECTED] * any(pack["run_time"] and not pack["cutoffs"] for pack in packs)
+    scaled = [
+        f"time_scale makes charge and heat of {battery.name} move {scale:g} times as fast as the recording. "
+        "Its run time is in real time"
+        for battery in config.batteries
+        if (scale := battery.pack.column("time_scale")[0]) != 1
+    ]
+    notes = (*recording.bag.notes, *warnings, *recording.notes, *playback.notes, *scaled, *_doubts(best, measured))
     return {
-        "states": playback.states,
-        "commands": list(playback.commands),
+        "states": recording.states,
+        "commands": list(recording.commands),
+        "not_taken": recording.not_taken,
+        "orders": recording.orders,
         "effort_source": config.settings.effort_source,
-        "notes": [*playback.notes, *_doubts(best, measured), *projected, *([_OPEN_LOOP] if playback.states else [])],
+        "not_counted": playback.repeat * recording.schedule.not_counted / 1e9,
+        "notes": [*dict.fromkeys(notes), *([_OPEN_LOOP] if recording.states else [])],
     }
 
 
@@ -143,7 +136,19 @@ def heading(figures: Figures, duration: float) -> str:
     """Return a line on what was played, from the figures of `provenance` and the duration [s]."""
     source = {"measured": "its measured effort", "motion": "effort from its motion"}.get(figures["effort_source"])
     played = f"{duration:.1f} s of {listing(figures['states']) or 'other loads'}"
-    return f"{played}, with {source or listing(figures['commands'])}" if figures["states"] else played
+    played += f", with {source or listing(figures['commands'])}" if figures["states"] else ""
+    return f"{played}. Not counted: {span(figures['not_counted']) if figures['not_counted'] else 'nothing'}"
+
+
+def lasting(pack: Mapping[str, Any]) -> str:
+    """Return a battery's run time in words."""
+    bound = pack["run_time_more_than"]
+    return span(pack["run_time"]) if bound is None else f"more than {span(bound)}"
+
+
+def falling_short(pack: Mapping[str, Any]) -> str:
+    """Return when and why a battery's joints first fall short as it runs down."""
+    return f"{span(pack['run_limited_time'])} ({', '.join(pack['run_limited_by'])})" if pack["run_limited_by"] else "-"
 
 
 def describe(figures: Mapping[str, Any]) -> str:
@@ -158,9 +163,13 @@ def describe(figures: Mapping[str, Any]) -> str:
         rows = [
             ["battery", *figures["batteries"]],
             *([label, *(shown(pack[key], form) for pack in packs)] for label, key, form in _PACK_ROWS),
-            ["projected run time", *(span(pack["run_time"]) for pack in packs)],
             ["cut-offs", *map(cutoffs, packs)],
+            ["run time", *map(lasting, packs)],
+            ["ended by", *(pack["run_time_cause"] or "-" for pack in packs)],
+            ["energy until then", *(shown(pack["run_energy_wh"], "{:.4g} Wh") for pack in packs)],
         ]
+        if any(pack["run_limited_by"] for pack in packs):
+            rows.append(["joints fall short from", *map(falling_short, packs)])
         blocks.append(table_text(rows))
     if figures["joints"]:
         rows = [["joint", "limited", "by", "peak demand", "headroom", "hottest"]]

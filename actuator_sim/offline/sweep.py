@@ -4,39 +4,67 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from actuator_sim.config.schema import Config
-from actuator_sim.loop.loop import Loop
-from actuator_sim.offline import variants
+from actuator_sim.loop.commands import GAINS
+from actuator_sim.offline import run_time, variants
+from actuator_sim.offline.output import listing
 from actuator_sim.offline.playback import Playback, Silent
 from actuator_sim.offline.summary import Figures, Summary
 from actuator_sim.offline.variants import Axis, Variant
 from actuator_sim.pipeline.rollout import Rollout
 
+_MOST_WARNINGS = 12
+
 
 def sweep(playback: Playback, axes: Sequence[Axis], staged: bool = False) -> list[Figures]:
     """Return each variant's figures, with its ``values`` by the axes' names. ``staged`` copies data as on a GPU."""
+    varied = [key for axis in axes for key in axis.keys]
+    playback.vary(varied)
     batches = variants.batches(axes, playback.configure)
     configs = [playback.configure(variants.changes(axes, batch[0])) for batch in batches]  # faults show before work
     results: dict[Variant, Figures] = {}
     for number, (batch, config) in enumerate(zip(batches, configs, strict=True), 1):
-        rollout = _rollout(config, axes, batch, staged)
+        build = partial(_rollout, axes=axes, batch=batch, staged=staged, recorded_voltage=playback.recorded_voltage)
+        rollout = build(config)
         title = f"Sweeping {len(batch)} variants" + (f", batch {number} of {len(batches)}" if len(batches) > 1 else "")
-        playback.play(Loop(rollout.one_world(), Silent()), title)
-        rollout.flush()
-        summary = Summary(rollout)
+        keep = run_time.is_needed(config) or any(key.endswith(".time_scale") for key in varied)
+        tape = playback.play(rollout, Silent(), title, keep)
+        summary, warnings = Summary(rollout), variants.warnings(axes, batch, config)
+        ends = run_time.run_times(rollout, tape, playback.repeat, build, playback.notes)
         for world, variant in enumerate(batch):
             values = {axis.name: value for axis, value in zip(axes, variant, strict=True)}
-            results[variant] = {"values": values, **summary.figures(world)}
-    sent = [topic for topic in playback.topics if topic.endswith(("/kp_commands", "/kd_commands"))]
-    for topic in sent:
-        gain = topic.rpartition("/")[2].removesuffix("_commands")
-        if any(key.endswith(f".drive.{gain}") for axis in axes for key in axis.keys):
-            playback.notes.append(f"{topic} overrides the varied {gain} from its first message on")
+            doubts = [*warnings[world], *summary.warnings(world)]
+            results[variant] = {"values": values, **summary.figures(world, ends), "warnings": doubts}
+    for topic in (*playback.recording.commands, *playback.recording.others):
+        for gain in GAINS:
+            sends = topic.endswith((f"/{gain}_commands", "/impedance_commands"))
+            if sends and any(key.endswith(f".drive.{gain}") for key in varied):
+                playback.notes.append(f"{topic} overrides the varied {gain} from its first message on")
     return [results[variant] for variant in variants.combinations(axes)]
 
 
-def _rollout(config: Config, axes: Sequence[Axis], batch: Sequence[Variant], staged: bool) -> Rollout:
+def warning_notes(results: Sequence[Figures]) -> list[str]:
+    """Return the variants' warnings, each once and with the values that bring it about."""
+    found: dict[str, list[Figures]] = {}
+    for result in results:
+        for warning in result["warnings"]:
+            found.setdefault(warning, []).append(result["values"])
+    every = {name: {result["values"][name] for result in results} for name in results[0]["values"]}
+    notes = []
+    for warning, some in list(found.items())[:_MOST_WARNINGS]:
+        taken = {name: dict.fromkeys(values[name] for values in some) for name in every}
+        where = [
+            f"{name}={listing(f'{v:g}' for v in taken[name])}" for name in every if len(taken[name]) < len(every[name])
+        ]
+        notes.append(f"with {' and '.join(where)}: {warning}" if where else warning)
+    more = len(found) - len(notes)
+    return notes + [f"{more} more warnings are in the variants' JSON and CSV"] * bool(more)
+
+
+def _rollout(config: Config, axes: Sequence[Axis], batch: Sequence[Variant], **options: Any) -> Rollout:
     """Return a world for each variant. ``config`` is the first one's."""
     worlds = [variants.changes(axes, variant) for variant in batch]
     differing = {key: [world[key] for world in worlds] for key in worlds[0] if len({w[key] for w in worlds}) > 1}
@@ -45,7 +73,6 @@ def _rollout(config: Config, axes: Sequence[Axis], batch: Sequence[Variant], sta
         replace(event, value=differing.pop(event.name), by_world=True) if event.name in differing else event
         for event in config.script
     )
-    rollout = Rollout(replace(config, script=script), len(worlds), staged=staged)
+    rollout = Rollout(replace(config, script=script), len(worlds), offline=True, **options)
     rollout.apply({key: rollout.live.table(key, values) for key, values in differing.items()})
-    rollout.reset()  # so that values such as initial_state_of_charge count
     return rollout

@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from actuator_sim.offline.figure import BLUE, GREY, RED, picture_format, plain
 from actuator_sim.offline.output import csv_text, share, shown, span, table_text
+from actuator_sim.offline.summary import falling_short, lasting
 
 Results = Sequence[Mapping[str, Any]]
 
@@ -33,9 +34,11 @@ def _kind(result: Mapping[str, Any]) -> int:
     return 2 if failed or set(result["limited_by"]) - {"effort", "current"} else int(bool(result["limited_by"]))
 
 
-def _run_time(result: Mapping[str, Any]) -> float | None:
-    times = [pack["run_time"] for pack in result["batteries"].values() if pack["run_time"] is not None]
-    return min(times, default=None)
+def _run_time(result: Mapping[str, Any]) -> str:
+    """Return the run time of the pack that lasts least, in few letters."""
+    known = [pack for pack in result["batteries"].values() if lasting(pack) != "-"]
+    first = min(known, key=lambda pack: pack["run_time_more_than"] or pack["run_time"] or 0, default=None)
+    return lasting(first).replace("more than", ">") if first else "-"
 
 
 def verdict(results: Results) -> str:
@@ -61,7 +64,8 @@ def table(results: Results) -> str:
         row.append(shown(result["voltage_headroom"], "{:+.2f} V"))
         for pack in result["batteries"].values():
             row += [shown(pack["lowest_voltage"], "{:.2f} V"), shown(pack["peak_current"], "{:.1f} A")]
-            row += [f"{pack['energy_wh']:.3g} Wh", span(pack["run_time"]), str(pack["cutoffs"])]
+            row += [f"{pack['energy_wh']:.3g} Wh", str(pack["cutoffs"]), lasting(pack), pack["run_time_cause"] or "-"]
+            row.append(falling_short(pack))
         rows.append([*row, *[shown(result["hottest_temperature"], "{:.1f} °C")] * heat])
     more = f"\nThese are the {len(chosen)} least limited, with the least to spare. -o FILE.csv or --json gives all."
     return table_text(rows) + (more if len(chosen) < len(results) else "")
@@ -74,8 +78,9 @@ def write_csv(path: Path, results: Results) -> None:
         named = (*result["batteries"].items(), *result["joints"].items())
         return [
             *result["values"].items(),
-            *((key, value) for key, value in result.items() if not isinstance(value, dict)),
+            *((key, value) for key, value in result.items() if not isinstance(value, dict) and key != "warnings"),
             *((f"{name}/{key}", value) for name, figures in named for key, value in figures.items()),
+            ("warnings", "; ".join(result["warnings"])),
         ]
 
     def cell(value: Any) -> Any:
@@ -106,7 +111,7 @@ def plot(path: Path, results: Results) -> None:
         full = np.array(list(bytes.fromhex(_KINDS[kind][1][1:]))) / 255
         colors[up[y], across[x]] = 1 - (1 - full) * (0.25 + 0.45 * abs(margin) / widest[kind])
         if labelled:
-            lines = shown(result["voltage_headroom"], "{:+.1f} V"), span(_run_time(result))
+            lines = shown(result["voltage_headroom"], "{:+.1f} V"), _run_time(result)
             axes.text(across[x], up[y], "\n".join(line for line in lines if line != "-"), ha="center", va="center")
     axes.pcolormesh(
         np.arange(len(across) + 1) - 0.5,
@@ -126,7 +131,7 @@ def plot(path: Path, results: Results) -> None:
         spine.set_visible(False)
     known = [result["voltage_headroom"] for result in results if result["voltage_headroom"] is not None]
     key = f"Least voltage headroom, {min(known):+.1f} to {max(known):+.1f} V" if known else "No motor ran"
-    key += ", and projected run time" if labelled and any(map(_run_time, results)) else ""
+    key += ", and run time" if labelled and set(map(_run_time, results)) != {"-"} else ""
     axes.set_title(f"{verdict(results)}\n{key}", loc="left")
     handles = [Patch(color=color, alpha=0.6, label=label) for label, color in _KINDS]
     figure.legend(handles=handles, loc="lower center", ncol=3, fontsize="small", frameon=False)
@@ -142,4 +147,4 @@ def _contours(axes: Axes, margins: Any, cells: Sequence[tuple[int, int]], shape:
     axes.clabel(lines, fmt="%+g V", fontsize="small")
 
 
-_PACK_TITLES = ("lowest", "peak", "energy", "run time", "cut-offs")
+_PACK_TITLES = ("lowest", "peak", "energy", "cut-offs", "run time", "ended by", "short from")

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 
+import numpy as np
+
 from actuator_sim.errors import UserError, suggest
 from actuator_sim.loop import wire
 from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
@@ -15,9 +17,13 @@ JOINT_STATE = "sensor_msgs/msg/JointState"
 ARRAY = "std_msgs/msg/Float64MultiArray"
 TARGETS = ("position", "velocity", "effort")
 """What an array of commands can hold."""
+IMPEDANCE = "impedance"
+"""Or it holds all three, and the gains."""
 
 _COMMAND_WORDS = re.compile(r"command|cmd|target|desired|goal|setpoint|reference", re.IGNORECASE)
 _OUTPUTS = ("joint_efforts", "demanded_efforts")
+_NEARLY = 0.8  # as many of the node's ticks as the best topic has stamps for
+_COPY = 0.05  # rad by which two copies of a robot's states may differ, since one may be a tick behind
 _PEEK = 200  # messages in which a topic shows its joints, even with a publisher for each
 
 
@@ -59,14 +65,68 @@ def joints_of(bag: Bag, topic: str) -> list[str]:
     return list(dict.fromkeys(name for *_, layout in islice(layouts(bag, [topic]), _PEEK) for name in layout.names))
 
 
+def held(bag: Bag, topic: str, joints: Collection[str] | None) -> set[str]:
+    """Return those of ``joints`` (None for any) that a topic holds: all, if it has no names but a value for each."""
+    if named := joints_of(bag, topic):
+        return {joint for joint in named if joints is None or joint in joints}
+    sizes = {len(values) for *_, layout in islice(layouts(bag, [topic]), _PEEK) for values in layout.arrays[:2]}
+    return set(joints) if joints and len(joints) in sizes else set()
+
+
+def state_topics(bag: Bag) -> list[str]:
+    """Return the topics that may hold measured states."""
+    outputs = ending(bag, JOINT_STATE, *_OUTPUTS)
+    found = [name for name, topic in bag.topics.items() if topic.type == JOINT_STATE and name not in outputs]
+    return [name for name in found if not _is_command(name)]
+
+
+def command_topics(bag: Bag, states: Collection[str]) -> list[str]:
+    """Return the topics that may hold commands with joints' names."""
+    types = {name: topic.type for name, topic in bag.topics.items() if name not in states}
+    return [
+        name for name, kind in types.items() if kind == CONTROLLER_STATE or (kind == JOINT_STATE and _is_command(name))
+    ]
+
+
+def is_controllers(bag: Bag, topic: str) -> bool:
+    """Return whether a topic of commands is a controller's own, which the node cannot have read."""
+    own = ending(bag, ARRAY, *(f"{target}_commands" for target in (*TARGETS, IMPEDANCE)))
+    return bag.topics[topic].type != JOINT_STATE and topic not in own
+
+
 def find_states(bag: Bag, given: Sequence[str], joints: Collection[str] | None) -> list[str]:
     """Return the topics of measured states: those ``given``, or else the ones that hold ``joints`` (None for any)."""
     if given:
         return list(dict.fromkeys(_named(bag, name, "--states", [JOINT_STATE]) for name in given))
-    outputs = ending(bag, JOINT_STATE, *_OUTPUTS)
-    found = [name for name, topic in bag.topics.items() if topic.type == JOINT_STATE and name not in outputs]
-    found = [name for name in found if not _is_command(name)]
-    return _choose(bag, found, joints, ending(bag, JOINT_STATE, "joint_states"), "--states")
+    found = [name for name in state_topics(bag) if held(bag, name, joints)]
+    found = [name for name in found if joints_of(bag, name)] or found
+    return _choose(bag, _nodes_own(bag, found, joints), joints, ending(bag, JOINT_STATE, "joint_states"), "--states")
+
+
+def _nodes_own(bag: Bag, found: Sequence[str], joints: Collection[str] | None) -> list[str]:
+    """Leave out the states that a recorded node did not read: its efforts bear the stamps of those that it did."""
+    outputs = [name for name in ending(bag, JOINT_STATE, *_OUTPUTS) if held(bag, name, joints)]
+    if len(found) < 2 or not outputs:
+        return list(found)
+    answered = {stamp for _, _, stamp, _ in islice(layouts(bag, outputs), 10 * _PEEK) if stamp}
+    positions: dict[str, dict[int, dict[str, float]]] = {name: {} for name in found}
+    for name in found:
+        for *_, stamp, layout in islice(layouts(bag, [name]), 100 * _PEEK):
+            if stamp in answered:
+                positions[name][stamp] = dict(zip(layout.names, layout.arrays[0].tolist(), strict=False))
+
+    def is_copy(name: str, other: str) -> bool:
+        pairs = ((mine, positions[other].get(stamp, {})) for stamp, mine in positions[name].items())
+        misses = [abs(mine[joint] - theirs[joint]) for mine, theirs in pairs for joint in mine.keys() & theirs]
+        return bool(misses) and bool(np.mean(misses) < _COPY)
+
+    kept: dict[str, set[str]] = {}
+    for name in sorted(found, key=lambda name: -len(positions[name])):
+        mine = held(bag, name, joints)
+        rivals = [other for other, theirs in kept.items() if mine <= theirs]
+        if not any(len(positions[name]) < _NEARLY * len(positions[other]) or is_copy(name, other) for other in rivals):
+            kept[name] = mine
+    return list(kept)
 
 
 def find_commands(
@@ -78,26 +138,32 @@ def find_commands(
         if both := [name for name in named if name in states]:
             raise UserError(f"{both[0]} cannot be both states and commands: name the states with --states")
         return named
-    types = {name: topic.type for name, topic in bag.topics.items() if name not in states}
-    plain = [name for name, kind in types.items() if kind == JOINT_STATE and _is_command(name)]
+    candidates = command_topics(bag, states)
+    plain = [name for name in candidates if bag.topics[name].type == JOINT_STATE]
     chosen: dict[str, str | None] = dict.fromkeys(
         _choose(bag, nearby(plain, states), joints, ending(bag, JOINT_STATE, "joint_commands"), "--commands")
     )
-    for target in TARGETS:
+    for target in (*TARGETS, IMPEDANCE):
         if topic := only(nearby(ending(bag, ARRAY, f"{target}_commands"), states), "--commands"):
             chosen[topic] = target
     if not any(chosen.values()):  # a controller's setpoints serve for the joints that have no other commands
         served = {joint for topic in chosen for joint in joints_of(bag, topic)}
-        found = [name for name, kind in types.items() if kind == CONTROLLER_STATE]
-        found = [name for name in found if served.isdisjoint(joints_of(bag, name))]
+        found = [name for name in candidates if name not in plain and served.isdisjoint(joints_of(bag, name))]
         usual = ending(bag, CONTROLLER_STATE, "controller_state")
         chosen |= dict.fromkeys(_choose(bag, nearby(found, states), joints, usual, "--commands"))
     return chosen
 
 
-def unused_commands(bag: Bag) -> list[str]:
-    """Return, with their types, the topics whose names say that they hold commands."""
-    return [f"{name} ({topic.type})" for name, topic in bag.topics.items() if _COMMAND_WORDS.search(name)]
+def given_orders(bag: Bag, given: Sequence[str]) -> dict[str, list[str]]:
+    """Return the joints of the arrays that are given as ``TOPIC:TARGET:JOINT,JOINT``."""
+    parts = {_given_command(bag, text)[0]: text.split(":", 2) for text in given}
+    return {topic: [name.strip() for name in words[2].split(",")] for topic, words in parts.items() if len(words) > 2}
+
+
+def unused_commands(bag: Bag, used: Collection[str]) -> list[str]:
+    """Return, with their types, the topics other than those ``used`` whose names say that they hold commands."""
+    named = (name for name in bag.topics if name not in used and _COMMAND_WORDS.search(name))
+    return [f"{name} ({bag.topics[name].type})" for name in named]
 
 
 def nearby(topics: Sequence[str], states: Collection[str]) -> list[str]:
@@ -121,23 +187,23 @@ def _choose(
     bag: Bag, found: Sequence[str], joints: Collection[str] | None, usual: Collection[str], option: str
 ) -> list[str]:
     """Return the topics that hold some of ``joints``, no joint twice. The usual names win over others."""
-    held = {name: {joint for joint in joints_of(bag, name) if joints is None or joint in joints} for name in found}
+    holds = {name: held(bag, name, joints) for name in found}
 
     def rank(name: str) -> tuple[bool, int]:
         return name not in usual, name.count("/")
 
     chosen: list[str] = []
-    for name in sorted((name for name in found if held[name]), key=rank):
-        rivals = [other for other in chosen if held[other] & held[name]]
+    for name in sorted((name for name in found if holds[name]), key=rank):
+        rivals = [other for other in chosen if holds[other] & holds[name]]
         if not rivals:
             chosen.append(name)
-        elif any(rank(other) == rank(name) for other in rivals) or held[name] - _union(held, chosen):
+        elif any(rank(other) == rank(name) for other in rivals) or holds[name] - _union(holds, chosen):
             only([*rivals, name], option)
     return chosen
 
 
-def _union(held: Mapping[str, set[str]], topics: Sequence[str]) -> set[str]:
-    return {joint for topic in topics for joint in held[topic]}
+def _union(holds: Mapping[str, set[str]], topics: Sequence[str]) -> set[str]:
+    return {joint for topic in topics for joint in holds[topic]}
 
 
 def _named(bag: Bag, given: str, option: str, types: Sequence[str]) -> str:
@@ -150,13 +216,13 @@ def _named(bag: Bag, given: str, option: str, types: Sequence[str]) -> str:
 
 
 def _given_command(bag: Bag, given: str) -> tuple[str, str | None]:
-    topic, _, target = given.partition(":")
+    topic, target, *_ = (*given.split(":"), "")
     name = _named(bag, topic, "--commands", [JOINT_STATE, CONTROLLER_STATE, ARRAY])
     if bag.topics[name].type != ARRAY:
         if target:
             raise UserError(f"--commands {given}: only a Float64MultiArray takes ':{target}'")
         return name, None
-    meant = [word for word in TARGETS if (word == target if target else word in name)]
+    meant = [word for word in (*TARGETS, IMPEDANCE) if (word == target if target else word in name)]
     if len(meant) != 1:
         raise UserError(f"--commands {given}: say what the array holds: {', '.join(f'{name}:{t}' for t in TARGETS)}")
     return name, meant[0]

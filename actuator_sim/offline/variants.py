@@ -8,9 +8,11 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from fnmatch import fnmatchcase
+from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+from actuator_sim.config.keys import parents
 from actuator_sim.config.settings import SETTINGS
 from actuator_sim.errors import UserError, suggest
 from actuator_sim.offline.output import listing
@@ -86,16 +88,23 @@ def _declared(config: Config) -> dict[str, bool]:
 def _full_names(option: str, name: str, config: Config) -> tuple[str, ...]:
     """Return the keys that a name stands for: it is a full one, a shell pattern, or the end of just one."""
     declared = _declared(config)
-    keys = [name] if name in declared else [key for key in declared if fnmatchcase(f".{key}", f"*.{name}")]
+    keys, joint = [], ""
+    for stem in (name, *parents(name)):  # what follows a key is a joint's name or pattern
+        keys = [stem] if stem in declared else [key for key in declared if fnmatchcase(f".{key}", f"*.{stem}")]
+        if keys:
+            joint = name[len(stem) :]
+            break
+    if joint and (stem.endswith("*") or not all(key.startswith("actuators.") for key in keys)):
+        keys = []
     if not keys:
         choices = declared if "." in name else [key.rpartition(".")[2] for key in declared]
         hint = suggest(name, choices).partition("Allowed")[0]
         raise UserError(f"{option} {name}: this set-up has no such key. {hint}".strip())
     if option == "--vary" and not (keys := [key for key in keys if declared[key]]):
         raise UserError(f"{option} {name}: does not take a single number, so it cannot be varied")
-    if len(keys) > 1 and "*" not in name:
+    if len(keys) > 1 and "*" not in stem:
         raise UserError(f"{option} {name}: could be {listing(keys)}. Name one, or several by a pattern with *")
-    return tuple(keys)
+    return tuple(key + joint for key in keys)
 
 
 def find_keys(axes: Sequence[Axis], config: Config) -> list[Axis]:
@@ -155,3 +164,30 @@ def batches(axes: Sequence[Axis], configure: Callable[[Mapping[str, Any]], Confi
         names = listing(axes[number].name for number in fixed)
         raise UserError(f"--vary: {names} cannot differ within a batch, and {len(sets)} batches pass {MAX_BATCHES}")
     return list(sets.values())
+
+
+def warnings(axes: Sequence[Axis], batch: Sequence[Variant], config: Config) -> list[list[str]]:
+    """Return what `Config.warnings` says of each variant in a batch. ``config`` is the first one's."""
+    keys, parts = config.keys(), config.parts
+    places = {id(part): number for number, part in enumerate(parts)}
+
+    @cache
+    def review(number: int, values: tuple[tuple[str, Number], ...]) -> list[str]:
+        part = parts[number]
+        specs = (
+            replace(part.block, arguments={**part.block.arguments, **dict(values)}).resolve() if values else part.specs
+        )
+        return [f"{part.block.path}.{warning}" for spec in specs for warning in spec.kind.review(spec.values)]
+
+    of_parts = {line for number in range(len(parts)) for line in review(number, ())}
+    of_files = [line for line in config.warnings() if line not in of_parts]
+
+    def of_variant(variant: Variant) -> list[str]:
+        given: list[list[tuple[str, Number]]] = [[] for _ in parts]
+        for name, value in changes(axes, variant).items():
+            if name in keys and keys[name][1] not in keys[name][0].block.kind.SETTABLE:
+                given[places[id(keys[name][0])]].append((keys[name][1], value))
+        lines = (line for number, some in enumerate(given) for line in review(number, tuple(some)))
+        return list(dict.fromkeys((*of_files, *lines)))
+
+    return [of_variant(variant) for variant in batch]

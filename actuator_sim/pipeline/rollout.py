@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from actuator_sim.pipeline import runner
 from actuator_sim.pipeline.buffers import Block, Inputs, Outputs
 from actuator_sim.pipeline.live import Table
 from actuator_sim.pipeline.tally import TalliedPipeline
+from actuator_sim.pipeline.tape import Tape, tick_inputs, tick_type
 
 _CHUNK = 1 << 18  # bytes of inputs for one launch: each world reads them all, so they should stay in a core's cache
 _LEAST_TICKS = 16
@@ -31,27 +32,43 @@ def _by_world(array: Any, worlds: int) -> Port:
 
 
 class Rollout(TalliedPipeline):
-    """All worlds get the inputs in ``feed``, which has the shapes of one world. They differ by their parameters.
+    """All worlds get the inputs in ``feed`` and ``custom_feed``, which have the shapes of one world.
 
-    `step` only queues a tick. The queue runs when it is full, before any change, and on `flush`, after which the
-    outputs and sums are up to date. With a user's own class in the set-up, each tick runs at once.
+    The worlds differ by their parameters. `step` only queues a tick. The queue runs when it is full, before any
+    change, and on `flush`, after which the outputs and sums are up to date. With a user's own class in the set-up,
+    each tick runs at once.
     """
 
     _queued: int
     _count: Any
-    _queues: dict[str, tuple[Any, NDArray[Any]]]
+    _queues: dict[str, Any]
     _run_queue: Callable[[], None]
 
     def flush(self) -> None:
         """Run the queued ticks."""
         if self._queued:
-            self._count.fill_(self._queued)
-            for array, values in self._queues.values():
-                array.assign(np.ascontiguousarray(values))
-            self._queued = 0
-            self._run_queue()
-            self.layout.outputs.download()
-            wp.synchronize_device(self.device)
+            count, self._queued = self._queued, 0
+            self._run(np.frombuffer(self._rows, self._record, count))
+
+    def play(self, tape: Tape) -> None:
+        """Run all that is on a tape."""
+        for piece in tape:
+            if callable(piece):
+                piece(self)
+                continue
+            times, done = self.time + np.cumsum(piece["dt"], dtype=float), 0
+            while done < len(piece):
+                # `step` sees to the script, so it takes the first tick, each at which a change is due, and the last.
+                for name, view in self._views.items():
+                    view[:] = piece[name][done]
+                self.step(float(piece["dt"][done, 0]))
+                done += 1
+                end = min(int(np.searchsorted(times, self.script.next_time)), len(piece) - 1) if self.fused else done
+                while done < end:
+                    count = min(end - done, self._ticks - self._queued)
+                    self._enqueue(piece[done : done + count].view(np.uint8).data, count)
+                    done += count
+                    self.time = float(times[done - 1])
 
     def one_world(self) -> Any:
         """Return a stand-in for a `Pipeline` of one world, for a `Loop` to drive. Its outputs stay at zero."""
@@ -78,9 +95,11 @@ class Rollout(TalliedPipeline):
         self.feed: Inputs = self._feed.views
         self.feed.enabled[:] = True
         self._dt = memoryview(self.feed.dt).cast("B").cast("f")
-        self._row, self._queued = self._feed.host.numpy().data, 0
-        self._ticks = max(_LEAST_TICKS, _CHUNK // len(self._row))
-        self._rows = memoryview(bytearray(self._ticks * len(self._row)))
+        self.custom_feed = {name: np.zeros_like(values[:1]) for name, values in self.custom_inputs.items()}
+        self._views = tick_inputs(self.feed, self.custom_feed)
+        self._record, self._queued = tick_type(self._views), 0
+        self._ticks = max(_LEAST_TICKS, _CHUNK // self._record.itemsize)
+        self._rows = memoryview(bytearray(self._ticks * self._record.itemsize))
         self._count, self._queues = wp.zeros(1, dtype=wp.int32, device=self.device), {}
 
     def _compile(self) -> None:
@@ -98,17 +117,27 @@ class Rollout(TalliedPipeline):
         kind = WorldKernel if self._staged else BlockKernel
         kernel = kind(loops, self.worlds, repeats=Port(self._count, 0, wp.int32))
         self._run_queue = runner.capture_on_cores(kernel, self._width * self._ticks, self.device)
-        self._launch = self._enqueue
+        parts = [view.data for view in self._views.values()]
+        self._launch = lambda: self._enqueue(b"".join(parts), 1)
 
-    def _enqueue(self) -> None:
-        start = self._queued * len(self._row)
-        self._rows[start : start + len(self._row)] = self._row
-        self._queued += 1
+    def _enqueue(self, ticks: bytes | memoryview, count: int) -> None:
+        start = self._queued * self._record.itemsize
+        self._rows[start : start + len(ticks)] = ticks
+        self._queued += count
         if self._queued == self._ticks:
             self.flush()
 
+    def _run(self, ticks: NDArray[Any]) -> None:
+        self._count.fill_(len(ticks))
+        for name, array in self._queues.items():
+            array.assign(np.ascontiguousarray(ticks[name][:, 0] if name == "dt" else ticks[name]))
+        self._run_queue()
+        self.layout.outputs.download()
+        wp.synchronize_device(self.device)
+
     def _each_tick(self, launch: Callable[[], None]) -> Callable[[], None]:
-        pairs = [(getattr(self.inputs, entry.name), getattr(self.feed, entry.name)) for entry in fields(Inputs)]
+        pairs = [(getattr(self.inputs, name), one) for name, one in tick_inputs(self.feed, {}).items()]
+        pairs += [(self.custom_inputs[name], one) for name, one in self.custom_feed.items()]
 
         def spread_and_launch() -> None:
             for every, one in pairs:
@@ -119,11 +148,8 @@ class Rollout(TalliedPipeline):
 
     def _queue(self, name: str, dtype: Any) -> Port:
         """Return a port on one input's queued values, with one ``dtype`` a tick."""
-        view, offset = getattr(self.feed, name)[0], self._feed.arrays[name].ptr - self._feed.host.ptr
-        values = np.ndarray((self._ticks, len(view)), view.dtype, self._rows, offset, (len(self._row), view.itemsize))
-        array = wp.zeros(self._ticks, dtype=dtype, device=self.device)
-        self._queues[name] = array, values[:, 0] if name == "dt" else values
-        return Port(array, _TICK, dtype)
+        self._queues[name] = wp.zeros(self._ticks, dtype=dtype, device=self.device)
+        return Port(self._queues[name], _TICK, dtype)
 
     def _feeding(self, loops: Sequence[Loop]) -> Loop:
         """Return the loop that copies a tick into each world's inputs, as far as ``loops`` read them.
@@ -132,10 +158,11 @@ class Rollout(TalliedPipeline):
         """
         ports = (loop.sources.get(name) for loop in loops for step in loop.steps for name in step.reads)
         read = {id(port.array) for port in ports if isinstance(port, Port)}
+        arrays = self.layout.inputs.arrays | {
+            f"custom_{name}": self.layout.custom_input(name) for name in self.custom_feed
+        }
         stores = {
-            name: _by_world(array, self.worlds)
-            for name, array in self.layout.inputs.arrays.items()
-            if name != "dt" and id(array) in read
+            name: _by_world(array, self.worlds) for name, array in arrays.items() if name != "dt" and id(array) in read
         }
         return Loop([], {name: self._queue(name, port.dtype) for name, port in stores.items()}, stores, self.worlds)
 
@@ -149,6 +176,7 @@ class _OneWorld:
 
     def __init__(self, rollout: Rollout, outputs: Outputs) -> None:
         vars(self).update(_rollout=rollout, inputs=rollout.feed, outputs=outputs, step=rollout.step)
+        vars(self).update(custom_inputs=rollout.custom_feed)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._rollout, name)

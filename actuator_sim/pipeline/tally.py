@@ -12,9 +12,12 @@ import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.actuators.bus import Load
-from actuator_sim.actuators.emulation.joint import NOTE_SHORTFALL
+from actuator_sim.actuators.emulation.joint import DEMAND_AT_REST, NOTE_SHORTFALL
 from actuator_sim.actuators.fusion.chain import Task
 from actuator_sim.actuators.fusion.steps import Field, Law, Loop, Member, Port, Stage
+from actuator_sim.actuators.motors.driver import REQUEST_DUTY
+from actuator_sim.config.schema import Config
+from actuator_sim.pipeline import handover
 from actuator_sim.pipeline.pipeline import Pipeline
 
 
@@ -25,6 +28,12 @@ def _headroom(load: Load, supply_voltage: float) -> float:
     terminal = load.back_emf + load.resistance * aim
     duty = wp.where(terminal < 0.0, -load.duty_low, load.duty_high)
     return wp.where(duty > 0.0, supply_voltage - wp.abs(terminal) / duty, wp.inf)
+
+
+@wp.func
+def _as_recorded(requested_current: float, requested_slope: float, recorded_voltage: float) -> tuple[float, float]:
+    """Ask for the motor voltage that a duty gave on the recording's supply, whatever duty that takes on this one."""
+    return requested_current + requested_slope * recorded_voltage, 0.0
 
 
 @wp.func
@@ -80,23 +89,34 @@ def _pack_flow(
 @wp.func
 def _pack_switch(
     age: wp.float64,
-    first_charge: float,
     was_off: int,
     cutoffs: int,
     first_cause: int,
     first_cutoff: wp.float64,
-    state_of_charge: float,
     cutoff: int,
     dt: float,
-) -> tuple[wp.float64, float, int, int, int, wp.float64]:
+) -> tuple[wp.float64, int, int, int, wp.float64]:
     return (
         age + wp.float64(dt),
-        wp.where(age == wp.float64(0.0), state_of_charge, first_charge),
         cutoff,
         cutoffs + wp.where(cutoff != 0 and was_off == 0, 1, 0),
         wp.where(first_cause == 0, cutoff, first_cause),
         wp.where(first_cause == 0 and cutoff != 0, age, first_cutoff),
     )
+
+
+@wp.func
+def _pack_marks(
+    first_energy: wp.float64, most_charge: float, energy: wp.float64, charge: wp.float64, first_cause: int
+) -> tuple[wp.float64, float]:
+    """Keep the energy given before the first cut-off, and the most charge that was out of the pack at any time."""
+    return wp.where(first_cause == 0, energy, first_energy), _higher(most_charge, float(charge))
+
+
+@wp.func
+def _pack_sag(deepest_sag: float, voltage: float, rest_voltage: float, cutoff: int) -> float:
+    """Keep the largest share of its voltage at rest that the pack has lost under load."""
+    return wp.where(cutoff == 0 and rest_voltage > 0.0, _higher(deepest_sag, 1.0 - voltage / rest_voltage), deepest_sag)
 
 
 @wp.func
@@ -113,16 +133,16 @@ def _world(
 
 
 _HEADROOM = Law(_headroom, "headroom")
+_AS_RECORDED = Law(_as_recorded, "requested_current", "requested_slope")
 # Each law with the sums that it keeps, in the order in which it returns them, and where they start.
 _JOINT = [
     (_joint, {"limited_time": 0, "causes": 0, "peak_demand": 0, "hottest": -math.inf, "least_headroom": math.inf})
 ]
 _PACK = [
     (_pack_flow, {"energy": 0, "charge": 0, "peak_current": -math.inf, "lowest_voltage": math.inf, "floor_time": 0}),
-    (
-        _pack_switch,
-        {"age": 0, "first_charge": math.nan, "was_off": 0, "cutoffs": 0, "first_cause": 0, "first_cutoff": math.inf},
-    ),
+    (_pack_switch, {"age": 0, "was_off": 0, "cutoffs": 0, "first_cause": 0, "first_cutoff": math.inf}),
+    (_pack_marks, {"first_energy": 0, "most_charge": 0}),
+    (_pack_sag, {"deepest_sag": 0}),
 ]
 _WORLD = [(_world, {"duration": 0, "limited_time": 0, "first_limited": math.inf})]
 
@@ -154,19 +174,48 @@ class Sums:
 
 
 class TalliedPipeline(Pipeline):
-    """``joint_sums``, ``pack_sums`` and ``world_sums`` cover the steps since all worlds were last reset."""
+    """``joint_sums``, ``pack_sums`` and ``world_sums`` cover the steps since all worlds were last reset.
+
+    With ``recorded_voltage`` [V], a drive's duty stands for that share of this voltage, and not of its supply's.
+    """
+
+    def __init__(self, config: Config, *arguments: Any, recorded_voltage: float | None = None, **options: Any) -> None:
+        self._recorded_voltage = recorded_voltage
+        super().__init__(config, *arguments, **options)
+
+    def restart_motion(self) -> None:
+        """Forget the motion so far, because the next state does not follow from it. Charge, heat and ramps stay."""
+        self.restart_control()
+        if self.config.settings.effort_source == "motion":  # its filter starts again once the joint has been off
+            self.feed.enabled[:] = False
+            self.step(0.0)
+            self.feed.enabled[:] = True
+
+    def shift_positions(self, shift: ArrayLike) -> None:
+        """Do `handover.shift_positions` after the ticks so far."""
+        self.flush()
+        handover.shift_positions(self, shift)
+
+    def snapshot(self) -> dict[str, NDArray[Any]]:
+        sums = zip(("joint", "pack", "world"), self._sums, strict=True)
+        return super().snapshot() | {f"{of} {name}": values for of, one in sums for name, values in one.read().items()}
 
     def tasks(self) -> list[Task]:
         tasks, layout = super().tasks(), self.layout
         for loop in (task for task in tasks if isinstance(task, Loop)):
-            for place, step in enumerate(loop.steps):
-                if isinstance(step, Stage) and step.law is NOTE_SHORTFALL:  # there, load and supply are both at hand
-                    loop.steps = [*loop.steps[:place], Stage(_HEADROOM), *loop.steps[place:]]
-                    loop.stores = {**loop.stores, "headroom": Port(self._headroom, loop.stores["limit"].index)}
-        sources: dict[str, Port | int] = {name: layout.port(name) for name in layout.outputs.arrays}
+            laws = [step.law if isinstance(step, Stage) else None for step in loop.steps]
+            if NOTE_SHORTFALL in laws:  # there, load and supply are both at hand
+                place = laws.index(NOTE_SHORTFALL)
+                loop.steps = [*loop.steps[:place], Stage(_HEADROOM), *loop.steps[place:]]
+                loop.stores = {**loop.stores, "headroom": Port(self.headroom, loop.stores["limit"].index)}
+            if self._recorded_voltage and DEMAND_AT_REST in laws:
+                place = laws.index(REQUEST_DUTY) + 1
+                loop.steps = [*loop.steps[:place], Stage(_AS_RECORDED), *loop.steps[place:]]
+                loop.sources = {**loop.sources, "recorded_voltage": Port(self._voltage, 0)}
+        sources: dict[str, Port | int] = {name: layout.port(name) for name in (*layout.outputs.arrays, "rest_voltage")}
         # A world's `limits` is the sum of its joints' bits, which is emptied once it is read.
         limits = Port(self._limits, dtype=wp.int32)
-        sources.update(dt=layout.dt, headroom=Port(self._headroom), limits=limits, nothing=0)
+        sources.update(dt=layout.dt, headroom=Port(self.headroom), limits=limits, nothing=0)
         of_joint = layout.index(np.repeat(np.arange(self.worlds), len(self.joint_names)))
         return [
             *tasks,
@@ -183,7 +232,9 @@ class TalliedPipeline(Pipeline):
     def _build(self) -> None:
         super()._build()
         joints = len(self.joint_names)
-        self._headroom = wp.full(self.worlds * joints, math.inf, device=self.device)
+        self.headroom = wp.full(self.worlds * joints, math.inf, device=self.device)
+        """Each joint's voltage headroom [V] in the last tick, world by world."""
+        self._voltage = wp.full(1, float(self._recorded_voltage or 0), device=self.device)
         self._limits = wp.zeros(self.worlds, dtype=int, device=self.device)
         self.joint_sums, self.pack_sums, self.world_sums = self._sums = (
             Sums(_JOINT, joints, self),

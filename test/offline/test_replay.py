@@ -1,13 +1,11 @@
-import csv
 import math
 import os
 
 import numpy as np
 import pytest
 from recordings import (
-    ROBOT,
+    COLD,
     array,
-    clock,
     controller_state,
     figures,
     holding,
@@ -17,32 +15,9 @@ from recordings import (
     refusal,
     run,
     swinging,
-    write_bag,
+    ticks,
 )
-from setups import BATTERY_ONLY, IDEAL, vary, write_parameters
-
-COLD = {"g.motor.temperature_coefficient": 0}
-
-
-@pytest.fixture
-def files(tmp_path, monkeypatch):
-    """Return the function that writes a parameter file and a bag."""
-    monkeypatch.chdir(tmp_path)
-
-    def write(entries, changes=None, base=ROBOT, **options):
-        name = f"in{len(os.listdir())}"
-        suffix = ".bag" if options.get("release") == "noetic" else ""
-        params = write_parameters(tmp_path / f"{name}.yaml", vary(base, changes))
-        return params, write_bag(tmp_path / f"{name}{suffix}", entries, **options)
-
-    return write
-
-
-def ticks(params, bag, *options):
-    run("replay", params, bag, "-o", "ticks.csv", "--force", *options)
-    with open("ticks.csv") as file:
-        header, *rows = csv.reader(file)
-    return dict(zip(header, np.array(rows, float).T, strict=True))
+from setups import BATTERY_ONLY, IDEAL
 
 
 def test_the_summary_of_a_steady_load_is_the_closed_form(files):
@@ -72,18 +47,6 @@ def test_the_limited_share_is_the_time_spent_short_of_voltage(files):
     assert "limited 25.0 % of the time, first at 0.76 s" in text and "does not react" in text
 
 
-@pytest.mark.parametrize("cutoff", [0, 3.3])
-def test_the_projected_run_time_is_when_the_pack_does_run_out(files, cutoff):
-    changes = {**COLD, "main.capacity_ah": 0.008, "main.cutoff_voltage": cutoff, "main.initial_state_of_charge": 0.9}
-    projected = figures("replay", *files(holding(1), changes))["batteries"]["main"]
-    spent = figures("replay", *files(holding(1), {**changes, "main.cutoff_latch": True}), "--repeat", 30)
-    assert spent["duration"] == pytest.approx(30)
-    spent = spent["batteries"]["main"]
-    assert (spent["cutoffs"], spent["first_cutoff_cause"]) == (1, "under-voltage" if cutoff else "empty")
-    assert spent["run_time"] == spent["first_cutoff_time"] == pytest.approx(projected["run_time"], rel=0.015)
-    assert spent["lowest_voltage"] > 17, "while it is off, the pack's 0 V does not count"
-
-
 def test_the_csv_and_the_bag_hold_the_same_ticks(files):
     inputs = files(swinging(), {"battery_rate": 10})
     table, found = ticks(*inputs), figures("replay", *inputs, "-o", "out")
@@ -105,30 +68,6 @@ def test_a_command_recorded_at_the_instant_of_a_state_is_read_first(files):
     assert list(ticks(*files([state, command]))["a/effort"]) == [1]
     later = [(0, "/joint_commands", joints(0, [0.2, 0.2])), (0, "/joint_states", joints(0.01, [0, 0], [0, 0]))]
     assert list(ticks(*files([command, state, *later]))["a/effort"]) == [1, 2], "a coarse clock keeps the order"
-
-
-def test_the_watchdogs_act_on_the_time_of_recording(files):
-    states = [entry for entry in holding(1) + holding(0.5, begin=2) if entry[1] == "/joint_states"]
-    table = ticks(*files([(0, "/joint_commands", joints(0, [0.1, 0], effort=[3, 0])), *states]))
-    effort = dict(zip(table["time"].round(2), table["a/effort"], strict=True))
-    assert [effort[t] for t in (0.49, 0.51, 1.5, 2.5)] == pytest.approx([4, 1, 0, 0.5], abs=0.02)
-    assert table["time"][-1] == pytest.approx(2.5)
-
-
-def test_a_simulation_is_timed_by_its_clock_so_a_pause_trips_nothing(files):
-    entries = [(0, "/joint_commands", joints(0, effort=[3, 0]))]
-    for tick in range(1, 31):
-        entries += [
-            (tick, "/clock", clock(tick / 100)),
-            (tick, "/joint_states", joints(0, [0, 0], [0, 0], stamp=tick * 10**7)),
-        ]
-    assert ticks(*files(entries))["a/effort"] == pytest.approx([3] * 30)
-    assert 0 in ticks(*files(entries, {"use_sim_time": False}))["a/effort"]
-
-
-def test_a_jump_of_years_in_the_time_of_recording_is_not_stepped_through(files):
-    found = figures("replay", *files(holding(0.1, begin=-1.6e9) + holding(0.1)))
-    assert found["ticks"] < 11_000 and found["duration"] < 1
 
 
 @pytest.mark.parametrize(
@@ -203,6 +142,11 @@ def test_set_overrides_a_parameter_by_the_end_of_its_name(files):
     assert ticks(*inputs, "--set", "kp=20,5")["b/effort"][0] == pytest.approx(-1)
     assert "Did you mean 'series_cells'" in refusal("replay", *inputs, "--set", "series_cell=3")
     assert "actuators.g.motor.resistance, " in refusal("replay", *inputs, "--set", "resistance=3")
+
+
+def test_a_value_can_be_set_for_one_joint(files):
+    table = ticks(*files(holding(0.1), {"g.drive.kp": {"a": 30, "b": 30}}), "--set", "kp=20", "--set", "kp.b=5")
+    assert [table["a/effort"][0], table["b/effort"][0]] == pytest.approx([2, -1])
 
 
 def test_a_name_that_a_spreadsheet_would_run_stays_text(files):

@@ -2,8 +2,9 @@ import csv
 import json
 import os
 
+import numpy as np
 import pytest
-from recordings import ROBOT, array, figures, number, refusal, run, swinging, write_bag
+from recordings import ROBOT, array, figures, joints, number, refusal, run, swinging, write_bag
 from setups import vary, write_parameters
 
 from actuator_sim.config.tree import flatten
@@ -43,13 +44,15 @@ def params(tmp_path, monkeypatch):
     return write_parameters(tmp_path / "robot.yaml", ROBOT)
 
 
-def assert_equals_replays(params, path, texts, staged=False):
+def assert_equals_replays(params, path, texts, staged=False, **options):
     with Bag([path]) as bag:
-        playback = Playback(params, bag)
+        playback = Playback(params, bag, **options)
         results = sweep(playback, variants.find_keys(variants.parse_axes(texts), playback.config), staged)
         for result in results:
             overrides = [f"{name}={value}" for name, value in result.pop("values").items()]
-            alone = flatten(replay(Playback(params, bag, overrides=overrides), None))
+            warnings = result.pop("warnings")
+            alone = flatten(replay(Playback(params, bag, overrides=overrides, **options), None))
+            assert set(warnings) <= set(alone["notes"])
             for key, value in flatten(result).items():
                 # Vectorised float32 rounds differently, and sums add that up.
                 assert value == (
@@ -63,7 +66,7 @@ def assert_equals_replays(params, path, texts, staged=False):
 def test_each_variant_equals_its_own_replay_script_included(params, bag, staged):
     write_parameters(params, vary(ROBOT, {**SCRIPT, "main.cutoff_voltage": 2.7, "main.off_time": 0.5}))
     results = assert_equals_replays(params, bag, ["series_cells=2,12", "main.resistance=0.01,0.02"], staged)
-    assert results[0]["batteries"]["main"]["cutoffs"] > results[-1]["batteries"]["main"]["cutoffs"]
+    assert results[0]["batteries"]["main"]["cutoffs"] > 1, "trips and recoveries are compared too"
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,7 @@ def test_each_variant_equals_its_own_replay_script_included(params, bag, staged)
     [
         ["initial_state_of_charge=0.3,0.9"],
         ["main.state_of_charge=0.3,0.9"],
-        ["engage_time=0.1,1", "kt=0.4,0.6"],
+        ["command_timeout=0.02,0.5", "kt=0.4,0.6"],
         ["delay.time=0.01,0.03"],
         ["script.sag.value=0.1,0.2"],
     ],
@@ -93,7 +96,7 @@ def test_unlike_groups_and_packs_give_the_same_in_a_sweep(params, bag):
     }
     packs = {**ROBOT["batteries"], "small": {"type": "constant_resistance", "nominal_voltage": 6, "resistance": 0.1}}
     write_parameters(params, {**ROBOT, "actuators": groups, "batteries": packs, "coupling": "lagged"})
-    assert_equals_replays(params, bag, ["small.nominal_voltage=5,7"])
+    assert_equals_replays(params, bag, ["small.nominal_voltage=5,7"], recorded_voltage=6)
 
 
 def test_a_users_own_class_runs_a_tick_at_a_time_with_the_same_result(params, bag, monkeypatch):
@@ -152,3 +155,27 @@ def test_a_bad_key_or_value_is_named_and_nothing_is_written(params, bag, texts, 
 
 def test_a_gain_that_the_bag_overrides_is_called_out(params, bag):
     assert "overrides the varied kp" in run("sweep", params, bag, "--vary", "kp=1,2")
+
+
+def test_each_variant_gets_the_warnings_that_its_replay_would(params, bag):
+    found = figures("sweep", params, bag, "--vary", "main.ambient_temperature=25,0,-10", "--vary", "series_cells=6,7")
+    assert [len(variant["warnings"]) for variant in found["variants"]] == [0, 0, 1, 1, 1, 1]
+    warning = found["variants"][2]["warnings"][0]
+    assert warning in figures("replay", params, bag, "--set", "main.ambient_temperature=0")["notes"]
+    assert f"with main.ambient_temperature=0, -10: {warning}" in found["notes"]
+
+
+def test_a_variant_whose_bus_collapses_is_warned_of(params, bag):
+    assert "with main.resistance=2: main fell under half" in run("sweep", params, bag, "--vary", "main.resistance=0,2")
+
+
+@pytest.mark.parametrize("staged", [False, True])
+def test_a_far_turned_wheel_and_repeats_give_the_same_in_a_sweep(params, tmp_path, staged):
+    entries = []
+    for time in np.arange(400) / 100:
+        entries += [(time, "/joint_commands", joints(time, [40_000.3 + 20 * time] * 2))]
+        entries += [(time, "/joint_states", joints(time, [40_000 + 20 * time] * 2, [20, 20]))]
+    write_parameters(params, vary(ROBOT, {"g.input_processors.delay.time": 0.02}))
+    path = write_bag(tmp_path / "wheels", entries)
+    results = assert_equals_replays(params, path, ["series_cells=6,7"], staged, repeat=2)
+    assert results[0]["joints"]["a"]["peak_demand"] == pytest.approx(3, rel=1e-4)

@@ -1,0 +1,192 @@
+"""A first reading of a recording: who sent each message and when, and samples of what the messages hold."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actuator_sim.loop import wire
+from actuator_sim.offline import topics
+from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
+from actuator_sim.offline.stamps import Flags, Times
+
+WINDOW = 2048
+"""States in a row that are kept as a sample."""
+_WINDOWS = 16  # of each publisher, spread over the recording
+_SAMPLED_BYTES = 1 << 24  # likewise
+_BETWEEN_REPORTS = 2_000  # messages
+_AWAY = 0.1  # rad or m, which no joint moves by between two states with no velocity or effort to show for it
+_LAYOUTS = 256  # that are remembered
+
+
+@dataclass(eq=False)
+class Stream:
+    """The messages of one topic or, for states, of those on it that have the same joints and fields."""
+
+    topic: str
+    joints: frozenset[str] = frozenset()
+    """The set-up's joints that its states hold; none for other messages."""
+    fields: int = 0
+    """How many of position, velocity and effort they fill."""
+    stride: int = 1
+    samples: dict[int, bytes] = field(default_factory=dict)
+    """Some of its messages, by their number within the stream."""
+    _numbers: array[int] = field(default_factory=lambda: array("q"))
+    _stamps: array[int] = field(default_factory=lambda: array("q"))
+    _marks: bytearray = field(default_factory=bytearray)
+    _last: bytes = b""
+
+    def add(self, number: int, stamp: int, data: bytes, zeros: bool = False) -> None:
+        """Count the recording's message of this number. ``zeros`` is true of a state that holds nothing else."""
+        leaps = zeros and bool(self._marks) and self._marks[-1] < 2 and _is_away_from_zero(self._last)
+        self._numbers.append(number)
+        self._stamps.append(stamp)
+        self._marks.append((data == self._last) + 2 * zeros + 4 * leaps)
+        self._last = data
+
+    def sample(self, data: bytes) -> None:
+        """Keep the latest message if it falls in a window."""
+        count = len(self._marks) - 1
+        if count // WINDOW % self.stride == 0:
+            self.samples[count] = data
+            if len(self.samples) > max(2 * WINDOW, min(_WINDOWS * WINDOW, _SAMPLED_BYTES // len(data))):
+                self.stride *= 2
+                self.samples = {at: kept for at, kept in self.samples.items() if at // WINDOW % self.stride == 0}
+
+    @property
+    def numbers(self) -> Times:
+        """Each message's number in the recording."""
+        return np.frombuffer(self._numbers, np.int64)
+
+    @property
+    def stamps(self) -> Times:
+        """[ns]; 0 where there is none."""
+        return np.frombuffer(self._stamps, np.int64)
+
+    @property
+    def repeated(self) -> Flags:
+        """Whether each message equals the one before."""
+        return np.frombuffer(self._marks, np.uint8) & 1 > 0
+
+    @property
+    def only_zeros(self) -> bool:
+        """Whether no state holds another number."""
+        return bool((np.frombuffer(self._marks, np.uint8) & 2).all())
+
+    @property
+    def lone_zeros(self) -> Flags:
+        """Whether each state has the joints leap to zero, and the next one has them back."""
+        marks = np.frombuffer(self._marks, np.uint8)
+        return np.asarray((marks & 4 > 0) & np.append(marks[1:] & 2 == 0, False))
+
+
+def _is_away_from_zero(state: bytes) -> bool:
+    return bool((np.abs(wire.JointStateLayout(state).arrays[0]) > _AWAY).any())
+
+
+def arrivals(
+    bag: Bag, states: Collection[str], commands: Collection[str], others: Collection[str]
+) -> Iterator[tuple[str, int, bytes]]:
+    """Yield the topic, the time of recording [ns] and the bytes of each message, in the order of reading.
+
+    The node reads the commands that have arrived first, so a state waits for one recorded at the same instant.
+    """
+    waiting: tuple[str, int, bytes] | None = None
+    commanded = -1
+    for connection, time, data in bag.messages([*states, *commands, *others]):
+        topic = connection.topic
+        if waiting and (time > waiting[1] or topic in states):
+            yield waiting
+            waiting = None
+        if topic in states and commanded != time:
+            waiting = topic, time, data
+        else:
+            commanded = time if topic in commands else commanded
+            yield topic, time, data
+    if waiting:
+        yield waiting
+
+
+class Contents:
+    """``recorded`` holds each message's time of recording [ns], which never falls. Messages are in ``streams``."""
+
+    def __init__(
+        self, bag: Bag, joints: Sequence[str], states: Collection[str], arrays: Collection[str], clocks: Collection[str]
+    ) -> None:
+        self._joints, self._states, self._arrays = joints, states, arrays
+        headed = (topics.JOINT_STATE, CONTROLLER_STATE)
+        self._stamped = {name for name, topic in bag.topics.items() if topic.type in headed or name in clocks}
+        self._streams: dict[object, Stream] = {}
+        self._layouts: dict[tuple[str, int], list[tuple[wire.JointStateLayout, Stream]]] = {}
+        self.recorded: Times = np.zeros(0, np.int64)
+
+    @property
+    def streams(self) -> list[Stream]:
+        """Those with any message."""
+        return list(self._streams.values())
+
+    def read(self, messages: Iterator[tuple[str, int, bytes]], step: Callable[..., None]) -> None:
+        """Take in all messages, from `arrivals`. ``step`` shows progress."""
+        times = array("q")
+        for number, (topic, time, data) in enumerate(messages):
+            times.append(time)
+            try:
+                if topic in self._states:
+                    self._state(number, topic, data)
+                else:
+                    stamp = wire.read_clock(data) if topic in self._stamped else 0  # a header begins like a Clock
+                    (stream := self._stream(topic)).add(number, stamp, data)
+                    if topic in self._arrays:
+                        stream.sample(data)
+            except wire.BadMessage:  # the loop counts it, with its cause
+                pass
+            if number % _BETWEEN_REPORTS == _BETWEEN_REPORTS - 1:
+                step(count=_BETWEEN_REPORTS)
+        recorded = np.frombuffer(times, np.int64)
+        # In simulated time a recorder dates everything 0 until it hears of the clock.
+        first = recorded[(recorded > 0).argmax()] if len(recorded) else 0
+        self.recorded = np.maximum.accumulate(np.maximum(recorded, first if first > 10**9 else 0))
+
+    def motion(self, stream: Stream) -> NDArray[np.float64]:
+        """Return a stream's sampled states, shape (position, velocity, effort; samples; joints). NaN is absent."""
+        table = np.full((3, len(stream.samples), len(self._joints)), math.nan)
+        places, known = {name: column for column, name in enumerate(self._joints)}, None
+        for row, data in enumerate(stream.samples.values()):
+            if (layout := self._load(stream.topic, data)[0]) is not known:
+                known, names = layout, layout.names or self._joints
+                items = np.array([item for item, name in enumerate(names) if name in places], int)
+                columns = np.array([places[names[item]] for item in items], int)
+                filled = [(table[at], values) for at, values in enumerate(layout.arrays) if len(values) == len(names)]
+            for quantity, values in filled:
+                quantity[row, columns] = values[items]
+        return np.where(np.abs(table) < wire.LARGEST, table, math.nan)
+
+    def _stream(self, topic: str, joints: frozenset[str] = frozenset(), fields: int = 0) -> Stream:
+        if (key := (topic, joints, fields)) not in self._streams:
+            self._streams[key] = Stream(*key)
+        return self._streams[key]
+
+    def _state(self, number: int, topic: str, data: bytes) -> None:
+        layout, stream, stamp = self._load(topic, data)
+        stream.add(number, stamp, data, not (any(layout.arrays[0]) or any(layout.arrays[1]) or any(layout.arrays[2])))
+        if stream.joints:
+            stream.sample(data)
+
+    def _load(self, topic: str, data: bytes) -> tuple[wire.JointStateLayout, Stream, int]:
+        for layout, stream in self._layouts.get((topic, len(data)), ()):
+            if (stamp := layout.load(data)) is not None:
+                return layout, stream, stamp
+        layout = wire.JointStateLayout(data)
+        names = layout.names or self._joints
+        filled = [len(values) == len(names) for values in layout.arrays]
+        held = frozenset(names).intersection(self._joints) if any(filled[:2]) else frozenset()
+        stream = self._stream(topic, held, sum(filled))
+        if sum(map(len, self._layouts.values())) > _LAYOUTS:
+            self._layouts.clear()
+        self._layouts.setdefault((topic, len(data)), []).append((layout, stream))
+        return layout, stream, layout.load(data) or 0

@@ -1,0 +1,240 @@
+"""A bag as a set-up reads it: which topics are its inputs, when each message counts, and what is amiss in them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actuator_sim.config.schema import Config
+from actuator_sim.errors import UserError
+from actuator_sim.loop.commands import GAINS
+from actuator_sim.loop.loop import Loop
+from actuator_sim.loop.velocity_check import contradicted
+from actuator_sim.offline import command_topics, topics
+from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
+from actuator_sim.offline.command_topics import Handler
+from actuator_sim.offline.contents import WINDOW, Contents, Stream, arrivals
+from actuator_sim.offline.output import PATIENCE, listing, progress
+from actuator_sim.offline.schedule import Schedule
+
+_LEAST_HOLE = 0.25  # s without states; a longer `state_timeout` takes its place
+_MEASURED = {"effort_source": "measured", "effort_output": "total", "effort_array_topic": "", "effort_joint_topic": ""}
+
+
+def _ignore(data: bytes, now: int) -> None:
+    """Take a message that the loop has no use for."""
+
+
+def _wrapping(motions: Iterable[NDArray[np.float64]], joints: int) -> NDArray[np.bool_]:
+    found = np.zeros(joints, bool)
+    for positions, *_ in motions:
+        extent = np.fmax.reduce(positions) - np.fmin.reduce(positions)
+        found |= (extent < math.tau + 0.01) & (np.abs(np.diff(positions, axis=0)) > 1.5 * math.pi).any(axis=0)
+    return found
+
+
+class Recording:
+    """``states`` and ``commands`` name topics, where they are not to be found by type and name.
+
+    With ``measured``, or where there are no commands, the recorded effort stands in for the drives: ``changes`` then
+    holds the parameters that say so. ``use_sim_time`` is the parameter file's, if it has one.
+    """
+
+    def __init__(
+        self,
+        bag: Bag,
+        config: Config,
+        states: Sequence[str],
+        commands: Sequence[str],
+        measured: bool,
+        use_sim_time: bool | None,
+    ) -> None:
+        self.bag, self._config, settings, joints = bag, config, config.settings, config.settings.joints
+        self.notes: list[str] = []
+        self.changes: dict[str, Any] = {}
+        self.node_ran = bool(topics.ending(bag, topics.JOINT_STATE, "joint_efforts"))
+        """Whether the node drove the recorded robot."""
+        self.others: dict[str, tuple[Any, dict[str, Any]]] = {}
+        """The node's further inputs, each with the loop's method and its options."""
+        self.states = self._find_states(states) if joints else []
+        self.commands: dict[str, str | None] = {}
+        if commands and (measured or settings.shadow):
+            raise UserError("--commands has no effect with --measured, or unless effort_source is 'model'")
+        if joints and not measured and not settings.shadow:
+            self.commands = topics.find_commands(bag, commands, joints, self.states)
+        if joints and not self.commands and (measured or settings.effort_source != "motion"):
+            self._use_measured_effort(asked=measured or settings.shadow)
+        self.node_got_commands = self.node_ran and not any(topics.is_controllers(bag, name) for name in self.commands)
+        self.not_taken = self._note_choices(bool(states), bool(commands))
+        """The topics that could have served in place of those taken."""
+        self.others = self._find_others()
+        if not self.states and not self.others:
+            raise UserError(f"the set-up has no joints, and {bag.name} no load_current: {topics.inventory(bag)}")
+        self._clocks = topics.ending(bag, "rosgraph_msgs/msg/Clock", "clock")[:1] if use_sim_time is not False else []
+
+        arrays = [name for name, target in self.commands.items() if target in topics.TARGETS]
+        contents = Contents(bag, joints, self.states, arrays, self._clocks)
+        total = bag.count([*self.states, *self.commands, *self.others, *self._clocks])
+        with progress("Reading", total, "messages", PATIENCE) as step:
+            contents.read(self.messages(), step)
+        if not len(contents.recorded):
+            raise UserError("; ".join((f"no message of {bag.name} can be read", *bag.notes)))
+        least_hole = round(min(max(settings.state_timeout, _LEAST_HOLE), 86_400) * 1e9)
+        self.schedule = Schedule(
+            contents.streams, contents.recorded, self.commands, self._clocks, least_hole, bool(use_sim_time)
+        )
+        self.notes += self.schedule.notes
+        motions = {one.stream: contents.motion(one.stream) for one in self.schedule.publishers}
+        self.contradicted = self._check_velocities(motions)
+        """The joints whose recorded velocity is not used."""
+        self.wrapping = [
+            joint for joint, wraps in zip(joints, _wrapping(motions.values(), len(joints)), strict=True) if wraps
+        ]
+        """The joints whose recorded position leaps by a turn."""
+        self.orders: dict[str, list[str]] = {}
+        """For each topic without names, the joint of each value."""
+        self._order_arrays(contents.streams, topics.given_orders(bag, commands), motions)
+
+    def messages(self) -> Iterator[tuple[str, int, bytes]]:
+        """Yield the topic, the time of recording [ns] and the bytes of every message that is used."""
+        return arrivals(self.bag, self.states, self.commands, [*self.others, *self._clocks])
+
+    def prepare(self, loop: Loop) -> None:
+        """Tell a loop beforehand what it would find out only as it runs."""
+        if self.contradicted.any():
+            loop.states.ignore_velocity(self.contradicted)
+
+    def handlers(self, loop: Loop) -> dict[str, Handler]:
+        """Return, by topic, what hands a loop a message and the time [ns]."""
+        handlers: dict[str, Handler] = dict.fromkeys(self.states, loop.on_state)
+        handlers |= dict.fromkeys(self._clocks, _ignore)
+        for topic, target in self.commands.items():
+            if target == topics.IMPEDANCE:
+                handlers[topic] = loop.on_impedance
+            elif target:
+                handlers[topic] = command_topics.array_handler(loop, target, self.orders[topic])
+            elif self.bag.topics[topic].type == CONTROLLER_STATE:
+                handlers[topic] = command_topics.setpoint_handler(loop, self._config)
+            else:
+                handlers[topic] = loop.on_command
+        for topic, (method, options) in self.others.items():
+            unread = method is Loop.on_custom_input and options["name"] not in loop.pipeline.custom_inputs
+            handlers[topic] = _ignore if unread else partial(method, loop, **options)
+        return handlers
+
+    def unused(self) -> str:
+        """Return words, to follow others, on the topics that are not played though their names say "command"."""
+        unused = topics.unused_commands(self.bag, [*self.commands, *self.others])
+        return f" (not usable as they are, or without --commands: {listing(unused)})" if unused else ""
+
+    def _find_states(self, given: Sequence[str]) -> list[str]:
+        bag, joints = self.bag, self._config.settings.joints
+        found = topics.find_states(bag, given, joints)
+        if any(topics.held(bag, topic, joints) for topic in found):
+            return found
+        every = found or [name for name, topic in bag.topics.items() if topic.type == topics.JOINT_STATE]
+        unnamed = f"no joint, and does not hold {len(joints)} values"
+        held = "; ".join(f"{name} names {listing(topics.joints_of(bag, name)) or unnamed}" for name in every[:5])
+        cause = f"{held}. Make 'joints' match, or choose a topic with --states"
+        if not every:
+            cause = f"It has no {topics.JOINT_STATE}, only {topics.inventory(bag)}"
+        raise UserError(". ".join((f"{bag.name} has no states of {listing(joints)}", *bag.notes, cause)))
+
+    def _note_choices(self, states_given: bool, commands_given: bool) -> list[str]:
+        joints, not_taken = self._config.settings.joints, []
+        choices = (
+            ("states", self.states, states_given, topics.state_topics(self.bag)),
+            ("commands", self.commands, commands_given, topics.command_topics(self.bag, self.states)),
+        )
+        for kind, taken, given, candidates in choices:
+            left = [name for name in candidates if name not in (*self.states, *self.commands)]
+            if taken and not given and (left := [name for name in left if topics.held(self.bag, name, joints)]):
+                self.notes.append(f"{kind} are taken from {listing(taken)}, not {listing(left)}: --{kind} chooses")
+                not_taken += left
+        return not_taken
+
+    def _find_others(self) -> dict[str, tuple[Any, dict[str, Any]]]:
+        wanted: list[tuple[str, str, Any, dict[str, Any]]] = []
+        if self.commands:
+            wanted += [(topics.ARRAY, f"{name}_commands", Loop.on_gain, {"name": name}) for name in GAINS]
+            for name in dict.fromkeys(
+                topic.rpartition("/inputs/")[2] for topic in self.bag.topics if "/inputs/" in topic
+            ):
+                wanted.append((topics.ARRAY, f"inputs/{name}", Loop.on_custom_input, {"name": name}))
+        for number, battery in enumerate(self._config.batteries):
+            prefix = f"{battery.name}/" if len(self._config.batteries) > 1 else ""
+            wanted.append(("std_msgs/msg/Float64", f"{prefix}load_current", Loop.on_load, {"battery": number}))
+            wanted.append(("std_msgs/msg/Bool", f"{prefix}charger_connected", Loop.on_charger, {"battery": number}))
+        others = {}
+        for kind, name, method, options in wanted:
+            found = topics.nearby(topics.ending(self.bag, kind, name), self.states)
+            if len(found) > 1:
+                self.notes.append(f"left out, since each could be meant: {listing(found)}")
+            elif found:
+                others[found[0]] = method, options
+        return others
+
+    def _use_measured_effort(self, asked: bool) -> None:
+        absent = f"no commands for these joints{self.unused()}"
+        if not any(self._has_effort(topic) for topic in self.states):
+            raise UserError(
+                f"{self.bag.name} has {'' if asked else f'{absent}, and '}no measured effort: on "
+                f"{listing(self.states)} it is absent or always zero. Record joint_commands or a trajectory "
+                "controller's controller_state, name a topic with --commands, or set effort_source: motion"
+            )
+        if bare := [f"actuators.{group.name}" for group in self._config.groups if group.motor is None]:
+            reason = "" if asked else f"{self.bag.name} has {absent}, so its measured effort is used. "
+            raise UserError(f"{reason}To turn measured effort into current, give a motor to {listing(bare)}")
+        self.notes += [] if asked else [f"the bag has {absent}, so its measured effort is used"]
+        self.changes = dict(_MEASURED)
+
+    def _has_effort(self, topic: str) -> bool:
+        joints, known, ours = self._config.settings.joints, None, np.zeros(0, int)
+        for *_, layout in topics.layouts(self.bag, [topic]):
+            names = layout.names or joints
+            if layout is not known:
+                known, ours = layout, np.flatnonzero(np.isin(names, joints))
+            if len(effort := layout.arrays[2]) == len(names) and (np.abs(effort[ours]) > 0).any():
+                return True
+        return False
+
+    def _check_velocities(self, motions: dict[Stream, NDArray[np.float64]]) -> NDArray[np.bool_]:
+        joints = np.array(self._config.settings.joints, object)
+        found = np.zeros(len(joints), bool)
+        for one in self.schedule.publishers:
+            counts, sampled = np.array(list(one.stream.samples)), one.stream.numbers[list(one.stream.samples)]
+            kept = np.isin(sampled, one.numbers)
+            times = (one.time.times[np.searchsorted(one.numbers, sampled[kept])] - one.time.times[0]) / 1e9
+            positions, velocities, _ = motions[one.stream][:, kept]
+            for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(counts[kept] // WINDOW)) + 1):
+                found |= contradicted(times[rows], positions[rows], velocities[rows])
+        if found.any():
+            self.notes.append(
+                f"the positions of {listing(joints[found])} contradict their velocities, "
+                "so velocity is estimated from positions"
+            )
+        return found
+
+    def _order_arrays(self, streams: Sequence[Stream], given: dict[str, list[str]], motions: dict[Stream, Any]) -> None:
+        joints = list(self._config.settings.joints)
+        self.orders = {topic: joints for topic in self.states if not topics.joints_of(self.bag, topic)}
+        named = [topic for topic, target in self.commands.items() if not target]
+        served = {joint for topic in named for joint in topics.joints_of(self.bag, topic)}
+        for stream in streams:
+            topic, target = stream.topic, self.commands.get(stream.topic)
+            if target == topics.IMPEDANCE:
+                self.orders[topic] = joints
+            elif target:
+                names = command_topics.array_joints(self._config, stream, target, given.get(topic, ()), served)
+                if topic not in given:
+                    command_topics.check_order(self._config, stream, target, names, motions)
+                self.orders[topic] = names
+        self.notes += [
+            f"{topic} has no joint names, so it is taken in the order {listing(names, 64)}"
+            for topic, names in self.orders.items()
+        ]

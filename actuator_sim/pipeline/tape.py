@@ -1,0 +1,130 @@
+"""Keeps what a loop gave a pipeline, tick by tick, so that a `Rollout` can play it again with no Python in between."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields
+from functools import partial
+from inspect import ismethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actuator_sim.config.schema import Config
+from actuator_sim.pipeline.buffers import Inputs
+
+_IN_MEMORY = 1 << 24  # bytes; a longer tape goes to a temporary file
+_PIECE = 1 << 21  # bytes that are read at once
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+Call = Callable[[Any], object]
+"""A change that a loop made between two ticks, to be made again on the pipeline that it is given."""
+
+
+def tick_inputs(inputs: Inputs, custom: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Return a view of each input of one world, the step among them."""
+    named = {entry.name: getattr(inputs, entry.name) for entry in fields(inputs)}
+    named |= {f"custom_{name}": values for name, values in custom.items()}
+    return {name: values[0] for name, values in named.items()}
+
+
+def tick_type(views: Mapping[str, NDArray[Any]]) -> np.dtype[Any]:
+    """Return the record that holds these views' bytes, one after another."""
+    return np.dtype([(name, view.dtype, view.shape) for name, view in views.items()])
+
+
+class Tape:
+    """``count`` ticks, each a record of `tick_type`, and the calls between them."""
+
+    def __init__(self, record: np.dtype[Any]) -> None:
+        self._record, self.count = record, 0
+        self._calls: list[tuple[int, Call]] = []
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY, prefix="actuator_sim-")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    @property
+    def calls(self) -> int:
+        """How many calls it holds."""
+        return len(self._calls)
+
+    def add(self, ticks: bytes, count: int = 1) -> None:
+        """Append ticks."""
+        self._file.write(ticks)
+        self.count += count
+
+    def add_call(self, call: Call) -> None:
+        """Append a call."""
+        self._calls.append((self.count, call))
+
+    def __iter__(self) -> Iterator[NDArray[Any] | Call]:
+        size, done = self._record.itemsize, 0
+        for end, call in (*self._calls, (self.count, None)):
+            while done < end:
+                count = min(end - done, _PIECE // size + 1)
+                self._file.seek(done * size)
+                yield np.frombuffer(self._file.read(count * size), self._record)
+                done += count
+            if call:
+                yield call
+
+    def thinned(self, stride: int) -> Tape:
+        """Return a tape on which one tick in ``stride`` stands for all of them, and takes their time.
+
+        Which one it is varies, so that it does not fall in step with a controller's own period.
+        """
+        thin = Tape(self._record)
+        for piece in self:
+            if callable(piece):
+                thin.add_call(piece)
+                continue
+            starts = np.arange(0, len(piece), stride)
+            shares = (thin.count + np.arange(len(starts))) * _GOLDEN % 1
+            kept = piece[starts + (shares * np.diff(starts, append=len(piece))).astype(int)]
+            kept["dt"] = np.add.reduceat(piece["dt"], starts)
+            thin.add(kept.tobytes(), len(kept))
+        return thin
+
+
+class Taping:
+    """Stands in for a pipeline of one world, for a `Loop` to drive, and puts all that it is given on ``tape``.
+
+    The loop sees ``config`` in place of the pipeline's own. Without ``keep`` the tape stays empty.
+    """
+
+    tape: Tape
+
+    def __init__(self, pipeline: Any, config: Config, keep: bool) -> None:
+        views = tick_inputs(pipeline.inputs, pipeline.custom_inputs)
+        tape, step, parts = Tape(tick_type(views)), pipeline.step, [view.data for view in views.values()]
+
+        def step_and_keep(dt: float) -> None:
+            step(dt)
+            tape.add(b"".join(parts))
+
+        vars(self).update(_pipeline=pipeline, _keep=keep, _gains={}, tape=tape, config=config)
+        vars(self).update(step=step_and_keep if keep else step, inputs=pipeline.inputs, outputs=pipeline.outputs)
+        vars(self).update(engagement=pipeline.engagement)
+
+    def write_gain(self, name: str, values: NDArray[np.floating]) -> None:
+        """Pass a gain on if it has changed: many controllers send theirs with every command."""
+        sent = values.tobytes(), self._pipeline.live.changes
+        if self._gains.get(name) != sent:
+            self._gains[name] = sent
+            self._call("write_gain", name, values)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._pipeline, name)
+        return partial(self._call, name) if ismethod(found) else found
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._pipeline, name, value)
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        if self._keep:
+            kept = [np.array(one) if isinstance(one, np.ndarray) else one for one in arguments]
+            self.tape.add_call(lambda pipeline: getattr(pipeline, name)(*kept))
+        return getattr(self._pipeline, name)(*arguments)
