@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from actuator_sim.errors import UserError
 from actuator_sim.offline import options
 from actuator_sim.offline.output import closing_text, json_text, require_tools, staged
 
@@ -33,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    require_tools("rosbags", "matplotlib", "tqdm")
-    from actuator_sim.offline import overview, traces
+    require_tools("rosbags", "matplotlib", "scipy", "tqdm")
+    from actuator_sim.offline import bag_traces, overview, traces
     from actuator_sim.offline.bag_reader import Bag
     from actuator_sim.offline.figure import picture_format, save_figure
 
@@ -47,12 +48,14 @@ def run(arguments: argparse.Namespace) -> int:
             found = traces.read_csv(arguments.bag[0], arguments.correction)
         else:
             with Bag(arguments.bag) as bag:
-                found = traces.read_bag(
+                found = bag_traces.read_bag(
                     bag, arguments.states, arguments.commands, arguments.namespace, arguments.correction
                 )
         joints, figures = overview.choose_joints(found, arguments.joint), overview.figures(found)
         headline = f"{name}: {overview.headline(figures)}"
-        save_figure(draft, overview.rows(found, joints), [headline])
+        if not (rows := overview.rows(found, joints)):
+            raise UserError(f"{first} has no voltage, current, effort or motion to plot")
+        save_figure(draft, rows, [headline])
     if arguments.json:
         print(json_text({**figures, "joints": joints, "notes": found.notes, "plot": str(output)}))
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ Array = NDArray[np.float64]
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, RED, GREY = "#0072b2", "#d55e00", "#999999"
+_TITLE_LETTERS = 8.5  # that fit in an inch
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def save_figure(path: Path, rows: Sequence[Row], titles: Sequence[str] = ("",)) 
         if row.from_zero:
             row_axes[0].set_ylim(0, 1.1 * max(axes.dataLim.ymax for axes in row_axes))
     for title, top, bottom in zip(titles, grid[0], grid[-1], strict=True):
-        top.set_title(plain(title), loc="left", fontweight="bold")
+        top.set_title(plain(_wrapped(title, figure.get_figwidth() / len(titles))), loc="left", fontweight="bold")
         bottom.set_xlabel("time (s)")
     figure.align_ylabels()
     with path.open("xb") as file:
@@ -100,10 +102,14 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def _wrapped(title: str, inches: float) -> str:
+    return "\n".join(textwrap.fill(line, round(_TITLE_LETTERS * inches)) for line in title.split("\n"))
+
+
 def _draw(axes: Axes, panel: Panel) -> None:
     for line in panel.lines:
         keep = extremes(line.values)
-        style = "--" if line.dashed else "-"
+        style = "o" if len(keep) == 1 else "--" if line.dashed else "-"
         axes.plot(
             line.time[keep], line.values[keep], style, color=line.color, label=plain(line.label), linewidth=line.width
         )

@@ -20,6 +20,10 @@ def _peaks(traces: Traces, quantity: str) -> dict[str, float]:
     return {name: float(np.nanmax(np.abs(values))) for name, (_, values) in traces.signals.get(quantity, {}).items()}
 
 
+def _travels(traces: Traces, quantity: str) -> dict[str, float]:
+    return {name: float(np.nanstd(values)) for name, (_, values) in traces.signals.get(quantity, {}).items()}
+
+
 def shortfalls(traces: Traces) -> dict[str, float]:
     """Return the largest gap [N·m] between demand and delivery, for each joint that has one."""
     demands = _peaks(traces, "demanded_effort")
@@ -28,12 +32,13 @@ def shortfalls(traces: Traces) -> dict[str, float]:
 
 def choose_joints(traces: Traces, patterns: Sequence[str]) -> list[str]:
     """Return the joints that match, or else the one that fell shortest, worked hardest or moved most."""
-    travel = {name: float(np.nanstd(values)) for name, (_, values) in traces.signals.get("position", {}).items()}
-    efforts = (_peaks(traces, quantity) for quantity in ("effort", "demanded_effort", "measured_effort"))
-    rankings = [shortfalls(traces), *efforts, travel]
+    efforts = [_peaks(traces, quantity) for quantity in ("effort", "demanded_effort", "measured_effort")]
+    motions = [_travels(traces, "position"), _peaks(traces, "velocity"), _travels(traces, "target_position")]
+    commands = [_peaks(traces, quantity) for quantity in ("target_velocity", "target_effort")]
+    rankings = [ranks for ranks in (shortfalls(traces), *efforts, *motions, *commands) if ranks]
     if not patterns:
-        best = next((ranks for ranks in rankings if any(ranks.values())), travel or rankings[1])
-        return [max(best, key=best.__getitem__)] if best else []
+        best = [ranks for ranks in rankings if any(ranks.values())] or rankings
+        return [max(best[0], key=best[0].__getitem__)] if best else []
     known = list(dict.fromkeys(name for ranks in rankings[::-1] for name in ranks))
     chosen = dict.fromkeys(name for pattern in patterns for name in select_joints([pattern], known, "--joint"))
     if len(chosen) > MAX_JOINTS:
@@ -55,15 +60,23 @@ def rows(traces: Traces, joints: Sequence[str]) -> list[Row]:
             for name, (time, values) in packs.items()
         ]
         found += [Row(label, [Panel(lines)])] if lines else []
+    short = shortfalls(traces)
     for joint in joints:
-        for label, styles in (("effort", _EFFORT_LINES), ("position", _POSITION_LINES)):
+        has = {quantity for quantity, named in signals.items() if joint in named}
+        if joint not in short:
+            has.discard("shortfall")
+        if has & {"effort", "demanded_effort", "measured_effort"}:
+            has.discard("target_effort")
+        if "target_position" in has or ("position" in has and "target_velocity" not in has):  # these say it already
+            has -= {"velocity", "target_velocity"}
+        effort = "effort (as recorded)" if "measured_effort" in has else "effort (N·m)"
+        for label, styles in ((effort, _EFFORT_LINES), *_MOTION_ROWS):
             lines = [
                 Line(*signals[quantity][joint], name, color, width=width)
                 for quantity, name, color, width in styles
-                if joint in signals.get(quantity, {}) and (quantity != "shortfall" or joint in shortfalls(traces))
+                if quantity in has
             ]
-            unit = {"measured": "as recorded"}.get(lines[0].label, "N·m") if lines and label == "effort" else "rad"
-            found += [Row(f"{joint}\n{label} ({unit})", [Panel(lines, legend_above=True)])] if lines else []
+            found += [Row(f"{joint}\n{label}", [Panel(lines, legend_above=True)])] if lines else []
     return found
 
 
@@ -76,6 +89,9 @@ def figures(traces: Traces) -> dict[str, Any]:
         packs[name] = {"lowest_voltage": float(values[lowest]), "lowest_voltage_time": float(time[lowest])}
     for name, (_, values) in signals.get("current", {}).items():
         packs.setdefault(name, {})["peak_current"] = float(np.nanmax(values))
+    for name, (_, values) in signals.get("state_of_charge", {}).items():
+        first, last = values[~np.isnan(values)][[0, -1]].tolist()
+        packs.setdefault(name, {}).update(initial_state_of_charge=first, final_state_of_charge=last)
     duration = max(float(time[-1]) for named in signals.values() for time, _ in named.values())
     return {"duration": duration, "batteries": packs, "peak_shortfall": gaps}
 
@@ -93,9 +109,13 @@ def headline(found: dict[str, Any]) -> str:
 
 
 _EFFORT_LINES = (
+    ("target_effort", "commanded", GREY, 3.0),
     ("demanded_effort", "demanded", GREY, 3.0),
     ("effort", "delivered", BLUE, 1.2),
     ("shortfall", "shortfall", RED, 1.2),
     ("measured_effort", "measured", BLUE, 1.2),
 )
-_POSITION_LINES = (("target", "target", GREY, 3.0), ("position", "recorded", BLUE, 1.2))
+_MOTION_ROWS = (
+    ("position (rad)", (("target_position", "target", GREY, 3.0), ("position", "recorded", BLUE, 1.2))),
+    ("velocity (rad/s)", (("target_velocity", "target", GREY, 3.0), ("velocity", "recorded", BLUE, 1.2))),
+)
