@@ -14,6 +14,9 @@ from actuator_sim.config.patterns import select_joints, values_by_joint
 from actuator_sim.config.tree import flatten
 from actuator_sim.errors import ConfigError, suggest
 
+MOST_FAULTS = 50
+"""That are listed for one block."""
+
 
 @dataclass(frozen=True)
 class Block:
@@ -115,11 +118,11 @@ class Block:
         known = [*self.kind.PARAMETERS]
         if specs and (not known or ("resolve_arguments" in vars(self.kind) and "PARAMETERS" not in vars(self.kind))):
             known += [*specs[0].values, *getattr(self.kind, "JOINT_PARAMS", ())]
-        for key, value in self.arguments.items():
-            if (known or specs) and key not in known:
-                faults.append(
-                    f"{self.path}.{key}: unknown key (set to {value!r:.80}). {suggest(key, [*known, *neighbours])}"
-                )
+        for key in [key for key in self.arguments if (known or specs) and key not in known][:MOST_FAULTS]:
+            value = self.arguments[key]
+            faults.append(
+                f"{self.path}.{key}: unknown key (set to {value!r:.80}). {suggest(key, [*known, *neighbours])}"
+            )
         if faults:
-            raise ConfigError(*list(dict.fromkeys(faults))[:50])
+            raise ConfigError(*list(dict.fromkeys(faults))[:MOST_FAULTS])
         return specs

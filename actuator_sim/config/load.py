@@ -12,6 +12,7 @@ from typing import Any
 from actuator_sim.actuators.actuator import space_fault
 from actuator_sim.actuators.implicit.mode import implicit_obstacle
 from actuator_sim.actuators.sequence import same_tick_obstacle
+from actuator_sim.config.blocks import MOST_FAULTS
 from actuator_sim.config.keys import fold_joint, merge
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.config.reader import Reader
@@ -66,9 +67,8 @@ def load(parameters: Mapping[str, Any], folders: Sequence[Path] = (), source: st
 
 def _load(tree: Tree, reader: Reader) -> Config:
     faults = reader.faults
-    for key in tree.keys() - {*SETTINGS, *_SECTIONS, *ROS_KEYS}:
+    for key in sorted(tree.keys() - {*SETTINGS, *_SECTIONS, *ROS_KEYS})[:MOST_FAULTS]:
         faults.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, [*SETTINGS, *_SECTIONS])}")
-    faults.sort()
     settings = read_settings(tree, faults)
     with reader.checking():
         resolve(_ROS_SWITCHES, tree)

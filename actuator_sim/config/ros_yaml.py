@@ -39,6 +39,8 @@ class Given:
 
 def matches(section: str, node: str) -> bool:
     """Return whether a section's name, which may hold ``*`` and ``**``, covers a node's full name."""
+    if "*" not in section:
+        return section == node
     names = {"**": r"(/\w+)*", "*": r"/\w+"}
     pattern = "".join(
         names.get(name, "/" + re.escape(name)) for name in re.sub(r"(/\*\*)+", "/**", section)[1:].split("/")

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from actuator_sim.config.keys import check_key
+from actuator_sim.config.keys import MAX_KEY_LENGTH, check_key
 from actuator_sim.errors import ConfigError, comma_hint
 
 LARGEST_FILE = 1 << 22
@@ -150,6 +150,7 @@ def _read_nodes(events: Iterator[Any], names: tuple[str, ...], sections: dict[st
     prefix = "".join(f"{name}." for name in names)
     for name, line, event in _pairs(events, prefix):
         if not isinstance(event, yaml.MappingStartEvent) or (name == _MARKER and not names):
+            next(events)  # a fault of syntax that comes next is the truer cause
             if name == _MARKER and names:
                 raise ConfigError(f"line {line}: {_MARKER}: must be a block of keys, indented under it")
             raise ConfigError(
@@ -178,6 +179,8 @@ def _syntax_fault(error: yaml.YAMLError, content: bytes) -> str:
         return reason
     line = b"".join(content.splitlines()[mark.line : mark.line + 1]).decode(errors="replace")
     hint = ". YAML is indented with spaces, not tabs" if "\t" in line[: len(line) - len(line.lstrip())] else ""
+    if line.lstrip().find(":") > MAX_KEY_LENGTH:
+        hint = f". A key may be at most {MAX_KEY_LENGTH:,} characters long"
     return f"{reason}. Line {mark.line + 1} is {line!r:.120}{hint}" if line.strip() else reason
 
 

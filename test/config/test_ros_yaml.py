@@ -193,6 +193,8 @@ def test_later_sections_override_and_namespaces_may_be_nested(tmp_path):
         ("a: " + "{a: " * 100 + "1" + "}" * 100, "levels deep"),
         ("/**: {ros__parameters: {g: {clamp.max: {v: 1}, kp: 1}}}", "g.clamp.max: .* write 'clamp:' and, indented"),
         pytest.param("/**:\n  ros__parameters:\n    ? " + "a." * 5000 + "b\n    : 1", "levels deep", id="dots"),
+        pytest.param("/**:\n  ros__parameters:\n    " + "." * 5000 + ": 1", "at most 1,000 char", id="first long key"),
+        pytest.param("/**:\n  ros__parameters:\n    a: 1\n    " + "a." * 5000 + "b: 1", "at most 1,000", id="long key"),
         pytest.param("#" * (LARGEST_FILE + 1), "larger than", id="large"),
     ],
 )
