@@ -13,12 +13,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from actuator_sim.config.load import load
-from actuator_sim.config.ros_yaml import NODE_NAME, read_parameters
-from actuator_sim.config.schema import Config
+from actuator_sim.config.load import load_given
+from actuator_sim.config.ros_yaml import NODE_NAME, gather
 from actuator_sim.demo import gait, summary
+from actuator_sim.demo.headroom import replay_headroom
 from actuator_sim.demo.model import load_model
 from actuator_sim.demo.processes import Children, isolate
+from actuator_sim.demo.robot import Robot
 from actuator_sim.errors import ConfigError, UserError
 from actuator_sim.offline.bag_writer import BagWriter
 from actuator_sim.ros.recorder import Recorder
@@ -31,9 +32,13 @@ _STALL_TIME = 20.0
 
 def compare(model: Path, packs: Mapping[str, Sequence[Path]], *, viewer: bool) -> dict[str, Any]:
     """Run ``model`` on each pack, which is a list of parameter files, and return the summary that it also saves."""
-    joints = load_model(model, period=0.001, floating_base=True).joints
+    loaded = load_model(model, period=0.001, floating_base=True)
+    joints = loaded.joints
     gait.Squats(joints)
-    configs = {name: _load(name, files, joints) for name, files in packs.items()}
+    for name, files in packs.items():
+        _check(name, files, joints)
+    for note in Robot(loaded, 0.001, height=0).notes:
+        print(f"Note: {note}", file=sys.stderr)
     domain = isolate(os.environ)
     folder = _new_folder()
     print(f"Running MuJoCo, a controller and the node on ROS domain {domain}, on this machine only.", file=sys.stderr)
@@ -46,7 +51,8 @@ def compare(model: Path, packs: Mapping[str, Sequence[Path]], *, viewer: bool) -
             in_order = sorted((stamp, topic) for topic in recording for stamp in recording[topic])
             for stamp, topic in in_order:
                 bag.write(f"/{name}/{topic}", summary.TOPICS[topic], stamp, recording[topic][stamp])
-        runs[name] = summary.read_run(recording, start, configs[name])
+        headroom = replay_headroom(folder / name, files, f"/{name}/{NODE_NAME}")
+        runs[name] = summary.read_run(recording, start, joints, headroom)
         results[name] = {**summary.figures(runs[name]), "wall_time": wall_time, "bag": str(folder / name)}
     summary.plot(folder / "demo.png", runs)
     result = {"duration": gait.DURATION, "packs": results, "plot": str(folder / "demo.png")}
@@ -54,11 +60,10 @@ def compare(model: Path, packs: Mapping[str, Sequence[Path]], *, viewer: bool) -
     return result
 
 
-def _load(name: str, files: Sequence[Path], joints: Sequence[str]) -> Config:
+def _check(name: str, files: Sequence[Path], joints: Sequence[str]) -> None:
     """Check the parameters as the node will read them, so that a fault shows before anything starts."""
-    given = {key: value for file in files for key, value in read_parameters(file, f"/{name}/{NODE_NAME}").items()}
-    source = " with ".join(map(str, files))
-    config = load(given, [file.resolve().parent for file in files], source)
+    given = gather(files, f"/{name}/{NODE_NAME}")
+    config = load_given(given)
     settings, faults = config.settings, []
     if odd := sorted(set(settings.joints) ^ set(joints)):
         faults.append(f"joints: must be the model's, {', '.join(joints)}. These are in only one: {', '.join(odd)}")
@@ -67,8 +72,7 @@ def _load(name: str, files: Sequence[Path], joints: Sequence[str]) -> Config:
     if (settings.tick, settings.effort_source, settings.effort_output) != ("state", "model", "total"):
         faults.append("the demo is the in-the-loop set-up: leave out tick, effort_source and effort_output")
     if faults:
-        raise ConfigError(*faults, source=source)
-    return config
+        raise ConfigError(*faults, source=given.source)
 
 
 def _new_folder() -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from actuator_sim.config.schema import Config
+from actuator_sim.demo.headroom import Headroom
 from actuator_sim.offline.bag_writer import standard_types
 from actuator_sim.offline.figure import BLUE, GREY, RED, Array, Line, Panel, Row, save_figure
 from actuator_sim.offline.output import shown
@@ -39,8 +39,7 @@ class Run:
     effort_time: Array
     demanded: Array
     delivered: Array
-    needed_voltage: Array
-    """The bus voltage at which every motor would just deliver its demand, shape (ticks,)."""
+    headroom: Headroom
     position_error: Array
     battery_time: Array
     voltage: Array
@@ -65,7 +64,7 @@ def decode(topic: str, data: bytes) -> Any:
     return standard_types().deserialize_cdr(data, TOPICS[topic])
 
 
-def read_run(recording: Mapping[str, Mapping[int, bytes]], start: int, config: Config) -> Run:
+def read_run(recording: Mapping[str, Mapping[int, bytes]], start: int, joints: list[str], headroom: Headroom) -> Run:
     """Decode a recording: for each of ``TOPICS``, serialised messages by stamp [ns], in order, from ``start``."""
 
     def read(topic: str, stamps: list[int]) -> list[Any]:
@@ -81,8 +80,6 @@ def read_run(recording: Mapping[str, Mapping[int, bytes]], start: int, config: C
     each_tick = ("joint_states", "joint_efforts", "actuator_sim/demanded_efforts")
     ticks = sorted(set.intersection(*(set(recording[topic]) for topic in each_tick)))
     states, efforts, demands = (read(topic, ticks) for topic in each_tick)
-    joints = list(config.settings.joints)
-    demanded = by_joint(demands, "effort")
     command_stamps, battery_stamps, odom_stamps = (
         list(recording[t]) for t in ("joint_commands", "battery_state", "odom")
     )
@@ -92,9 +89,9 @@ def read_run(recording: Mapping[str, Mapping[int, bytes]], start: int, config: C
     return Run(
         joints=joints,
         effort_time=seconds(ticks),
-        demanded=demanded,
+        demanded=by_joint(demands, "effort"),
         delivered=by_joint(efforts, "effort"),
-        needed_voltage=_needed_voltage(config, demanded, by_joint(states, "velocity")),
+        headroom=headroom,
         position_error=targets - by_joint(states, "position"),
         battery_time=seconds(battery_stamps),
         voltage=np.array([message.voltage for message in battery]),
@@ -104,29 +101,13 @@ def read_run(recording: Mapping[str, Mapping[int, bytes]], start: int, config: C
     )
 
 
-def _needed_voltage(config: Config, effort: Array, speed: Array) -> Array:
-    """Return the largest |R·effort/k + k·speed| [V] among the pack's motors at each tick: cold, with lossless gears."""
-    needed = np.zeros(len(effort))
-    for group in config.groups:
-        if group.motor and group.battery:
-            columns = [config.settings.joints.index(joint) for joint in group.joints]
-            kt, gear, resistance = (
-                np.array(group.motor.column(key), float) for key in ("kt", "gear_ratio", "resistance")
-            )
-            terminal = resistance * effort[:, columns] / (kt * gear) + kt * gear * speed[:, columns]
-            needed = np.fmax(needed, np.abs(terminal).max(axis=1))
-    return needed
-
-
 def figures(run: Run) -> dict[str, Any]:
     """Return the figures of one run, in SI units. A ``*_time`` is None for what never happened."""
     shortfall = run.shortfall.max(axis=1)
     short = shortfall > _SHORTFALL
     return {
         "keeps_up": run.keeps_up,
-        "voltage_headroom": float(
-            np.min(np.interp(run.effort_time, run.battery_time, run.voltage) - run.needed_voltage)
-        ),
+        "voltage_headroom": run.headroom.least,
         "mean_voltage": float(run.voltage.mean()),
         "lowest_voltage": float(run.voltage.min()),
         "peak_current": float(run.current.max()),
@@ -180,7 +161,7 @@ def plot(path: Path, runs: Mapping[str, Run]) -> None:
     voltage, effort, height = [], [], []
     for run in runs.values():
         color = BLUE if run.keeps_up else RED
-        needed = Line(run.effort_time, run.needed_voltage, "needed by the motors", GREY, width=0.9)
+        needed = Line(run.headroom.time, run.headroom.needed_voltage, "needed by the motors", GREY, width=0.9)
         off = figures(run)["brown_out_time"]
         label = "on the bus" if off is None else f"on the bus; the pack switches off at {off:.1f} s"
         voltage.append(Panel([Line(run.battery_time, run.voltage, label, color, width=2), needed]))

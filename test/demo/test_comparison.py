@@ -13,9 +13,12 @@ import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 
+from actuator_sim.cli import main
+
 pytest.importorskip("rclpy")
 
 CONFIG = Path(__file__).parents[2] / "config"
+QUADRUPED = CONFIG.parent / "actuator_sim" / "demo" / "quadruped.yaml"
 
 
 @contextmanager
@@ -53,7 +56,7 @@ def squats(height):
     return int(np.sum(np.diff(low_or_high.astype(int)) > 0))
 
 
-def test_the_quadruped_squats_on_the_healthy_pack_and_sinks_on_the_weak_one(tmp_path):
+def test_the_quadruped_squats_on_the_healthy_pack_and_sinks_on_the_weak_one(tmp_path, capsys):
     (tmp_path / "actuator_sim_demo").mkdir()
     with demo(tmp_path, "--json") as process:
         output, progress = finish(process, 0)
@@ -69,6 +72,9 @@ def test_the_quadruped_squats_on_the_healthy_pack_and_sinks_on_the_weak_one(tmp_
     assert 2.5 < weak["first_shortfall_time"] < 3.3  # the first deep squat
     assert healthy["brown_out_time"] is None and weak["first_shortfall_time"] < weak["brown_out_time"] < 5
     assert squats(heights(tmp_path / healthy["bag"])) == 3 and weak["final_height"] < 0.15
+
+    assert main(["replay", str(QUADRUPED), str(tmp_path / healthy["bag"]), "--json"]) == 0
+    assert healthy["voltage_headroom"] == json.loads(capsys.readouterr().out)["voltage_headroom"]
 
     # The pack's energy, from the node, is the joints' work plus the losses and the computer's, from the plant's states.
     states = [message for _, message in read(tmp_path / healthy["bag"], "joint_states")]
