@@ -37,10 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.model and not arguments.params:
         raise UserError("--model needs --params, a parameter file that names that robot's joints")
-    require("mujoco", "rosbags", "matplotlib", "tqdm")
+    require("mujoco", "rosbags", "matplotlib", "scipy", "tqdm")
     from actuator_sim.demo.comparison import compare
     from actuator_sim.demo.summary import describe
+    from actuator_sim.pipeline.runner import quiet_warp
 
+    quiet_warp()
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     healthy = arguments.params or _DATA / "quadruped.yaml"

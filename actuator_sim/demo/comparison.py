@@ -38,7 +38,7 @@ def compare(model: Path, packs: Mapping[str, Sequence[Path]], *, viewer: bool) -
     for name, files in packs.items():
         _check(name, files, joints)
     for note in Robot(loaded, 0.001, height=0).notes:
-        print(f"Note: {note}", file=sys.stderr)
+        print(f"Note from `actuator_sim plant`: {note}", file=sys.stderr)
     domain = isolate(os.environ)
     folder = _new_folder()
     print(f"Running MuJoCo, a controller and the node on ROS domain {domain}, on this machine only.", file=sys.stderr)
