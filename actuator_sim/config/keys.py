@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 from actuator_sim.errors import ConfigError
@@ -36,5 +37,10 @@ def fold_joint(name: str, value: Any, keys: Container[str]) -> tuple[str, Any]:
 
 
 def merge(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
-    """Return ``earlier`` overridden key by key. A later ``kp`` also replaces an earlier ``kp.JOINT``."""
-    return {key: value for key, value in earlier.items() if later.keys().isdisjoint(parents(key))} | dict(later)
+    """Return ``earlier`` overridden key by key. A later ``kp`` or ``kp.*_knee`` also replaces ``kp.left_knee``."""
+    patterns = [key for key in later if not set("*?[").isdisjoint(key)]
+
+    def is_replaced(key: str) -> bool:
+        return not later.keys().isdisjoint(parents(key)) or any(fnmatchcase(key, pattern) for pattern in patterns)
+
+    return {key: value for key, value in earlier.items() if not is_replaced(key)} | dict(later)

@@ -157,6 +157,12 @@ def test_later_files_and_rules_override_whatever_their_sections_and_types(tmp_pa
     assert early.values["g.v"] == 24 and "-p g.v:=6: is overridden by" in early.warnings[0]
 
 
+def test_a_later_pattern_replaces_the_earlier_names_that_it_covers(tmp_path):
+    base = write_parameters(tmp_path / "base.yaml", {"kp": {"*": 1, "l_knee": 2, "l_hip": 3}})
+    later = write_parameters(tmp_path / "later.yaml", {"kp": {"*_knee": 4}})
+    assert gather([base, later]).values == {"kp.*": 1, "kp.l_hip": 3, "kp.*_knee": 4}
+
+
 def test_an_override_file_that_misses_the_node_is_refused_and_another_nodes_file_is_named(tmp_path):
     base = write_parameters(tmp_path / "base.yaml", {"batteries.main.resistance": 1})
     weak = write_parameters(tmp_path / "weak.yaml", {"rate": 2}, "actuator_sim")
