@@ -69,7 +69,7 @@ class InputHealth:
         """Return the status of this period."""
         loop, finding = self._loop, Finding("inputs")
         if not loop.has_time:
-            finding.problems.append((WARN, "waiting for /clock: use_sim_time is set, so no timeout runs without it"))
+            finding.problems.append((WARN, "waiting for /clock: use_sim_time is set"))
         finding.problems += [*self.topic_problems, *self._silences(), *self._contents()]
         finding.problems += [(WARN, f"dropped {n} on {cause}") for cause, n in (loop.dropped - self._dropped).items()]
         finding.values = {"dropped": str(loop.dropped.total())}

@@ -220,6 +220,13 @@ class Loop:
         self._update_status(self._now)
         self._measure(0.0)
 
+    def change_clock(self, now: int) -> None:
+        """Go on from ``now`` on another clock, with no time passing."""
+        self._timeline.rebase(now)
+        self.heard.rebase(now)
+        self.commands.freshness.rebase(now)
+        self._now = self._next_step = self._next_report = self.deadline = now
+
     def interrupt(self, correction: ArrayLike | None = None) -> None:
         """Count the time up to the next tick as one with drivers off, after which effort ramps back.
 
@@ -304,10 +311,7 @@ class Loop:
         if now < self._now:
             self._start_time_again()
         if now != self._now:
-            self._timeline.rebase(now)
-            self.heard.rebase(now)
-            self.commands.freshness.rebase(now)
-            self._next_step = self._next_report = self.deadline = now
+            self.change_clock(now)
 
     def _start_time_again(self) -> None:
         self.jumps += 1

@@ -58,7 +58,7 @@ class PublisherClock:
             self.time, self.jumped = stamp, back and self._real
         elif self.standing:
             self.time += waited
-        elif not self._real and (back or (step > waited + JUMP and step > 4 * self._step)):
+        elif not self._real and (back or (step > waited + JUMP and step > 1.5 * self._step)):
             # A simulation that takes long steps quickly shows itself by the second of them.
             self.time += waited
             self.was_set = True

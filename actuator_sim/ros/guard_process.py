@@ -35,10 +35,9 @@ class _Watch:
     def run(self) -> None:
         """Return after the node's death."""
         numbers, orders = self._numbers, self._orders
-        # Under simulated time the guard looks early, since it must first connect to the clock.
-        early = orders.patience // 2 if orders.simulated_clock else orders.patience
         while True:
-            beat = numbers[BEAT]
+            # Under simulated time the guard looks early, since it must first connect to the clock.
+            beat, early = numbers[BEAT], orders.patience // 2 if numbers[CLOCK] else orders.patience
             wait = beat + early - self._wall() if beat and not numbers[ACTED] else early // 2
             if _died(max(wait, 0) * 1e-9 if early else None):
                 break
@@ -54,7 +53,7 @@ class _Watch:
 
     def _robot_runs_on(self, beat: int) -> bool:
         """Return whether the robot's time leaves a standing node behind. A simulator in lockstep waits for it."""
-        if not self._orders.simulated_clock:
+        if not self._numbers[CLOCK]:
             return True
         newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         subscription = self._node.create_subscription(Clock, self._orders.simulated_clock, lambda _: None, newest)
@@ -81,6 +80,8 @@ class _Watch:
                 seconds = (self._wall() - began) * 1e-9
                 what = f"faded its correction over {seconds:.1f} s" if fading else "sent zero effort"
                 self._node.get_logger().error(f"{orders.name} {cause}, so its guard {what}")
+            if not go_on():
+                return
             time.sleep(_PAUSE)
 
 

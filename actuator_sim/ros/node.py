@@ -12,11 +12,11 @@ import numpy as np
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from actuator_sim.loop import wire
 from actuator_sim.loop.findings import WARN
 from actuator_sim.loop.health import Health
 from actuator_sim.loop.loop import Loop
 from actuator_sim.pipeline import Pipeline
+from actuator_sim.ros.clock import SimulatedClock
 from actuator_sim.ros.diagnostics import Diagnostics
 from actuator_sim.ros.graph import GraphWatch, describe_input
 from actuator_sim.ros.guard import ACTED, BEAT, CLOCK, Guard
@@ -44,7 +44,7 @@ class Emulator:
 
     def __init__(self, node: Node, pipeline: Pipeline, given: Mapping[str, Any], guard: Guard | None) -> None:
         self._node, settings = node, pipeline.config.settings
-        self._clock, self._simulated = clock_inbox(node), 0
+        self._clock = clock_inbox(node)
         # A steady clock that reads like the system's, so that setting the system's time trips no timeout.
         self._offset = time.time_ns() - time.monotonic_ns()
         self._output, self._numbers, self._longest_wait = None, memoryview(bytearray(24)).cast("q"), _CHORES
@@ -56,6 +56,7 @@ class Emulator:
         self._publishers = Publishers(node, pipeline, self._output)
         self._loop = loop = Loop(pipeline, self._publishers, simulated=bool(self._clock))
         self._publishers.meters = loop.meters
+        self._simulated = SimulatedClock(self._clock, loop) if self._clock else None
         self._health = Health(loop, partial(describe_input, node))
         self._diagnostics = Diagnostics(node, self._health, self._wall())
         node.create_service(Trigger, "~/reset", self._reset)
@@ -210,6 +211,10 @@ class Emulator:
         for feed, current in zip(self._loads, self._loop.pipeline.inputs.load_current[0].tolist(), strict=True):
             if current and not self._graph.has_publisher(feed):
                 problems.append((WARN, f"{current:g} A still flows from {feed.inbox.topic}, whose publisher has gone"))
+        if self._simulated:
+            self._simulated.tend(self._last_state)
+            if self._simulated.stand_in_since:
+                problems.append((WARN, "waiting for /clock: use_sim_time is set, and wall time stands in"))
         self._health.inputs.topic_problems = problems
         if self._output and wall >= self._next_guard_check:
             self._next_guard_check = wall + _GUARD_CHECK
@@ -222,15 +227,11 @@ class Emulator:
     def _now(self, wall: int) -> int:
         """Show the guard that the node runs, and return the node's time [ns]: simulated, or else ``wall``."""
         self._numbers[BEAT] = wall
-        if self._clock is None:
+        if self._simulated is None:
             return wall
-        if taken := self._clock.take():
-            try:
-                self._simulated = wire.read_clock(taken[0]) or 1  # to the loop, 0 means that there is no clock yet
-                self._numbers[CLOCK] = self._simulated
-            except wire.BadMessage as cause:
-                self._loop.dropped[f"clock: {cause}"] += 1
-        return self._simulated
+        now = self._simulated.read(wall)
+        self._numbers[CLOCK] = self._simulated.time
+        return now
 
     def _note_tick(self, nanoseconds: int) -> None:
         health = self._health

@@ -120,3 +120,12 @@ def test_a_node_that_publishes_no_effort_has_no_guard(start_node):
     bench = start_node({"batteries": {"main": {"nominal_voltage": 24, "resistance": 0.1}}})
     bench.until(lambda: "ready" in bench.log)
     assert not children(bench.pid)
+
+
+def test_simulated_time_with_no_clock_leaves_no_effort_standing(start_node):
+    bench = start_node(vary(IDEAL, command_timeout=0, state_timeout=1.0, engage_time=0, use_sim_time=True))
+    pushing(bench)
+    bench.diagnosed("wall time stands in", bench.tick)
+    bench.until(lambda: not any(bench.heard["joint_efforts"][-1].effort), patience=10)
+    set_clock(bench, 5000)
+    bench.until(lambda: bench.tick() == [8, 8], patience=10)
