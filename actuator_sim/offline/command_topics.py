@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError, suggest
@@ -67,6 +66,8 @@ def check_order(
     config: Config, stream: Stream, target: str, names: Sequence[str], motions: Mapping[Stream, NDArray[np.float64]]
 ) -> None:
     """Raise an error if the robot follows an array far better in another order than that of ``names``."""
+    from scipy.optimize import linear_sum_assignment  # which takes as long to import as a short replay to run
+
     arrays = {}
     for count, data in stream.samples.items():
         try:

@@ -114,9 +114,8 @@ class Playback:
         """Play every pass, and return the ticks of one if asked to ``keep`` them. Long work shows its ``title``."""
         schedule, config = self.recording.schedule, self._as_recorded(pipeline.config)
         rollout = pipeline if isinstance(pipeline, Rollout) else None
-        first = Taping(
-            rollout.one_world() if rollout else pipeline, config, keep or (bool(rollout) and self.repeat > 1)
-        )
+        keep = keep or (rollout is not None and self.repeat > 1)
+        first = Taping(rollout.one_world() if rollout else pipeline, config, keep)
         refused: list[str] = []
         total = self.repeat * len(schedule.order)
         with progress(title, total, "messages", PATIENCE) as step, np.errstate(all="ignore"):
@@ -127,7 +126,7 @@ class Playback:
                 else:
                     stand_in: Any = Taping(pipeline, config, False) if number else first
                     self._pass(stand_in, listener, number, not rollout, step)
-                refused += (pipeline.script.refused or [])[len(refused) * bool(rollout) :]
+                refused += pipeline.script.refused or []
         if rollout:
             rollout.flush()
         self.notes += [f"the script's change was refused: {fault}" for fault in refused]
@@ -200,7 +199,7 @@ class Playback:
             self._review(loop)
         # The next pass starts as this one did, but for charge and heat.
         loop.commands.reset()
-        loop.pipeline.inputs.load_current[:] = loop.pipeline.inputs.charger_connected[:] = 0
+        stand_in.inputs.load_current[:] = stand_in.inputs.charger_connected[:] = 0
         stand_in.restart_motion()
 
     def _messages(self, step: Callable[..., None]) -> Iterator[tuple[tuple[str, bytes], int, int, int, int]]:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from actuator_sim.actuators.batteries.constant_resistance import BatteryConstantResistance
 from actuator_sim.config.schema import Config
 from actuator_sim.flags import Limit
+from actuator_sim.offline import servo_voltage
 from actuator_sim.offline.output import PATIENCE, progress
 from actuator_sim.pipeline.rollout import Rollout
 from actuator_sim.pipeline.tally import TalliedPipeline
@@ -77,7 +78,7 @@ def _has_time_scale(config: Config) -> bool:
 
 
 def run_times(
-    played: TalliedPipeline, tape: Tape, passes: int, build: Callable[[Config], Rollout], notes: list[str]
+    played: TalliedPipeline, tape: Tape, passes: int, build: Callable[..., Rollout], notes: list[str]
 ) -> Ends:
     """Return each pack's end. ``played`` has been through the tape ``passes`` times; ``build`` makes its like.
 
@@ -91,17 +92,23 @@ def run_times(
     holds_charge = np.isfinite(played.outputs.capacity) & np.isfinite(played.outputs.state_of_charge)
     if tape.count and sums["age"].any() and (scaled or (holds_charge & (ends.cause == 0)).any()):
         script = tuple(event for event in config.script if not event.parameter.endswith(".time_scale"))
-        reused = isinstance(played, Rollout) and len(script) == len(config.script)
-        rollout: Any = played if reused else build(replace(config, script=script))
+        # As its pack runs down, a servo must raise its duty to repeat the motion.
+        volts = servo_voltage.as_played(config, sums) if played.recorded_voltage is None else None
+        changed = volts is not None or len(script) < len(config.script)
+        if isinstance(played, Rollout) and not changed:
+            rollout = played
+        else:
+            recorded = played.recorded_voltage if volts is None else volts
+            rollout = build(replace(config, script=script), recorded_voltage=recorded)
         with progress("Running the pack down", None, "passes", PATIENCE) as step:
             run = _RunDown(rollout, tape, step)
-            if scaled or passes > 1:
+            if scaled or changed or passes > 1:
                 sums = run.first_pass(tape)
                 if scaled:
                     ends.add(sums, 1.0, ends.cause == 0)
             run.finish(ends, sums, holds_charge & (ends.cause == 0))
         notes += [_ROUGH] * run.rough
-    ends.time[~holds_charge & (ends.cause == 0)] = math.nan
+    ends.time[~(holds_charge & bool(tape.count)) & (ends.cause == 0)] = math.nan
     return ends
 
 

@@ -66,8 +66,8 @@ class Schedule:
             return own_time(stream.stamps[kept], times, stream.repeated[kept], least_hole, simulated or bool(clock))
 
         self.publishers = [Publisher(stream, stream.numbers[kept], time_of(stream, kept)) for stream, kept in states]
-        self.state_timeout = 2 * max((one.time.longest for one in self.publishers), default=least_hole)
-        """Of one publisher, while others go on."""
+        self.state_timeout = 2 * max((one.time.longest for one in self.publishers), default=0)
+        """Of one publisher, while others go on; 0 where there are no states."""
         if not self.publishers:
             steps = np.diff(recorded, prepend=start if not clock else recorded[:1])
             self.order, self.stamps, self.marks = np.arange(len(recorded)), 0 * recorded, self._marks

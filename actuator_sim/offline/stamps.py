@@ -9,8 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.ndimage import median_filter
 
 Times = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -119,7 +119,8 @@ def _usual(steps: Times) -> Times:
     forward = np.flatnonzero(steps > 0)
     if len(forward) < 3:
         return np.full(len(steps), steps[forward].min(initial=SECOND))
-    middles = median_filter(steps[forward], min(_NEIGHBOURS, len(forward)), mode="mirror")
+    windows = sliding_window_view(np.pad(steps[forward], _NEIGHBOURS // 2, "reflect"), _NEIGHBOURS)
+    middles = np.sort(windows)[:, _NEIGHBOURS // 2]
     places, aside = np.searchsorted(forward, np.arange(len(steps))), _NEIGHBOURS // 2 + 1
     before, after = (middles[np.clip(places + shift, 0, len(forward) - 1)] for shift in (-aside, aside))
     return np.asarray(np.maximum(before, after))

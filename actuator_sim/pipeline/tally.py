@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import warp as wp
@@ -33,7 +33,8 @@ def _headroom(load: Load, supply_voltage: float) -> float:
 @wp.func
 def _as_recorded(requested_current: float, requested_slope: float, recorded_voltage: float) -> tuple[float, float]:
     """Ask for the motor voltage that a duty gave on the recording's supply, whatever duty that takes on this one."""
-    return requested_current + requested_slope * recorded_voltage, 0.0
+    known = recorded_voltage > 0.0
+    return requested_current + requested_slope * recorded_voltage, wp.where(known, 0.0, requested_slope)
 
 
 @wp.func
@@ -177,10 +178,13 @@ class TalliedPipeline(Pipeline):
     """``joint_sums``, ``pack_sums`` and ``world_sums`` cover the steps since all worlds were last reset.
 
     With ``recorded_voltage`` [V], a drive's duty stands for that share of this voltage, and not of its supply's.
+    It is one number, or has the shape (worlds, joints) with 0 for a joint that has none.
     """
 
-    def __init__(self, config: Config, *arguments: Any, recorded_voltage: float | None = None, **options: Any) -> None:
-        self._recorded_voltage = recorded_voltage
+    def __init__(
+        self, config: Config, *arguments: Any, recorded_voltage: ArrayLike | None = None, **options: Any
+    ) -> None:
+        self.recorded_voltage = recorded_voltage
         super().__init__(config, *arguments, **options)
 
     def restart_motion(self) -> None:
@@ -208,10 +212,10 @@ class TalliedPipeline(Pipeline):
                 place = laws.index(NOTE_SHORTFALL)
                 loop.steps = [*loop.steps[:place], Stage(_HEADROOM), *loop.steps[place:]]
                 loop.stores = {**loop.stores, "headroom": Port(self.headroom, loop.stores["limit"].index)}
-            if self._recorded_voltage and DEMAND_AT_REST in laws:
-                place = laws.index(REQUEST_DUTY) + 1
+            if self.recorded_voltage is not None and DEMAND_AT_REST in laws:
+                place, entries = laws.index(REQUEST_DUTY) + 1, cast(Port, loop.sources["status"]).index
                 loop.steps = [*loop.steps[:place], Stage(_AS_RECORDED), *loop.steps[place:]]
-                loop.sources = {**loop.sources, "recorded_voltage": Port(self._voltage, 0)}
+                loop.sources = {**loop.sources, "recorded_voltage": Port(self._voltage, entries)}
         sources: dict[str, Port | int] = {name: layout.port(name) for name in (*layout.outputs.arrays, "rest_voltage")}
         # A world's `limits` is the sum of its joints' bits, which is emptied once it is read.
         limits = Port(self._limits, dtype=wp.int32)
@@ -234,7 +238,8 @@ class TalliedPipeline(Pipeline):
         joints = len(self.joint_names)
         self.headroom = wp.full(self.worlds * joints, math.inf, device=self.device)
         """Each joint's voltage headroom [V] in the last tick, world by world."""
-        self._voltage = wp.full(1, float(self._recorded_voltage or 0), device=self.device)
+        volts = np.broadcast_to(0 if self.recorded_voltage is None else self.recorded_voltage, (self.worlds, joints))
+        self._voltage = wp.array(volts.flatten(), dtype=wp.float32, device=self.device)
         self._limits = wp.zeros(self.worlds, dtype=int, device=self.device)
         self.joint_sums, self.pack_sums, self.world_sums = self._sums = (
             Sums(_JOINT, joints, self),

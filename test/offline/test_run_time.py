@@ -104,3 +104,9 @@ def test_the_summary_says_when_joints_fall_short_before_the_end(files):
     assert found["run_limited_by"] == ["voltage"]
     assert found["run_limited_time"] == pytest.approx(50 * 22.5 / 21**2 * 3600, rel=0.01)
     assert "joints fall short from" in run("replay", *inputs)
+
+
+def test_a_servo_takes_the_same_power_while_its_pack_runs_down(files):
+    servo = {"g.drive.type": "servo", "g.drive.kp": 1, "g.drive.error_gain": 1}
+    found = pack(*files(holding(1, (0.25, 0)), {**IDEAL_CELLS, **servo}))  # a quarter of 24 V on 1 Ω
+    assert found["run_time"] == pytest.approx(6 * 3.5 * 10 / 36 * 3600, rel=0.005)

@@ -80,7 +80,7 @@ def test_each_variant_equals_its_own_replay_script_included(params, bag, staged)
     ],
 )
 def test_any_numeric_key_can_be_varied(params, bag, texts):
-    write_parameters(params, vary(ROBOT, SCRIPT))
+    write_parameters(params, vary(ROBOT, SCRIPT, on_command_timeout="zero"))
     assert_equals_replays(params, bag, texts)
 
 
