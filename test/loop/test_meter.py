@@ -4,6 +4,9 @@ import pytest
 from loop_rig import PATIENT, Rig
 from setups import BATTERY_ONLY, POWERED, vary
 
+from actuator_sim import Pipeline
+from actuator_sim.loop.meter import Meter
+
 
 def dip(rig):
     """9 ms at rest and 1 ms at 10 A, which is 22 V."""
@@ -51,3 +54,13 @@ def test_status_and_health_follow_the_message_definition(charge, load, status, h
     reading = rig.reports[-1][0]
     assert (reading.status, reading.health, reading.present, reading.cells) == (status, health, True, 6)
     assert reading.percentage == pytest.approx(charge, abs=1e-4) and reading.capacity == pytest.approx(10)
+
+
+def test_a_charge_that_has_tapered_reads_full_until_its_current_has_doubled():
+    pipe = Pipeline.from_parameters(vary(BATTERY_ONLY, {"main.initial_state_of_charge": 0.97}))
+    meter, statuses = Meter(pipe.outputs, 0), []
+    for current in (0.101, 0.099, 0.101, -0.01, 0.21):  # into a pack of 10 Ah
+        pipe.inputs.load_current[:] = -current
+        pipe.step(0.01)
+        statuses.append(meter.take(charger=True)[0].status)
+    assert statuses == [1, 4, 4, 4, 1]

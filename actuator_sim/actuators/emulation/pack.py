@@ -87,19 +87,22 @@ def _charge(
     needed, so the charger follows the motors within the tick. Where the pack or braking motors lift the bus past that
     ceiling, the charger gives a fixed current.
     """
-    if not charger_connected or current == 0.0 or powered == 0.0:
-        return load_current, ceiling, -wp.inf
-    accepted = (voltage - source_voltage) / wp.max(source_resistance, 1.0e-6)
+    available, step = wp.where(charger_connected, powered * current, 0.0), dt * time_scale
+    accepted = (voltage - source_voltage) / wp.where(source_resistance > 1.0e-6, source_resistance, 1.0e-6)
     # Each comparison is false where the charge is not modelled.
     room = (1.0 - charge_level) * capacity * 3600.0
-    if charge_level >= 1.0:
-        accepted = wp.min(accepted, 0.0)
-    elif accepted * dt * time_scale > room:
-        accepted = room / (dt * time_scale)
+    accepted = wp.where(accepted * step > room, room / step, accepted)
+    accepted = wp.where(charge_level >= 1.0, clip(accepted, -wp.inf, 0.0), accepted)
+    needed = expected_current + accepted
+    holding = available > 0.0 and accepted >= 0.0 and needed >= 0.0
+    given = wp.where(holding, available, clip(needed, 0.0, available))
     highest = wp.where(empty, wp.inf, ceiling)  # an empty pack holds no voltage by itself
-    if accepted < 0.0 or expected_current + accepted < 0.0:
-        return load_current - clip(expected_current + accepted, 0.0, current), highest, -wp.inf
-    return load_current - current, wp.min(highest, source_voltage + source_resistance * accepted), -accepted
+    held = source_voltage + source_resistance * accepted
+    return (
+        load_current - given,
+        wp.where(holding, wp.where(held < highest, held, highest), highest),
+        wp.where(holding, -accepted, -wp.inf),
+    )
 
 
 @wp.func

@@ -86,10 +86,11 @@ def _recover(
     elif tripped == Cutoff.OVER_TEMPERATURE:
         clear = overtemperature_latch == 0.0 and cell_temperature < overtemperature - _COOLING
     elif tripped == Cutoff.EMPTY:
-        clear = not empty
+        clear = True
     flat = tripped == Cutoff.UNDER_VOLTAGE or tripped == Cutoff.EMPTY
-    clear = clear or (flat and carries_others)
-    cause = wp.where((flat and carries_all) or (clear and _elapsed(off_for, off_time)), 0, tripped)
+    waited = _elapsed(off_for, off_time)
+    cause = wp.where(clear and waited, wp.where(empty, Cutoff.EMPTY, 0), tripped)
+    cause = wp.where(flat and (carries_all or (carries_others and waited)), 0, cause)
     cutoff = wp.where(connected == 0.0, Cutoff.DISCONNECTED, cause)
     return cause, cutoff, wp.where(cutoff == 0, 1.0, 0.0)
 

@@ -114,3 +114,11 @@ def test_a_pack_with_no_cut_off_is_empty_before_a_heavy_load_has_dragged_it_to_0
     first = cutoff.argmax()  # at 1 C the surface is half the charge ahead, and gives out a tenth past empty
     assert (first, cutoff[first]) == (pytest.approx(0.6 * 3600, abs=1), Cutoff.EMPTY)
     assert current[first + 30] == 10, "rest brings the remaining charge back within reach"
+
+
+def test_a_pack_that_tripped_as_it_ran_out_does_not_come_back_for_a_tick():
+    keys = {"overcurrent": 5, "overcurrent_delay": 0, "initial_state_of_charge": 1e-6, "off_time": 0.1}
+    pipe = Pipeline.from_parameters(vary(BATTERY_ONLY, {f"main.{key}": value for key, value in keys.items()}))
+    pipe.inputs.load_current[:] = 10
+    assert run(pipe, 0.02, 0.005)[2].tolist() == [0, *[Cutoff.OVER_CURRENT] * 3]
+    assert run(pipe, 0.5)[2].all() and pipe.outputs.cutoff[0, 0] == Cutoff.EMPTY
