@@ -170,6 +170,8 @@ class _Plant:
                     self._expire_efforts()
                 if not self._held:
                     self._robot.step()
+                elif self._stamp >= _NOTICE_TIME * 1e9:
+                    self._warn("--hold still carries the robot, since no effort has come. Its motors draw nothing")
                 self._advance_time()
                 speed = options.speed or (1.0 if self._held else math.inf)
                 due = max(due + 1 / (options.rate * speed), now - _CATCH_UP_TIME)
@@ -276,14 +278,26 @@ class _Plant:
         """Any command paces the plant, even one whose arrays only the node, which knows the interfaces, can read."""
         self._pacing.on_command(read_clock(data), self._stamp)  # a header starts as a Clock does
         robot = self._robot
-        if robot.has_pd or self._held:
+        if robot.has_pd:
             copy(self._find(self._targets, data, "joint_commands")[0].plans)
             robot.targets[np.abs(robot.targets) >= _SENTINELS] = math.nan
-        if robot.has_pd:
             self._held = False
         elif self._held:
-            errors = np.abs(robot.targets[0] - robot.position)  # NaN where no position is commanded
-            self._told_to_stay = bool((errors < _AT_POSE).any() and not (errors >= _AT_POSE).any())
+            self._told_to_stay = self._is_at_pose(JointStateLayout(data))
+
+    def _is_at_pose(self, command: JointStateLayout) -> bool:
+        """Return whether a command has position targets, and each is where its joint is held.
+
+        Where only some of the named joints take positions, a target may be that of any of them.
+        """
+        held = dict(zip(self._robot.joints, self._robot.position.tolist(), strict=True))
+        poses, targets = np.array([held.get(name, math.nan) for name in command.names]), command.arrays[0]
+        if len(targets) == len(poses):
+            errors = np.abs(targets - poses)
+        else:
+            errors = np.array([np.fmin.reduce(np.abs(poses - target), initial=math.inf) for target in targets])
+        errors = errors[(np.abs(targets) < LARGEST_POSITION) & ~np.isnan(errors)]
+        return bool(errors.size and (errors < _AT_POSE).all())
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:

@@ -76,8 +76,8 @@ class Peer:
     def answer(self, effort, name=("spin",)):
         self.efforts.publish(JointState(header=self.states[-1].header, name=name, effort=effort))
 
-    def command(self, **targets):
-        self.commands.publish(JointState(header=self.states[-1].header, name=["spin"], **targets))
+    def command(self, name=("spin",), **targets):
+        self.commands.publish(JointState(header=self.states[-1].header, name=name, **targets))
 
 
 @pytest.fixture
@@ -128,11 +128,12 @@ def test_hold_keeps_a_robot_in_the_air_until_effort_comes_and_sensors_show_its_f
     assert (odom.header.frame_id, odom.child_frame_id, imu.header.frame_id) == ("odom", "base", "base")
 
 
-def test_hold_ends_for_a_target_at_the_first_pose_but_for_no_other_that_brings_no_effort(peer):
+@pytest.mark.parametrize("names", [["spin"], ["takes_only_velocity", "spin"]])
+def test_hold_ends_for_a_target_at_the_first_pose_but_for_no_other_that_brings_no_effort(peer, names):
     peer.start("--rate=100", "--floating-base", "--height=0.5", "--pose=0.3", "--hold")
 
     def drive(target):
-        peer.command(position=[target])
+        peer.command(names, position=[target])
         peer.answer([0.0])
 
     peer.until(lambda: "odom" in peer.last and peer.commands.get_subscription_count(), lambda: peer.answer([0.0]))
