@@ -260,6 +260,7 @@ class JointBatch:
         elif kind is JointFaults:
             more = {
                 "command_timeout": settings.command_timeout,
+                "engage_time": settings.engage_time,
                 "timeout_status": TIMEOUT_STATUS[settings.on_command_timeout],
             }
         try:

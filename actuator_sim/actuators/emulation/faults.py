@@ -184,9 +184,7 @@ class JointFaults(Part):
     """It also takes what ``torque_loss`` costs off the power that the motor returns."""
     WEAKEN = Law(_weaken, "output")
 
-    def __init__(
-        self, command_timeout: float, timeout_status: int, engage_time: float = 0.0, **parameters: Any
-    ) -> None:
+    def __init__(self, command_timeout: float, timeout_status: int, engage_time: float, **parameters: Any) -> None:
         self._adopt(**parameters)
         self.command_timeout, self.timeout_status = float(command_timeout), timeout_status
         self.engage_time = float(engage_time)

@@ -73,3 +73,21 @@ def test_a_motor_that_loses_effort_returns_that_much_less_power():
     pipe.set("actuators.g.faults.torque_loss", 0.25)
     assert tick(pipe, feedforward=-2, velocity=20) == pytest.approx([-1.5, -1.5])
     assert 24 * pipe.outputs.current[0, 0] == pytest.approx(2 * 0.75 * (-2 * 20 + 4**2))
+
+
+@pytest.mark.parametrize(
+    ("fault", "value", "efforts"),
+    [
+        ("motor_open", True, [0, 1, 2, 3, 4, 4]),
+        ("motor_shorted", True, [0, 1, 2, 3, 4, 4]),
+        ("torque_loss", 0.5, [2, 3, 4, 4, 4, 4]),
+        ("frozen_encoder", True, [0, 1, 2, 3, 4, 4]),
+    ],
+)
+def test_a_cleared_fault_gives_its_effort_back_over_engage_time(fault, value, efforts):
+    pipe = Pipeline.from_parameters(vary(STIFF, engage_time=1))
+    tick(pipe)
+    pipe.set(f"actuators.g.faults.{fault}", value)
+    seen = [tick(pipe, position=-0.4)[0]]
+    pipe.set(f"actuators.g.faults.{fault}", type(value)())
+    assert seen + [tick(pipe, 0.25)[0] for _ in range(5)] == pytest.approx(efforts)
