@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
 
         quiet_warp()
         playback = Playback.from_arguments(arguments, bag)
-        figures = replay(playback, draft)
+        figures = replay(playback, draft, not arguments.no_run_time)
     if arguments.json:
         print(json_text({**figures, "output": output and str(output)}))
     else:

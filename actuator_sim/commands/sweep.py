@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
         quiet_warp()
         playback = Playback.from_arguments(arguments, bag)
         axes = variants.find_keys(axes, playback.config)
-        results = sweep(playback, axes)
+        results = sweep(playback, axes, run_down=not arguments.no_run_time)
         figures = provenance(playback, results, warning_notes(results))
         figures |= {"keys": {axis.name: axis.keys for axis in axes}}
         figures |= {"output": output and str(output), "plot": str(picture), "variants": results}

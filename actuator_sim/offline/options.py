@@ -63,6 +63,7 @@ def add_replay_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--recorded-voltage", type=_voltage, metavar="V", help="the supply that servos had when the bag was recorded"
     )
+    parser.add_argument("--no-run-time", action="store_true", help="do not go on until the packs switch off")
     parser.add_argument("--node", metavar="NAME", help="the node's full name, if the file has sections for several")
 
 

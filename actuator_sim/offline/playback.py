@@ -110,12 +110,12 @@ class Playback:
         servo_voltage.review(self.config, self.recorded_voltage, keys, self.recording.node_ran)
         self._chosen.update(keys)
 
-    def play(self, pipeline: TalliedPipeline, listener: Silent, title: str, keep: bool) -> Tape:
+    def play(self, pipeline: TalliedPipeline, listener: Silent, title: str, keep: bool) -> Tape | None:
         """Play every pass, and return the ticks of one if asked to ``keep`` them. Long work shows its ``title``."""
         schedule, config = self.recording.schedule, self._as_recorded(pipeline.config)
         rollout = pipeline if isinstance(pipeline, Rollout) else None
-        keep = keep or (rollout is not None and self.repeat > 1)
-        first = Taping(rollout.one_world() if rollout else pipeline, config, keep)
+        taped = keep or (rollout is not None and self.repeat > 1)
+        first = Taping(rollout.one_world() if rollout else pipeline, config, taped)
         refused: list[str] = []
         total = self.repeat * len(schedule.order)
         with progress(title, total, "messages", PATIENCE) as step, np.errstate(all="ignore"):
@@ -131,7 +131,7 @@ class Playback:
             rollout.flush()
         self.notes += [f"the script's change was refused: {fault}" for fault in refused]
         self.notes = list(dict.fromkeys((*self.notes, *self._findings.notes())))
-        return first.tape
+        return first.tape if keep else None
 
     def _as_recorded(self, config: Config) -> Config:
         """Return the set-up for the loop, with the watchdogs and the wrapping positions that the recorded robot had.

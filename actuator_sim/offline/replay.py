@@ -94,8 +94,11 @@ class _Messages(Silent):
         self._write(topic, "std_msgs/msg/Bool", self._playback.date, wire.bool_message(on))
 
 
-def replay(playback: Playback, output: Path | None) -> Figures:
-    """Play the recording and return its figures. ``output`` is a new CSV file or bag folder."""
+def replay(playback: Playback, output: Path | None, run_down: bool = True) -> Figures:
+    """Play the recording and return its figures. ``output`` is a new CSV file or bag folder.
+
+    Without ``run_down``, only a pack that switches off within the recording has a run time.
+    """
     options: dict[str, Any] = {"offline": True, "recorded_voltage": playback.recorded_voltage}
     pipeline = TalliedPipeline(playback.config, **options)
     with ExitStack() as stack:
@@ -104,7 +107,7 @@ def replay(playback: Playback, output: Path | None) -> Figures:
             listener = _Rows(stack.enter_context(output.open("x", encoding="utf-8", newline="")), pipeline)
         elif output:
             listener = _Messages(stack.enter_context(BagWriter(output)), pipeline, playback)
-        tape = playback.play(pipeline, listener, "Replaying", run_time.is_needed(playback.config))
+        tape = playback.play(pipeline, listener, "Replaying", run_down and run_time.is_needed(playback.config))
     summary = Summary(pipeline)
     ends = run_time.run_times(pipeline, tape, playback.repeat, partial(Rollout, **options), playback.notes)
     figures = summary.figures(0, ends)

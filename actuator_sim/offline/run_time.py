@@ -78,11 +78,11 @@ def _has_time_scale(config: Config) -> bool:
 
 
 def run_times(
-    played: TalliedPipeline, tape: Tape, passes: int, build: Callable[..., Rollout], notes: list[str]
+    played: TalliedPipeline, tape: Tape | None, passes: int, build: Callable[..., Rollout], notes: list[str]
 ) -> Ends:
     """Return each pack's end. ``played`` has been through the tape ``passes`` times; ``build`` makes its like.
 
-    What a user should know of the figures is added to ``notes``.
+    Without a tape, only ends within those passes are known. What a user should know is added to ``notes``.
     """
     sums: Sums = played.pack_sums.read()
     config = played.config
@@ -90,7 +90,7 @@ def run_times(
     scaled = _has_time_scale(config) or bool((_setting(played, "time_scale") != 1).any())
     ends.add(sums, 1.0, np.full(ends.cause.shape, not scaled))
     holds_charge = np.isfinite(played.outputs.capacity) & np.isfinite(played.outputs.state_of_charge)
-    if tape.count and sums["age"].any() and (scaled or (holds_charge & (ends.cause == 0)).any()):
+    if tape and sums["age"].any() and (scaled or (holds_charge & (ends.cause == 0)).any()):
         script = tuple(event for event in config.script if not event.parameter.endswith(".time_scale"))
         # As its pack runs down, a servo must raise its duty to repeat the motion.
         volts = servo_voltage.as_played(config, sums) if played.recorded_voltage is None else None
@@ -108,7 +108,7 @@ def run_times(
                     ends.add(sums, 1.0, ends.cause == 0)
             run.finish(ends, sums, holds_charge & (ends.cause == 0))
         notes += [_ROUGH] * run.rough
-    ends.time[~(holds_charge & bool(tape.count)) & (ends.cause == 0)] = math.nan
+    ends.time[~(holds_charge & bool(tape)) & (ends.cause == 0)] = math.nan
     return ends
 
 

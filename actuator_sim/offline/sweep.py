@@ -19,8 +19,11 @@ from actuator_sim.pipeline.rollout import Rollout
 _MOST_WARNINGS = 12
 
 
-def sweep(playback: Playback, axes: Sequence[Axis], staged: bool = False) -> list[Figures]:
-    """Return each variant's figures, with its ``values`` by the axes' names. ``staged`` copies data as on a GPU."""
+def sweep(playback: Playback, axes: Sequence[Axis], staged: bool = False, run_down: bool = True) -> list[Figures]:
+    """Return each variant's figures, with its ``values`` by the axes' names.
+
+    ``staged`` copies data as on a GPU. ``run_down`` is as for a replay.
+    """
     varied = [key for axis in axes for key in axis.keys]
     playback.vary(varied)
     batches = variants.batches(axes, playback.configure)
@@ -31,7 +34,7 @@ def sweep(playback: Playback, axes: Sequence[Axis], staged: bool = False) -> lis
         rollout = build(config)
         title = f"Sweeping {len(batch)} variants" + (f", batch {number} of {len(batches)}" if len(batches) > 1 else "")
         keep = run_time.is_needed(config) or any(key.endswith(".time_scale") for key in varied)
-        tape = playback.play(rollout, Silent(), title, keep)
+        tape = playback.play(rollout, Silent(), title, keep and run_down)
         summary, warnings = Summary(rollout), variants.warnings(axes, batch, config)
         ends = run_time.run_times(rollout, tape, playback.repeat, build, playback.notes)
         for world, variant in enumerate(batch):

@@ -110,3 +110,8 @@ def test_a_servo_takes_the_same_power_while_its_pack_runs_down(files):
     servo = {"g.drive.type": "servo", "g.drive.kp": 1, "g.drive.error_gain": 1}
     found = pack(*files(holding(1, (0.25, 0)), {**IDEAL_CELLS, **servo}))  # a quarter of 24 V on 1 Ω
     assert found["run_time"] == pytest.approx(6 * 3.5 * 10 / 36 * 3600, rel=0.005)
+
+
+def test_without_running_down_only_a_trip_in_the_recording_is_a_run_time(files):
+    tripped, on = packs(*files(holding(1)), "--vary", "overcurrent=0.5,100", "--no-run-time", "--repeat", 2)
+    assert (tripped["run_time"], on["run_time"], on["run_time_more_than"]) == (tripped["first_cutoff_time"], None, None)
