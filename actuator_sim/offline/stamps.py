@@ -19,6 +19,7 @@ SECOND = 1_000_000_000
 _LEAP = SECOND // 10  # a smaller step of the stamps is never taken for a set clock
 _STANDSTILL = SECOND // 4  # for which stamps may repeat before their clock counts as standing
 _LOST = 5  # usual steps, up to which a longer one is only a few lost messages
+_BETWEEN_BURSTS = 2 * SECOND  # at most, for a publisher that sends its messages in bursts
 _NEIGHBOURS = 5  # steps on either side that show what is usual
 _QUEUE = 100  # messages on either side, among which a stalled recorder's delay may show
 _YOUNG = 10**8 * SECOND  # a clock that reads less has counted from a start, as a simulation's does
@@ -57,6 +58,9 @@ def own_time(stamps: Times, recorded: Times, repeated: Flags, least_hole: int, s
         steps = np.where(standing, _without_bursts(waits, least_hole), steps)
     usual = _usual(steps)
     limit = np.maximum(least_hole, _LOST * usual)
+    brief = steps[(steps > 0) & (steps <= _BETWEEN_BURSTS)]
+    if len(pauses := brief[brief > least_hole]) >= _LOST and pauses.sum() > 0.8 * brief.sum():  # that is its rate
+        limit = np.maximum(limit, 2 * int(np.median(pauses)))
 
     clock_set = steps < -_LEAP
     leaps = np.flatnonzero(~standing & (steps > np.maximum(_LEAP, 3 * usual)))

@@ -19,11 +19,16 @@ def notes(found):
     return "\n".join(found["notes"])
 
 
-@pytest.mark.parametrize(
-    "times",
-    [np.arange(17) / 2, np.arange(5) * 2.0, np.r_[np.arange(200) / 50, 4 + np.arange(9) / 2], TIMES[TIMES % 1 < 0.85]],
-    ids=["2 Hz", "0.5 Hz", "a change of rate", "lost messages"],
-)
+RATES = {
+    "2 Hz": np.arange(17) / 2,
+    "0.5 Hz": np.arange(5) * 2.0,
+    "a change of rate": np.r_[np.arange(200) / 50, 4 + np.arange(9) / 2],
+    "lost messages": TIMES[TIMES % 1 < 0.85],
+    "a burst each second": TIMES[TIMES % 1 < 0.15],
+}
+
+
+@pytest.mark.parametrize("times", RATES.values(), ids=list(RATES))
 def test_slow_states_are_all_counted(files, times):
     assert counted(files, rolling(times))["not_counted"] == 0
 
