@@ -44,6 +44,14 @@ def test_a_shortened_run_ends_when_the_whole_one_does(files, monkeypatch, preset
     assert shortened[0]["run_time"] < shortened[1]["run_time"]
 
 
+def test_a_pack_that_ends_within_minutes_is_run_in_real_time(files):
+    battery = {"preset": "lfp", "series_cells": 7, "capacity_ah": 1, "load_power": 20, "cutoff_voltage": 2.6}
+    set_up = files(swinging(4), {"g.drive.kp": 4}, {**ROBOT, "batteries": {"main": battery}})
+    inputs = *set_up, "--vary", "main.ambient_temperature=-10,25"
+    cold, whole = packs(*inputs)[0], packs(*inputs, "--repeat", 10)[0]
+    assert cold["cutoffs"] == 0 and cold["run_time"] == pytest.approx(whole["first_cutoff_time"], abs=0.02)
+
+
 def test_thinned_ticks_do_not_fall_in_step_with_the_commands(files, monkeypatch):
     times = np.arange(4001) / 1000
     states = [(time, "/joint_states", joints(time, [10 * time] * 2, [10] * 2)) for time in times]

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from recordings import ROBOT, array, figures, joints, number, refusal, run, swinging, write_bag
+from recordings import ROBOT, array, figures, holding, joints, merged, number, refusal, run, swinging, write_bag
 from setups import vary, write_parameters
 
 from actuator_sim.config.tree import flatten
@@ -19,6 +19,22 @@ SCRIPT = {
     "script.sag": {"time": 1.005, "duration": 2, "parameter": "batteries.main.resistance", "value": 0.3},
     "script.soften": {"time": 4.5, "parameter": "actuators.g.drive.kd", "value": [0.1, 0.7]},
 }
+OWN_DRIVE = """
+import warp as wp
+from actuator_sim.actuators import DriveBase, Law, Parameter
+
+@wp.func
+def pushed(push: float, gain: float) -> float:
+    return gain * push
+
+class Mine(DriveBase):
+    PARAMETERS = {"gain": Parameter("Effort for each unit of the input.", "N·m", 1.0)}
+    LAW = Law(pushed, "output")
+    custom_inputs = ("push",)
+
+    def __init__(self, gain):
+        self.gain = gain
+"""
 OWN_CLAMP = """
 import warp as wp
 from actuator_sim.actuators import ClampingMaxEffort
@@ -163,6 +179,18 @@ def test_each_variant_gets_the_warnings_that_its_replay_would(params, bag):
     warning = found["variants"][2]["warnings"][0]
     assert warning in figures("replay", params, bag, "--set", "main.ambient_temperature=0")["notes"]
     assert f"with main.ambient_temperature=0, -10: {warning}" in found["notes"]
+
+
+@pytest.mark.parametrize("staged", [False, True])
+def test_a_custom_input_reaches_every_variant(params, tmp_path, monkeypatch, staged):
+    (tmp_path / "own_sweep_drive.py").write_text(OWN_DRIVE)
+    monkeypatch.syspath_prepend(tmp_path)
+    write_parameters(params, {"joints": ["a", "b"], "actuators": {"g": {"drive": {"type": "own_sweep_drive:Mine"}}}})
+    pushes = [(tick / 100, "/actuator_sim/inputs/push", array([tick, 0])) for tick in range(11)]
+    results = assert_equals_replays(
+        params, write_bag(tmp_path / "bag", merged(pushes, holding(0.1))), ["gain=1,2"], staged
+    )
+    assert [result["joints"]["a"]["peak_demand"] for result in results] == [10, 20]
 
 
 def test_a_variant_whose_bus_collapses_is_warned_of(params, bag):
