@@ -207,3 +207,9 @@ def test_a_far_turned_wheel_and_repeats_give_the_same_in_a_sweep(params, tmp_pat
     path = write_bag(tmp_path / "wheels", entries)
     results = assert_equals_replays(params, path, ["series_cells=6,7"], staged, repeat=2)
     assert results[0]["joints"]["a"]["peak_demand"] == pytest.approx(3, rel=1e-4)
+
+
+def test_a_cell_outside_its_fitted_range_is_warned_of(params, bag):
+    write_parameters(params, {**ROBOT, "batteries": {"main": {"preset": "li_ion", "series_cells": 7}}})
+    text = run("sweep", params, bag, "--vary", "main.ambient_temperature=-20,0,25,45")
+    assert "with main.ambient_temperature=-20, 45: batteries.main.ambient_temperature: is outside the 0 to 25" in text

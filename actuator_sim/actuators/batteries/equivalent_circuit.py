@@ -21,6 +21,7 @@ MAX_ENERGY = 150_000.0
 """The largest activation energy [J/mol]; a cell's are 5,000 to 70,000."""
 MAX_COLD_LOSS = 0.03
 """[1/K]"""
+_NEAR = 5.0  # K beyond fitted_temperatures that need no warning
 
 
 @wp.func
@@ -76,6 +77,12 @@ class BatteryEquivalentCircuit(BatteryBase):
         "polarization_factor": _table("The same for the pairs: one row for all, or one after another for each."),
         "resistance_state_of_charge": _table("State of charge at each factor; by default evenly spaced.", maximum=1),
         "ambient_temperature": Parameter("Temperature around the pack.", "°C", 25.0, minimum=-100, maximum=200),
+        "fitted_temperatures": _table(
+            "The coldest and warmest air that the figures come from; far outside them there is a warning.",
+            "°C",
+            minimum=-100,
+            maximum=200,
+        ),
         "activation_energy": _energy("Makes resistance rise in the cold, by Arrhenius' law."),
         "polarization_activation_energy": _energy("The same for each pair; by default activation_energy.", True),
         "cold_capacity_loss": Parameter(
@@ -217,6 +224,13 @@ class BatteryEquivalentCircuit(BatteryBase):
         if values["ambient_temperature"] != cell.REFERENCE_TEMPERATURE and not any(map(values.get, felt)):
             warnings.append(
                 "ambient_temperature: has no effect without activation_energy, cold_capacity_loss or thermal_resistance"
+            )
+        elif (fitted := values["fitted_temperatures"]) and not (
+            min(fitted) - _NEAR <= values["ambient_temperature"] <= max(fitted) + _NEAR
+        ):
+            warnings.append(
+                f"ambient_temperature: is outside the {min(fitted):g} to {max(fitted):g} °C "
+                "that the cell's figures come from, so they are extrapolated"
             )
         return warnings
 

@@ -102,6 +102,9 @@ def run(arguments: argparse.Namespace) -> int:
     lines += [f"Capacity: {fit.keys['capacity_ah']:.4g} Ah a cell.", *notes]
     cells = {"series_cells": series, "parallel_cells": arguments.parallel_cells}
     battery = {"type": "equivalent_circuit", "preset": NO_PRESET, **cells, **fit.keys}
+    if "activation_energy" in fit.keys:
+        airs = [round(entry["ambient_temperature"], 1) for entry in figures["logs"]]
+        battery["fitted_temperatures"] = [min(airs), max(airs)]
     parameters = {"batteries": {arguments.name: battery}}
     comment = "\n".join(("Written by `actuator_sim fit battery`. Values are for one cell at 25 °C.", *lines))
     fit_output.write_results(arguments, parameters, comment, plot.draw(fitted, left_out))

@@ -3,6 +3,7 @@
 # 86d843f; who measured it is unknown. Resistance (8 mΩ a block), capacity at 10 and −10 °C (90 and 74 %) and at the
 # 10, 5 and 1 hour rates (93, 85 and 60 %), which set the diffusion: Tia Sang's specification of its 12 V, 40 Ah battery.
 type: equivalent_circuit
+fitted_temperatures: [-10.0, 27.0]
 capacity_ah: 40.0
 ocv_state_of_charge: [0.0, 0.03, 0.25, 0.5, 0.75, 1.0]
 ocv_voltage: [1.75, 1.967, 2.0, 2.067, 2.1, 2.133]

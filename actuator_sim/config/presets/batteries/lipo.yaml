@@ -3,6 +3,7 @@
 # come from `actuator_sim fit battery` (the case drone of benchmarks/battery_accuracy.py), with the resistances of half
 # charge throughout. The slowest pair is left out, and the voltages tilted to meet the one measured after landing.
 type: equivalent_circuit
+fitted_temperatures: [25.0, 25.0]  # assumed: the flights log no temperature
 capacity_ah: 1.5
 ocv_state_of_charge: [0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
 ocv_voltage: [3.2, 3.58, 3.68, 3.757, 3.814, 3.849, 3.890, 3.932, 3.989, 4.087, 4.167, 4.201]
