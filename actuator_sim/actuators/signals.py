@@ -25,6 +25,7 @@ import math
 from actuator_sim.actuators.bus import UNLIMITED
 
 DEFAULTS: dict[str, float | int] = {
+    "status": 0,  # the watchdogs' bits, `flags.Status`
     "commanded": 1.0,  # 0 until there is a command; it passes through delays with the targets
     "continuous_joint": 0.0,  # 1 where positions that differ by whole turns are the same place
     "aiming": 1.0,  # 0 while there is no position target

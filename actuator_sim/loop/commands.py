@@ -25,7 +25,6 @@ GAINS = ("kp", "kd")
 @dataclass(slots=True)
 class _Route:
     layout: JointStateLayout
-    joints: int
     mask: int
     plans: list[Any]
 
@@ -65,9 +64,9 @@ class CommandReader:
         copy(route.plans)
         return route.mask
 
-    def joints_of(self, data: bytes) -> int:
-        """Return the joints that a JointState names, as bits, and store nothing. Raises `BadMessage`."""
-        return self.router.find(data)[0].joints
+    def targets_of(self, data: bytes) -> int:
+        """Return the targets that a JointState sets, as bits, and store nothing. Raises `BadMessage`."""
+        return self.router.find(data)[0].mask
 
     def read_impedance(self, data: bytes) -> int:
         """Store a Float64MultiArray with a row for each of `CHANNELS` and `GAINS`, and return all targets as bits."""
@@ -138,7 +137,7 @@ class CommandReader:
             plans.append(everyone.copier(np.full(len(names), math.nan), target))
             if len(array) and everyone.mask:
                 plans.append(Match(self._holders(names, channel, len(array)), driven).copier(array, target))
-        return _Route(layout, everyone.mask, sum(everyone.mask << channel * self._size for channel in range(3)), plans)
+        return _Route(layout, sum(everyone.mask << channel * self._size for channel in range(3)), plans)
 
     def _holders(self, names: list[str], channel: str, count: int) -> list[str]:
         """Return whose values an array of ``count`` holds, with "" for those of other joints.

@@ -17,7 +17,7 @@ from actuator_sim.loop.gathering import Gathering
 from actuator_sim.loop.meter import Meter
 from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.states import StateReader
-from actuator_sim.loop.timeline import Timeline
+from actuator_sim.loop.timeline import BURST, Timeline
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.handover import reset_smoothly, set_correction
 
@@ -227,16 +227,16 @@ class Loop:
         self.commands.freshness.rebase(now)
         self._now = self._next_step = self._next_report = self.deadline = now
 
-    def interrupt(self, correction: ArrayLike | None = None) -> None:
+    def interrupt(self, now: int, correction: ArrayLike | None = None) -> None:
         """Count the time up to the next tick as one with drivers off, after which effort ramps back.
 
         ``correction`` [N·m] is the one that the robot has, if that is no longer the last tick's.
         """
         if correction is not None:
             self.pipeline.outputs.effort[:] = correction
-        self._timeline.interrupt()
         if self.started:
-            self._pass_gap(0)
+            self.states.backlog_until = now + BURST
+            self._pass_gap(self._timeline.idle(now))
 
     def _start(self, now: int) -> None:
         self.started = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 JUMP = 100_000_000
 """A step of the stamps that is this far from the node's own is not jitter."""
+_SET_BACK = 20_000_000  # a real clock's stamps may jitter back by less
 _STILL = 50_000_000  # for which a stamp must stand, over `_REPEATS` states, before the node's clock takes over
 _REPEATS = 3
 
@@ -53,7 +54,7 @@ class PublisherClock:
             self.time = min(self._moved[1] + stood, self.time + 2 * waited)
 
     def _leap(self, stamp: int, step: int, waited: int) -> None:
-        back = step < -JUMP
+        back = step < -(JUMP if self._real else _SET_BACK)
         if not stamp or not self._stamp or (back and self._real):
             self.time, self.jumped = stamp, back and self._real
         elif self.standing:

@@ -26,6 +26,19 @@ class _Source:
     time: int = 0
     """The clock's last time or, where stamps are zero, the node's time [ns]."""
     mended: bool = False
+    step: int = 0
+    """The time [ns] between its last two mended states, or 0 if that was not believed."""
+    arrived: int = 0
+    """The node's time [ns] at the last of them."""
+
+    def is_even(self, time: int, now: int) -> bool:
+        """Return whether the step to this ``time`` is like the last, or like the node's own: else a clock was set."""
+        step, waited, self.arrived = time - self.time, now - self.arrived, now
+        if not step:
+            return True
+        even = step > 0 and (not self.step or any(2 * other < 3 * step < 4.5 * other for other in (self.step, waited)))
+        self.step = step * even
+        return even
 
 
 @dataclass(slots=True)
@@ -47,6 +60,9 @@ class StateReader:
         self.router = Router(settings.joints, self._plan)
         lockstep = not settings.state_timeout
         self._new_clock = partial(PublisherClock, simulated or lockstep, lockstep and not simulated)
+        self._simulated = simulated or lockstep
+        self.backlog_until = 0
+        """Up to this time [ns] of the node's, a leap of the stamps may be a hole in a backlog."""
         self.stamp, self.clock = 0, self._new_clock()
         self.clock_sets = self.stood = 0
         """How often a publisher's clock was set, and how many states the node's clock dated because theirs stood."""
@@ -69,7 +85,7 @@ class StateReader:
             self.stamp = stamp
             clock = self.clock = source.clock
             if not clock.follow(stamp, now):
-                self.clock_sets += clock.was_set
+                self.clock_sets += clock.was_set and now >= self.backlog_until
                 self.stood += clock.standing
             time = clock.time or now
             if route.complete and route.layout.is_ordinary(data):
@@ -77,7 +93,9 @@ class StateReader:
                 if source.mended:
                     source.mended = self.estimated[route.match.columns] = False
             else:
-                self._mend(route, time, 0.0 if stamp and not clock.standing else 0.5 / self._settings.rate)
+                # Where a clock was set, the step is not known. A bag that loops has its joints leap too.
+                timed = not clock.was_set and (self._simulated or not stamp or source.is_even(time, now))
+                self._mend(route, time, timed, 0.0 if stamp and not clock.standing else 0.5 / self._settings.rate)
             if route.effort:
                 copy(route.effort)
             source.time = time
@@ -113,10 +131,11 @@ class StateReader:
             ]
         return route
 
-    def _mend(self, route: _Route, time: int, least_step: float) -> None:
+    def _mend(self, route: _Route, time: int, timed: bool, least_step: float) -> None:
         """Hold a bad position for up to the state timeout, and estimate a missing velocity from positions.
 
         ``least_step`` [s] keeps states that are dated by their arrival, and come in a burst, from looking fast.
+        Unless the state is ``timed``, the last estimate stays.
         """
         columns, items = route.match.columns, route.match.items
         position, velocity = (
@@ -135,11 +154,11 @@ class StateReader:
         moved = np.where(placed, position, 0.0) - before
         moved -= np.where(self._wraps[columns], math.tau * np.rint(moved / math.tau), 0.0)
         estimate = np.where(recent, self._velocity[columns], np.where(placed, 0.0, math.nan))
-        if not self.clock.was_set:  # a bag that loops has its joints leap too
+        if timed:
             np.divide(moved, np.maximum(elapsed, least_step), out=estimate, where=recent & placed & (elapsed > 0))
         self._position[columns] = np.where(placed, position, np.where(recent, before, math.nan))
         self._velocity[columns] = np.where(moving, velocity, estimate)
         self.estimated[columns] = ~moving
-        renewed = placed & ((elapsed > 0) | ~recent)
+        renewed = placed & ((elapsed > 0) | ~recent | (not timed))
         self._good_position[columns] = np.where(renewed, position, before)
         self._good_time[columns] = np.where(renewed, time, self._good_time[columns])

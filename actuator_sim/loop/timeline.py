@@ -6,6 +6,8 @@ LONGEST_GAP = 86_400 * 1_000_000_000
 """A forward jump longer than this is a change of clock, not time that passed."""
 SKEW = 1_000_000_000
 """Two publishers whose stamps are further apart than this have different clocks."""
+BURST = 1_000_000_000
+"""After a silence, states that were held up on their way may come in a burst for this long."""
 
 
 class Timeline:
@@ -18,19 +20,17 @@ class Timeline:
         self._clock: int | None = None
         self._spent = 0  # counted on the node's clock since the last stamp
         self._idled = False
+        self._usual = 0  # the last step between stamps
+        self._owed = self._owed_until = 0  # counted over a silence, and not yet reached by the stamps
 
     def restart(self) -> None:
         """Make the next tick take no time."""
         self._stamp = self._clock = None
-        self._spent, self._idled = 0, False
+        self._spent, self._owed, self._idled = 0, 0, False
 
     def rebase(self, now: int) -> None:
         """Go on from ``now``, because the node's clock has jumped."""
         self._clock = now
-
-    def interrupt(self) -> None:
-        """Make the time up to the next state a gap, however short."""
-        self._idled = True
 
     def by_clock(self, now: int) -> int:
         """Return the time since the last step on the node's clock."""
@@ -58,10 +58,27 @@ class Timeline:
         ):
             step, self._stamp, self._clock, self._spent = 0, stamp, now, 0
         else:
-            step, self._clock = max(0, stamp - self._stamp - self._spent), now
-            if stamp > self._stamp:
+            moved = stamp - self._stamp
+            step = max(0, moved - self._spent)
+            if self._idled:
+                self._owed, self._owed_until = self._spent - moved, now + BURST
+            elif self._owed > 0:
+                step = self._hold_back(step, now)
+            elif moved > 0:
+                self._usual = moved
+            self._clock = now
+            if moved > 0:
                 self._stamp, self._spent = stamp, 0
         if self._idled or step > self.timeout:
             self._idled = False
             return step, 0
         return 0, step
+
+    def _hold_back(self, step: int, now: int) -> int:
+        """Keep old states that come in a burst from counting the silence again, and from racing through the ramp."""
+        if now > self._owed_until or self._clock is None or step > 4 * self._usual:
+            self._owed *= now <= self._owed_until
+            return step
+        held = min(self._owed, max(0, step - (now - self._clock)))
+        self._owed -= held
+        return step - held

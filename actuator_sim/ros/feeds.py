@@ -5,6 +5,7 @@ All times are in ns on the node's wall clock.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,15 +54,17 @@ class Publisher(Sender):
 
 
 class Feed:
-    """After `take`, ``publisher`` is the message's. Without ``owners`` every publisher is heard."""
+    """After `take`, ``publisher`` is the message's. ``owners`` may be shared with other feeds.
 
-    def __init__(self, subscription: Any, owners: Owners | None = None) -> None:
-        self.inbox, self.owners = Inbox(subscription), owners
+    ``bits_of`` returns the joints or targets that a message sets. If it sets none, every publisher is heard.
+    """
+
+    def __init__(self, subscription: Any, owners: Owners, bits_of: Callable[[bytes], int] = lambda _: 0) -> None:
+        self.inbox, self.owners, self._bits_of = Inbox(subscription), owners, bits_of
         self._take, self._message, self._origin = prepare_take(subscription)
         self.kind = subscription.msg_type
         self.publishers: dict[bytes, Publisher] = {}
-        self.publisher, self._id, self._data = Publisher(), b"", b""
-        self.contested = False
+        self.publisher, self._id = Publisher(bits_of), b""
 
     def take(self, wall: int) -> bytes | None:
         """Return the next message, or ``None``."""
@@ -75,10 +78,10 @@ class Feed:
             publisher = self.publisher
             publisher.times.append(sent)
             publisher.taken = wall
-            if not self.contested:
-                self._data = data
+            if not self.owners.contested:
+                publisher.messages.append(data)
                 return data
-            admitted = self.owners.admit(publisher, data) if self.owners else data
+            admitted = self.owners.admit(publisher, data)
             publisher.ignored = None if admitted else data
             if admitted or not (left := left - 1):
                 return admitted
@@ -100,20 +103,20 @@ class Feed:
         for identity, publisher in list(self.publishers.items()):
             publisher.sample_lag(usual_wait)
             if not publisher.owned and wall - publisher.taken > _FORGET and publisher is not self.publisher:
-                del self.publishers[identity]
-            waits = publisher.ignored and not publisher.is_rival()
-            if waits and self.owners and (admitted := self.owners.admit(publisher, publisher.ignored or b"", wall)):
+                self.owners.remove(self.publishers.pop(identity))
+            elif (
+                publisher.ignored
+                and not publisher.is_rival()
+                and (admitted := self.owners.admit(publisher, publisher.ignored, wall))
+            ):
                 publisher.ignored = None
                 overdue.append(admitted)
-        self.contested = bool(self.owners) and len(self.publishers) > 1
         return overdue
 
     def _turn_to(self, identity: bytes) -> None:
         if identity not in self.publishers:
-            if self.owners and self.publishers and not self.contested:
-                self.contested = True
-                self.owners.admit(self.publisher, self._data)
             if len(self.publishers) >= _MOST_PUBLISHERS:
-                del self.publishers[next(iter(self.publishers))]
-            self.publishers[identity] = Publisher()
+                self.owners.remove(self.publishers.pop(next(iter(self.publishers))))
+            self.publishers[identity] = Publisher(self._bits_of)
+            self.owners.add(self.publishers[identity])
         self._id, self.publisher = identity, self.publishers[identity]

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
+import numpy as np
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from actuator_sim.loop.findings import ERROR, WARN, joint_list, nearest_names
-from actuator_sim.loop.freshness import from_mask
 from actuator_sim.ros.feeds import Feed
 from actuator_sim.ros.inputs import Handler, Inputs
 
@@ -63,10 +63,10 @@ class GraphWatch:
         """Return what is wrong, as levels with their messages."""
         for feed in self._feeds:
             if feed.publishers and not self._counts[feed] and feed.inbox.has_publisher():
-                self._update(feed)
+                self._update(feed, wall)
         if wall >= self._next_turn:
             self._next_turn = wall + _ROUND // len(self._feeds)
-            self._update(next(self._turns))
+            self._update(next(self._turns), wall)
         return [
             problem
             for feed in self._feeds
@@ -74,18 +74,20 @@ class GraphWatch:
             for problem in (*self._wrong_types(feed), *self._rivals(feed, wall))
         ]
 
-    def _update(self, feed: Feed) -> None:
+    def _update(self, feed: Feed, wall: int) -> None:
         topic = feed.inbox.topic
         if (count := self._node.count_publishers(topic)) == self._counts[feed] and not any(
             "UNKNOWN" in endpoint.node_name for endpoint in self._endpoints[feed]
         ):
             return
+        if count < self._counts[feed]:
+            feed.owners.departed_at = wall
         self._counts[feed] = count
         self._endpoints[feed] = endpoints = self._node.get_publishers_info_by_topic(topic)
         # Only a latched subscription gets what came before it. One made for nothing has other publishers log warnings.
         if feed in self._unlatched and any(one.qos_profile.durability == _LATCHED.durability for one in endpoints):
             subscription = self._node.create_subscription(feed.kind, topic, lambda _: None, _LATCHED)
-            self._inputs.feeds.append((Feed(subscription), self._unlatched.pop(feed)))
+            self._inputs.feeds.append((Feed(subscription, feed.owners), self._unlatched.pop(feed)))
 
     def _wrong_types(self, feed: Feed) -> list[tuple[int, str]]:
         wanted = f"{feed.kind.__module__.partition('.')[0]}/msg/{feed.kind.__name__}"
@@ -97,14 +99,14 @@ class GraphWatch:
 
     def _rivals(self, feed: Feed, wall: int) -> list[tuple[int, str]]:
         found = []
-        for identity, publisher in feed.publishers.items() if len(feed.publishers) > 1 else ():
+        for identity, publisher in feed.publishers.items() if feed.owners.contested else ():
             if publisher.refused and wall - publisher.taken < _RECENT and publisher.is_rival():
-                self._update(feed)
+                self._update(feed, wall)
                 endpoints = self._endpoints[feed]
                 # Cyclone DDS gives a message another id than the graph has for its publisher.
                 exact = [one for one in endpoints if bytes(one.endpoint_gid[:16]) == identity]
                 who = " or ".join(sorted({_node_name(one) for one in exact or endpoints})[:4])
                 pace = f", at {1e9 / publisher.period:.0f} Hz" if publisher.period else ""
-                joints = joint_list(self._joints, from_mask(publisher.refused, len(self._joints)))
+                joints = joint_list(self._joints, np.isin(self._joints, feed.owners.joints_in(publisher.refused)))
                 found.append((WARN, f"ignoring a second publisher of {joints} on {feed.inbox.topic}: {who}{pace}"))
         return found[:3]

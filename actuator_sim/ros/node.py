@@ -130,8 +130,9 @@ class Emulator:
                 data = self._catch_up(data, now, wall, states.arrival())
             else:
                 inputs.read(now, wall)
-            if states.contested:
-                self._follow_owners()
+            if states.owners.changes != self._owner_changes:  # the new owner has disagreed with the last
+                self._owner_changes = states.owners.changes
+                loop.interrupt(now)
             ticks, self._last_state = loop.ticks, wall
             loop.on_state(data, now)
             done = steady() + offset
@@ -139,13 +140,13 @@ class Emulator:
                 self._note_tick(done - wall)
             count += 1
             # The wait sees any further state, so only where one is likely is it quicker to look.
-            if count > _BACKLOG or not (late or states.contested or self._next_state):
+            if count > _BACKLOG or not (late or states.owners.contested or self._next_state):
                 break
             data, self._next_state = self._next_state or take(done), None
             if data:
                 wall, now = done, self._now(done)
         if self._numbers[ACTED]:
-            self._take_back()
+            self._take_back(now)
         return count > 0, wall, now
 
     def _catch_up(self, data: bytes, now: int, wall: int, arrival: int) -> bytes:
@@ -176,7 +177,7 @@ class Emulator:
     def _newest(self, data: bytes, now: int, wall: int) -> bytes:
         """Store the states that wait, unanswered, read every input, and return the last state."""
         if self._numbers[ACTED]:
-            self._take_back()
+            self._take_back(now)
         for _ in range(2 * QUEUE):
             if not (later := self._take_state(wall)):
                 break
@@ -189,17 +190,11 @@ class Emulator:
         self._inputs.collect()
         self._inputs.deliver(now)
 
-    def _take_back(self) -> None:
+    def _take_back(self, now: int) -> None:
         """Go on from a freeze in which the guard ended the efforts."""
         self._numbers[BEAT], self._numbers[ACTED] = self._wall(), 0
         self._health.freezes += 1
-        self._loop.interrupt(self._output.last if self._output else None)
-
-    def _follow_owners(self) -> None:
-        """Ramp effort anew once the states come from a publisher that has disagreed with the last."""
-        if self._states and self._states.owners and self._states.owners.changes != self._owner_changes:
-            self._owner_changes = self._states.owners.changes
-            self._loop.interrupt()
+        self._loop.interrupt(now, self._output.last if self._output else None)
 
     def _do_chores(self, now: int, wall: int) -> None:
         if self._states:

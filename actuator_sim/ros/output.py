@@ -12,6 +12,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64, Float64MultiArray
 
 from actuator_sim.config.settings import Settings
+from actuator_sim.ros.claim import claim_outputs
 from actuator_sim.ros.efforts import EffortTopics
 from actuator_sim.ros.guard import ACTED, BEAT, Guard, Orders
 from actuator_sim.ros.topics import advertise
@@ -31,6 +32,8 @@ class GuardedOutput:
             (Float64MultiArray, settings.effort_array_topic),
         ]
         wanted += [(Float64, topic) for topic in settings.joint_topics()]
+        named, *others = (node.resolve_topic_name(topic) for _, topic in wanted if topic)
+        claim_outputs(node.context.get_domain_id(), [*(f"{joint} on {named}" for joint in settings.joints), *others])
         publishers = [advertise(node, kind, topic) for kind, topic in wanted if topic]
         self.topics, self.guard = EffortTopics(settings.joints, publishers), guard
         shared = guard.share(len(settings.joints))

@@ -30,20 +30,24 @@ class Subscriptions:
         self.settings: list[tuple[Feed, Handler]] = []
         self.loads: list[Feed] = []
 
-        def command(kind: Any, topic: str, handle: Handler, joints_of: Callable[[bytes], int] | None = None) -> None:
-            patience = round(min(settings.command_timeout, 1e6) * 1e9)
-            owners = Owners(joints, joints_of or (lambda _: loop.heard.everything), settings.rate, patience)
-            self.commands.append((Feed(subscribe(node, kind, topic), owners), handle))
+        targets = Owners(joints, settings.rate, slow_may_follow=True)
+
+        def command(kind: Any, topic: str, handle: Handler, bits_of: Callable[[bytes], int]) -> None:
+            self.commands.append((Feed(subscribe(node, kind, topic), targets, bits_of), handle))
 
         def setting(kind: Any, topic: str, handle: Handler) -> Feed:
-            self.settings.append((Feed(subscribe(node, kind, topic)), handle))
+            self.settings.append((Feed(subscribe(node, kind, topic), Owners((), settings.rate, True)), handle))
             return self.settings[-1][0]
 
+        def always(bits: int) -> Callable[[bytes], int]:
+            return lambda _: bits
+
         if joints and not settings.shadow:
-            command(JointState, "joint_commands", loop.on_command, loop.commands.joints_of)
-            command(Float64MultiArray, "~/impedance_commands", loop.on_impedance)
+            command(JointState, "joint_commands", loop.on_command, loop.commands.targets_of)
+            command(Float64MultiArray, "~/impedance_commands", loop.on_impedance, always((1 << 3 * len(joints)) - 1))
             for number, name in enumerate(CHANNELS):
-                command(Float64MultiArray, f"~/{name}_commands", partial(loop.on_command, channel=number))
+                bits = always(loop.heard.everything << number * len(joints))
+                command(Float64MultiArray, f"~/{name}_commands", partial(loop.on_command, channel=number), bits)
             for name in GAINS:
                 setting(Float64MultiArray, f"~/{name}_commands", partial(loop.on_gain, name=name))
             for name in pipeline.custom_inputs:
@@ -56,5 +60,5 @@ class Subscriptions:
             setting(Bool, topic("charger_connected"), partial(loop.on_charger, battery=number))
         self.states: Feed | None = None
         if joints:
-            owners = Owners(joints, loop.states.joints_of, settings.rate)
-            self.states = Feed(subscribe(node, JointState, "joint_states"), owners)
+            owners = Owners(joints, settings.rate, slow_may_follow=False)
+            self.states = Feed(subscribe(node, JointState, "joint_states"), owners, loop.states.joints_of)

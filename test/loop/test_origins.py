@@ -50,3 +50,12 @@ def test_a_far_joints_velocity_is_estimated_finely():
     rig.command(velocity=[0, 0])
     rig.state(position=[40_000, 0])
     assert rig.state(position=[40_000.001, 0], velocity=[]) == pytest.approx([-1, 0], abs=1e-4)
+
+
+def test_slew_sets_out_anew_from_a_driver_that_has_restarted_at_zero():
+    rig = Rig(vary(IDEAL, CHAINS["slew"], command_timeout=0))
+    rig.command(position=[40_000, 0])
+    rig.state(position=[40_000, 0])
+    rig.wait(1)
+    rig.command(position=[0, 0])
+    assert not np.any([rig.state(after=0.01) for _ in range(120)])

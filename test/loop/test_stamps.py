@@ -93,3 +93,29 @@ def test_in_lockstep_a_state_that_is_sent_again_takes_no_time():
     for _ in range(20):
         rig.state(stamp=3, after=0.05)
     assert set(rig.steps) == {0}
+
+
+@pytest.mark.parametrize("leap", [-0.09, -0.01, -0.0009, 0.002, 0.05, 3.0])
+def test_a_small_step_of_the_clock_gives_no_false_velocity(leap):
+    rig = Rig(vary(IDEAL, {"g.drive.kp": 0, "g.drive.kd": 1}, command_timeout=0))
+    rig.command(velocity=[0, 0])
+    for tick in range(150):
+        rig.state(position=[0.003 * tick, 0], velocity=[], stamp=50 + 0.001 * tick + leap * (tick >= 20))
+    np.testing.assert_allclose(np.array(rig.efforts)[1:, 0], -3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_old_states_in_a_burst_neither_race_through_the_ramp_nor_count_twice(frozen):
+    rig = Rig(vary(ON_CELLS, {"g.drive.kp": 0.01}, command_timeout=0))
+    rig.load(1.0)
+    rig.command(position=[1, 1])
+    for tick in range(10):
+        rig.state(stamp=5 + 0.01 * tick, after=0.01 * bool(tick))
+    if frozen:
+        rig.now += 2 * 10**9
+        rig.loop.interrupt(rig.now)
+    else:
+        rig.wait(2)
+    burst = [rig.state(stamp=5 + 0.01 * tick, after=1e-4)[0] for tick in range(10, 212)]
+    assert max(burst) < 0.03 * 0.01 and rig.used() == pytest.approx(2.11, rel=2e-3)
+    assert [rig.state(stamp=5 + 0.01 * tick, after=0.01)[0] for tick in range(212, 312)][-1] == pytest.approx(0.01)

@@ -28,9 +28,10 @@ def bench(tmp_path_factory):
         bench.close()
 
 
-@pytest.mark.parametrize("topic", ["joint_states", "joint_commands"])
+@pytest.mark.parametrize("topic", ["joint_states", "joint_commands", "actuator_sim/position_commands"])
 def test_a_second_publisher_of_the_same_joints_is_ignored_and_named(bench, topic):
-    second, heard = bench.publisher(JointState, topic), bench.heard["joint_efforts"]
+    kind = JointState if topic.startswith("joint") else Float64MultiArray
+    second, heard = bench.publisher(kind, topic), bench.heard["joint_efforts"]
 
     def step():
         bench.command(position=[0.5, 0.5])
@@ -39,7 +40,9 @@ def test_a_second_publisher_of_the_same_joints_is_ignored_and_named(bench, topic
     def disturbed():
         for _ in range(5):
             step()
-        second.publish(joint_state("ab", [0, 0], [0, 0], time=bench.time))
+        second.publish(
+            joint_state("ab", [0, 0], [0, 0], time=bench.time) if kind is JointState else kind(data=[0.0] * 2)
+        )
 
     for _ in range(5):
         step()
@@ -119,3 +122,10 @@ def test_latched_messages_from_before_the_start_count_and_a_load_that_nobody_pub
     bench.until(lambda: states and states[-1].current == pytest.approx(2, abs=1e-3), patience=30)
     bench.probe.destroy_publisher(load)
     bench.diagnosed("1 A still flows from /load_current, whose publisher has gone")
+
+
+def test_a_second_node_for_the_same_joints_refuses_to_start_but_one_for_others_runs(start_node, bench):
+    twin = start_node(vary(IDEAL, joints=["c", "b"]), domain=bench.domain)
+    assert twin.end() == 1 and "already drives b on /joint_efforts" in twin.log and "Traceback" not in twin.log
+    other = start_node(vary(IDEAL, joints=["c", "d"]), domain=bench.domain)
+    other.until(lambda: "ready" in other.log)

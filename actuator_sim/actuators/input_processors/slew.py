@@ -11,7 +11,7 @@ from actuator_sim.actuators.angles import nearest_turn
 from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.numeric import is_finite
-from actuator_sim.flags import LARGEST_POSITION
+from actuator_sim.flags import LARGEST_POSITION, Status
 from actuator_sim.parameters import Parameter
 
 
@@ -25,6 +25,7 @@ def _follow(
     position: float,
     target_position: float,
     commanded: float,
+    status: int,
     reached: float,
     following: float,
     max_velocity: float,
@@ -35,15 +36,15 @@ def _follow(
     if commanded != 0.0 and wp.abs(target_position) <= LARGEST_POSITION and is_finite(start):
         start = nearest_turn(start, wp.where(is_finite(position), position, start), continuous_joint)
         goal = slew(nearest_turn(target_position, start, continuous_joint), start, max_velocity, dt)
-        return goal, goal, 1.0
+        return goal, goal, wp.where((status & Status.STALE) == 0, 1.0, 0.0)
     return target_position, 0.0, 0.0
 
 
 class InputProcessorSlew(InputProcessorBase):
     """Moves the position target towards the commanded one at no more than ``max_velocity``.
 
-    It sets out from the joint's position, at the first command and after any tick with no position target.
-    On a continuous joint it takes the shorter way round.
+    It sets out from the joint's position, at the first command and after any tick with no position target or a
+    stale state. On a continuous joint it takes the shorter way round.
     """
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
