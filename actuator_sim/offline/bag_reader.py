@@ -7,7 +7,7 @@ import shutil
 import struct
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, pairwise
@@ -21,6 +21,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from actuator_sim.errors import UserError
+from actuator_sim.offline import file_order
 
 CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
 
@@ -53,6 +54,7 @@ class Bag:
         self.topics: dict[str, Topic] = {}
         self.notes: list[str] = []
         self._readers: list[Any] = []
+        self._as_written: list[Any] = []
         self._stack = ExitStack()
 
     def __enter__(self) -> Bag:
@@ -71,6 +73,9 @@ class Bag:
                 known = self.topics.get(found.topic, Topic(found.topic, found.msgtype, 0))
                 if known.type == found.msgtype:
                     self.topics[found.topic] = Topic(known.name, known.type, known.count + found.msgcount)
+            for reader in self._readers:
+                with suppress(Exception):  # damage gets its note when the messages are read
+                    self._as_written += [reader] * file_order.is_better(reader)
             self._stack = self._stack.pop_all()
         return self
 
@@ -145,9 +150,8 @@ class Bag:
                 convert = _ros1_types().ros1_to_cdr
                 for connection, time, data in reader.messages(wanted):
                     yield connection, time, bytes(convert(data, connection.msgtype))
-            elif reader.path.suffix == ".mcap" and not reader.storage.chunks:
-                # Without an index `messages` refuses what a recorder wrote a little out of order.
-                yield from reader.storage.messages_scan(wanted)
+            elif reader in self._as_written:
+                yield from file_order.messages(reader, wanted)
             else:
                 yield from reader.messages(wanted)
         except Exception as error:  # as above

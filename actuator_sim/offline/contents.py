@@ -21,6 +21,7 @@ _WINDOWS = 16  # of each publisher, spread over the recording
 _SAMPLED_BYTES = 1 << 24  # likewise
 _BETWEEN_REPORTS = 2_000  # messages
 _AWAY = 0.1  # rad or m, which no joint moves by between two states with no velocity or effort to show for it
+_REPEATED, _ZEROS, _STILL, _LEAPS = 1, 2, 4, 8  # marks of a message
 _LAYOUTS = 256  # that are remembered
 
 
@@ -40,13 +41,20 @@ class Stream:
     _stamps: array[int] = field(default_factory=lambda: array("q"))
     _marks: bytearray = field(default_factory=bytearray)
     _last: bytes = b""
+    _pose: bytes = b""
 
-    def add(self, number: int, stamp: int, data: bytes, zeros: bool = False) -> None:
-        """Count the recording's message of this number. ``zeros`` is true of a state that holds nothing else."""
-        leaps = zeros and bool(self._marks) and self._marks[-1] < 2 and _is_away_from_zero(self._last)
+    def add(self, number: int, stamp: int, data: bytes, still: NDArray[np.float64] | None = None) -> None:
+        """Count the recording's message of this number. ``still`` are a state's positions, if all else in it is 0."""
+        marks = _REPEATED * (data == self._last)
+        if still is not None:
+            zeros = not any(still)
+            marks |= _ZEROS * zeros | _STILL * (zeros or self.fields > 1)
+            if marks & _STILL and self._marks and not self._marks[-1] & _STILL and _is_away(self._last, still):
+                marks |= _LEAPS * (zeros or still.tobytes() == self._pose or not self._pose)
+                self._pose = still.tobytes()
         self._numbers.append(number)
         self._stamps.append(stamp)
-        self._marks.append((data == self._last) + 2 * zeros + 4 * leaps)
+        self._marks.append(marks)
         self._last = data
 
     def sample(self, data: bytes) -> None:
@@ -71,22 +79,23 @@ class Stream:
     @property
     def repeated(self) -> Flags:
         """Whether each message equals the one before."""
-        return np.frombuffer(self._marks, np.uint8) & 1 > 0
+        return np.frombuffer(self._marks, np.uint8) & _REPEATED > 0
 
     @property
     def only_zeros(self) -> bool:
         """Whether no state holds another number."""
-        return bool((np.frombuffer(self._marks, np.uint8) & 2).all())
+        return bool((np.frombuffer(self._marks, np.uint8) & _ZEROS).all())
 
     @property
-    def lone_zeros(self) -> Flags:
-        """Whether each state has the joints leap to zero, and the next one has them back."""
+    def intrusions(self) -> Flags:
+        """Whether each state has the joints leap to rest in one and the same pose, and the next one has them back."""
         marks = np.frombuffer(self._marks, np.uint8)
-        return np.asarray((marks & 4 > 0) & np.append(marks[1:] & 2 == 0, False))
+        return np.asarray((marks & _LEAPS > 0) & np.append(marks[1:] & _STILL == 0, False))
 
 
-def _is_away_from_zero(state: bytes) -> bool:
-    return bool((np.abs(wire.JointStateLayout(state).arrays[0]) > _AWAY).any())
+def _is_away(state: bytes, pose: NDArray[np.float64]) -> bool:
+    positions = wire.JointStateLayout(state).arrays[0]
+    return len(positions) == len(pose) and bool((np.abs(positions - pose) > _AWAY).any())
 
 
 def arrivals(
@@ -173,7 +182,8 @@ class Contents:
 
     def _state(self, number: int, topic: str, data: bytes) -> None:
         layout, stream, stamp = self._load(topic, data)
-        stream.add(number, stamp, data, not (any(layout.arrays[0]) or any(layout.arrays[1]) or any(layout.arrays[2])))
+        positions, velocities, efforts = layout.arrays
+        stream.add(number, stamp, data, None if any(velocities) or any(efforts) else positions)
         if stream.joints:
             stream.sample(data)
 

@@ -75,7 +75,8 @@ class Playback:
         recorded_voltage: float | None = None,
     ) -> None:
         self._given, self._changes = gather([params] if isinstance(params, Path) else params, node), dict[str, Any]()
-        self._changes = variants.overrides(overrides, self.configure({})) if overrides else {}
+        if overrides:
+            self._changes = variants.overrides(overrides, self.configure({}), list(self._given.values))
         self._chosen = set(self._changes)
         simulated = merge(self._given.values, self._changes).get("use_sim_time")
         self.recording = Recording(bag, self.configure({}), states, commands, measured, simulated)
@@ -206,11 +207,12 @@ class Playback:
         """Yield each message in its turn, with its entries in the schedule."""
         schedule, reading = self.recording.schedule, enumerate(self.recording.messages())
         early: dict[int, tuple[str, bytes]] = {}
-        owned = schedule.owned
+        owned, mend = schedule.owned, self.recording.mending()
 
         def message(wanted: int) -> tuple[str, bytes]:
             while wanted not in early:
                 number, (topic, _, data) = next(reading)
+                data = mend(data) if mend and topic in self.recording.states else data
                 early[number] = topic, (number in owned and wire.only_joints(data, owned[number])) or data
             return early.pop(wanted)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError
+from actuator_sim.loop import wire
 from actuator_sim.loop.commands import GAINS
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.velocity_check import contradicted
@@ -23,6 +24,8 @@ from actuator_sim.offline.output import PATIENCE, listing, progress
 from actuator_sim.offline.schedule import Schedule
 
 _LEAST_HOLE = 0.25  # s without states; a longer `state_timeout` takes its place
+_LEAST_COUNTS = 100  # of an encoder in a rad. Fewer may rather be a wheel's rad in a m
+_LEAST_TRAVEL = 0.05  # rad or m, from which units can be told
 _MEASURED = {"effort_source": "measured", "effort_output": "total", "effort_array_topic": "", "effort_joint_topic": ""}
 
 
@@ -36,6 +39,31 @@ def _wrapping(motions: Iterable[NDArray[np.float64]], joints: int) -> NDArray[np
         extent = np.fmax.reduce(positions) - np.fmin.reduce(positions)
         found |= (extent < math.tau + 0.01) & (np.abs(np.diff(positions, axis=0)) > 1.5 * math.pi).any(axis=0)
     return found
+
+
+def _position_units(
+    times: NDArray[np.float64], positions: NDArray[np.float64], velocities: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Return how many of its position's units each joint has in a rad: 1, unless that is surely degrees or counts."""
+    claimed = np.cumsum((velocities[1:] + velocities[:-1]) / 2 * np.diff(times)[:, None], axis=0)
+    moved = positions[1:] - positions[:1]
+    with np.errstate(all="ignore"):
+        ratio = (moved * claimed).sum(axis=0) / (claimed**2).sum(axis=0)
+        fits = ((moved - ratio * claimed) ** 2).sum(axis=0) < 0.01 * (moved**2).sum(axis=0)
+    fits &= np.abs(claimed).max(axis=0, initial=0) > _LEAST_TRAVEL
+    return np.where(fits & ((np.abs(ratio / math.degrees(1) - 1) < 0.02) | (ratio > _LEAST_COUNTS)), ratio, 1.0)
+
+
+def _in_si(units: dict[str, float], state: bytes) -> bytes:
+    try:
+        layout = wire.JointStateLayout(state)
+    except wire.BadMessage:  # the loop counts it
+        return state
+    names, positions = layout.names or list(units), layout.arrays[0]
+    if len(positions) != len(names):
+        return state
+    mended = positions / [units.get(name, 1.0) for name in names]
+    return state.replace(positions.tobytes(), mended.astype(positions.dtype).tobytes(), 1) if any(positions) else state
 
 
 class Recording:
@@ -90,6 +118,7 @@ class Recording:
         )
         self.notes += self.schedule.notes
         motions = {one.stream: contents.motion(one.stream) for one in self.schedule.publishers}
+        self._units = np.ones(len(joints))
         self.contradicted = self._check_velocities(motions)
         """The joints whose recorded velocity is not used."""
         self.wrapping = [
@@ -103,6 +132,11 @@ class Recording:
     def messages(self) -> Iterator[tuple[str, int, bytes]]:
         """Yield the topic, the time of recording [ns] and the bytes of every message that is used."""
         return arrivals(self.bag, self.states, self.commands, [*self.others, *self._clocks])
+
+    def mending(self) -> Callable[[bytes], bytes] | None:
+        """Return the function that puts a state's positions in rad or m, unless they are in those already."""
+        joints = self._config.settings.joints
+        return partial(_in_si, dict(zip(joints, self._units, strict=True))) if (self._units != 1).any() else None
 
     def prepare(self, loop: Loop) -> None:
         """Tell a loop beforehand what it would find out only as it runs."""
@@ -212,7 +246,18 @@ class Recording:
             times = (one.time.times[np.searchsorted(one.numbers, sampled[kept])] - one.time.times[0]) / 1e9
             positions, velocities, _ = motions[one.stream][:, kept]
             for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(counts[kept] // WINDOW)) + 1):
-                found |= contradicted(times[rows], positions[rows], velocities[rows])
+                wrong = contradicted(times[rows], positions[rows], velocities[rows])
+                units = _position_units(times[rows], positions[rows], velocities[rows])
+                found, self._units = found | wrong, np.where(units == 1, self._units, units)
+        if (foreign := self._units != 1).any():
+            fault = (
+                f"the positions of {listing(joints[foreign])} move {self._units[foreign].max():.4g} times as far as "
+                "their velocities say, so they are in degrees or encoder counts"
+            )
+            if self.commands:
+                raise UserError(f"{fault}. Commands can only be compared with positions in rad or m")
+            self.notes.append(f"{fault}, and the velocities are used")
+            found &= ~foreign
         if found.any():
             self.notes.append(
                 f"the positions of {listing(joints[found])} contradict their velocities, "

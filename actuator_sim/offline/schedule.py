@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from actuator_sim.errors import counted
+from actuator_sim.errors import UserError, counted
 from actuator_sim.offline.contents import Stream
 from actuator_sim.offline.output import listing, span
 from actuator_sim.offline.stamps import SECOND, Flags, OwnTime, Times, own_time, runs
@@ -17,7 +17,9 @@ LEFT_OUT, CLOCK_SET, RESTART = 1, 2, 3
 
 _OUT_OF_ORDER = SECOND // 50  # by less than this, or three periods, the order of recording is the better guide
 _ANOTHER_CLOCK = 86_400 * SECOND  # a step of the time of recording, where nothing else tells the time
-_INTRUSIONS = 3  # of a lone state of zeros, which show a second publisher
+_BURST = 2 * SECOND  # for which a recorder may hold messages up as a matter of course
+_SHUFFLED = 10  # steps back of the stamps, each within twice as many states of the last
+_INTRUSIONS = 3  # of a lone state at rest, which show a second publisher
 
 
 @dataclass(frozen=True)
@@ -74,19 +76,34 @@ class Schedule:
             self.now = SECOND + np.cumsum(np.where(steps > _ANOTHER_CLOCK, 0, steps))
             self.dates = self.now - SECOND + start
             return
+        for one in self.publishers:
+            back = np.flatnonzero(np.diff(one.stream.stamps[np.isin(one.stream.numbers, one.numbers)]) < -least_hole)
+            if (np.diff(back) < 2 * _SHUFFLED).sum() > _SHUFFLED:
+                raise UserError(
+                    f"the stamps of {one.stream.topic} go back and forth {len(back)} times, so its time is unknown: "
+                    "it has two publishers with different clocks, or was sorted after the recorder's clock was set back"
+                )
         main = max(self.publishers, key=lambda one: len(one.numbers))
         tolerance = max(_OUT_OF_ORDER, 3 * main.time.period)
         latest, times = _by_recording(main, recorded)
         others = [stream for stream in streams if not stream.joints and len(stream.numbers)]
+        by_stamps = np.zeros(len(recorded), bool)
         for stream in others:
             guess = times[stream.numbers]
             if stream.topic in commands and np.mean(np.diff(stream.stamps, prepend=0) > 0) > 0.5:
-                guess = _as_sent(time_of(stream).times, guess, int(latest[-1]), tolerance)
+                own = time_of(stream).times
+                among = (stream.numbers > main.numbers[0]) & (stream.numbers < main.numbers[-1])
+                if among.any() and _in_bursts((latest[stream.numbers] - own)[among], tolerance):
+                    guess, by_stamps[stream.numbers] = own, True
+                else:
+                    if tolerance < abs(usual := float(np.median(guess - own))) < _BURST:
+                        self.notes.append(_lag_note(stream.topic, usual))
+                    guess = _as_sent(own, guess, int(latest[-1]), tolerance)
             times[stream.numbers] = np.minimum.accumulate(guess[::-1])[::-1]
         for one in self.publishers:
             lag = 0 if one is main else int(np.median(times[one.numbers] - one.time.times))
             times[one.numbers] = one.time.times + (lag if abs(lag) > tolerance else 0)
-        places = np.where(np.abs(times - latest) > tolerance, times, latest)
+        places = np.where(by_stamps | (np.abs(times - latest) > tolerance), times, latest)
         places[main.numbers] = latest[main.numbers]
         for stream in (*others, *(one.stream for one in self.publishers if one is not main)):
             places[stream.numbers] = np.maximum.accumulate(places[stream.numbers])
@@ -98,7 +115,7 @@ class Schedule:
         """Return which states of each stream count. Where two tell of a joint at once, the fuller or faster does."""
         found: list[tuple[Stream, Flags]] = []
         for stream in sorted(streams, key=lambda one: (one.only_zeros, -one.fields, -len(one.numbers))):
-            times, intruding = recorded[stream.numbers], stream.lone_zeros
+            times, intruding = recorded[stream.numbers], stream.intrusions
             intruding &= intruding.sum() >= _INTRUSIONS
             told = {joint: np.zeros(len(times), bool) for joint in stream.joints}
             for other, kept in found:
@@ -106,6 +123,8 @@ class Schedule:
                     theirs = recorded[other.numbers[kept]]
                     window = (np.searchsorted(theirs, times + side * self._least_hole) for side in (-1, 1))
                     near = np.not_equal(*window)
+                    beside = ((times > theirs[0]) & (times < theirs[-1]) & near).sum() >= _INTRUSIONS
+                    near |= beside and (stream.only_zeros or stream.fields < other.fields)  # it is no stand-in either
                     told.update({joint: told[joint] | near for joint in shared})
             ignored = intruding | np.all(list(told.values()), axis=0)
             self._marks[stream.numbers[ignored]] = LEFT_OUT
@@ -164,6 +183,20 @@ class Schedule:
                     f"the stamps of {topic} are zero or stand still for {span(time.stood / SECOND)}, "
                     "so the time of recording is used there"
                 )
+
+
+def _in_bursts(lags: Times, tolerance: int) -> bool:
+    """Return whether commands are now and then in step with the states, so on their clock, though most are not."""
+    least, usual, most = np.percentile(lags, (0.5, 50, 99.5))
+    return bool(least < tolerance and most > -tolerance and tolerance < abs(usual) and most - least < 2 * _BURST)
+
+
+def _lag_note(topic: str, lag: float) -> str:
+    return (
+        f"the stamps of {topic} are {span(abs(lag) / SECOND)} {'behind' if lag > 0 else 'ahead of'} those of the "
+        "states recorded with them. That is taken for a difference of clocks: if one topic only reached the recorder "
+        "late, the efforts are wrong"
+    )
 
 
 def _by_recording(main: Publisher, recorded: Times) -> tuple[Times, Times]:

@@ -101,7 +101,8 @@ class Summary:
 def _doubts(figures: Mapping[str, Any], measured: bool) -> Iterator[str]:
     """Yield what makes these figures less than they seem. ``measured``: the effort is recorded, and taken for N·m."""
     lost = [name for name, joint in figures["joints"].items() if joint["limited_share"] > 0.5]
-    if measured and lost and figures["first_limited_time"] < 1:  # from the start, so not from a spent pack
+    spent = any(pack["cutoffs"] and pack["first_cutoff_time"] <= 0 for pack in figures["batteries"].values())
+    if measured and lost and figures["first_limited_time"] < 1 and not spent:  # so the pack is not to blame
         yield (
             f"the motors could mostly not have given the recorded effort of {listing(lost)}. "
             "If the driver reports current as effort, set the group's measured_effort_unit to A or mA"

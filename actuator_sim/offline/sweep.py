@@ -7,7 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from actuator_sim.config.schema import Config
+from actuator_sim.errors import UserError
 from actuator_sim.loop.commands import GAINS
 from actuator_sim.offline import run_time, variants
 from actuator_sim.offline.output import listing
@@ -24,6 +27,8 @@ def sweep(playback: Playback, axes: Sequence[Axis], staged: bool = False, run_do
 
     ``staged`` copies data as on a GPU. ``run_down`` is as for a replay.
     """
+    if not np.ptp(playback.recording.schedule.now):
+        raise UserError(f"no time passes in {playback.recording.bag.name}, so its variants cannot be compared")
     varied = [key for axis in axes for key in axis.keys]
     playback.vary(varied)
     batches = variants.batches(axes, playback.configure)

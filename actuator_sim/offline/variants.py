@@ -85,9 +85,9 @@ def _declared(config: Config) -> dict[str, bool]:
     return {name: not one or (one.kind in (int, float) and not one.sequence) for name, one in found.items()}
 
 
-def _full_names(option: str, name: str, config: Config) -> tuple[str, ...]:
+def _full_names(option: str, name: str, config: Config, others: Sequence[str] = ()) -> tuple[str, ...]:
     """Return the keys that a name stands for: it is a full one, a shell pattern, or the end of just one."""
-    declared = _declared(config)
+    declared = dict.fromkeys(others, False) | _declared(config)
     keys, joint = [], ""
     for stem in (name, *parents(name)):  # what follows a key is a joint's name or pattern
         keys = [stem] if stem in declared else [key for key in declared if fnmatchcase(f".{key}", f"*.{stem}")]
@@ -115,15 +115,16 @@ def find_keys(axes: Sequence[Axis], config: Config) -> list[Axis]:
     return found
 
 
-def overrides(texts: Sequence[str], config: Config) -> dict[str, Any]:
-    """Return, by full name, the values that texts such as ``series_cells=6`` give."""
+def overrides(texts: Sequence[str], config: Config, given_keys: Sequence[str] = ()) -> dict[str, Any]:
+    """Return, by full name, the values that texts such as ``series_cells=6`` give. ``given_keys`` are the file's."""
+    presets = [key for key in given_keys if key.endswith(".preset")]
     found: dict[str, Any] = {}
     for text in texts:
         name, _, given = (part.strip() for part in text.partition("="))
         if not name or not given:
             raise UserError(f"--set {text}: write KEY=VALUE")
         items = [_value(item.strip()) for item in given.strip("[]").split(",")]
-        found |= dict.fromkeys(_full_names("--set", name, config), items if len(items) > 1 else items[0])
+        found |= dict.fromkeys(_full_names("--set", name, config, presets), items if len(items) > 1 else items[0])
     return found
 
 

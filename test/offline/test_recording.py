@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from recordings import (
     COLD,
+    ROBOT,
     array,
     controller_state,
     figures,
@@ -90,6 +91,31 @@ def test_velocities_that_the_positions_contradict_are_replaced(files, factor):
     found = figures("replay", *files(entries, COLD))
     assert found["batteries"]["main"]["energy_wh"] == pytest.approx(16 * 4 / 3600, rel=1e-3)
     assert "the positions of b contradict" in notes(found)
+
+
+@pytest.mark.parametrize("units", [math.degrees(1), 4096 / math.tau], ids=["degrees", "counts"])
+def test_positions_in_other_units_do_not_replace_right_velocities(files, units):
+    entries = rolling(TIMES)
+    for *_, message in entries:
+        message.position[1] *= units
+    found = figures("replay", *files(entries, COLD))
+    assert found["batteries"]["main"]["energy_wh"] == pytest.approx(16 * 4 / 3600, rel=1e-3)
+    assert f"of b move {units:.4g} times as far" in notes(found) and "contradict" not in notes(found)
+    assert "degrees or encoder counts" in refusal("replay", *files([holding()[0], *entries]))
+
+
+def test_an_empty_pack_does_not_put_the_unit_of_effort_in_doubt(files):
+    assert "measured_effort_unit" not in run("replay", *files(rolling(TIMES), {"main.initial_state_of_charge": 0}))
+
+
+def test_a_sweep_of_one_instant_is_refused(files):
+    assert "no time passes" in refusal("sweep", *files(rolling(TIMES[:1])), "--vary", "series_cells=5,6")
+
+
+def test_a_files_preset_can_be_set(files):
+    robot = {**ROBOT, "batteries": {"main": {"preset": "li_ion", "series_cells": 12, "capacity_ah": 3}}}
+    found = figures("replay", *files(holding(0.1), base=robot), "--set", "preset=lead_acid", "--no-run-time")
+    assert 24 < found["batteries"]["main"]["lowest_voltage"] < 27
 
 
 def test_a_moving_joint_without_effort_is_named_by_replay_and_sweep(files):

@@ -2,7 +2,21 @@
 
 import numpy as np
 import pytest
-from recordings import COLD, START, clock, figures, holding, joints, merged, read_bag, rolling, run, ticks
+from recordings import (
+    COLD,
+    START,
+    clock,
+    figures,
+    holding,
+    joints,
+    merged,
+    read_bag,
+    refusal,
+    rolling,
+    run,
+    ticks,
+    write_bag,
+)
 
 TIMES = np.arange(401) / 50
 LATE = TIMES > 3
@@ -162,3 +176,35 @@ def test_commands_that_go_on_after_the_states_are_time_not_counted(files):
     entries = [entry for entry in holding(3) if entry[1] == "/joint_commands" or entry[0] <= 1]
     found = figures("replay", *files(entries))
     assert (found["duration"], found["not_counted"]) == pytest.approx((1, 2))
+
+
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+@pytest.mark.parametrize("stamps", [TIMES, TIMES - 2 * LATE], ids=["alone", "with the robot's"])
+def test_a_recorders_clock_that_is_set_back_changes_nothing(files, tmp_path, storage, stamps):
+    bag = write_bag(tmp_path / "set", rolling(TIMES, stamps, TIMES - 2.003 * LATE), storage)
+    found = figures("replay", files(holding(0), COLD)[0], bag)
+    assert (found["duration"], found["not_counted"]) == pytest.approx((8, 0))
+
+
+def test_stamps_that_go_back_and_forth_are_refused(files):
+    assert "back and forth" in refusal("replay", *files(merged(rolling(TIMES, recorded=TIMES - 2.003 * LATE))))
+
+
+@pytest.mark.parametrize("topic", ["/joint_commands", "/joint_states"])
+def test_a_topic_that_always_comes_in_bursts_is_played_by_its_stamps(files, topic):
+    commands = [(time - 0.001, "/joint_commands", joints(time - 0.001, [time + 0.1] * 2)) for time in TIMES]
+    entries = commands + [(time, "/joint_states", joints(time, [time] * 2, [1, 1])) for time in TIMES]
+    held = [(np.ceil(2 * time + 0.01) / 2 if name == topic else time, name, one) for time, name, one in entries]
+    assert ticks(*files(merged(held)))["a/effort"] == pytest.approx(1, abs=1e-3)
+    late = [(time + 0.2 * (name == topic), name, one) for time, name, one in entries]
+    assert "taken for a difference of clocks" in run("replay", *files(merged(late)))
+
+
+def test_a_second_publisher_of_a_pose_at_rest_is_ignored(files):
+    resting = [(time, "/joint_states", joints(time, [0.5, -1], [0, 0], [0, 0])) for time in TIMES[:-1:2] + 0.003]
+    assert "a second publisher" in notes(counted(files, merged(rolling(TIMES), resting)))
+
+
+def test_a_second_publisher_does_not_count_before_or_after_the_driver(files):
+    zeros = [(time, "/joint_states", joints(time, [0, 0])) for time in np.arange(-20, 100) / 10 + 0.05]
+    assert counted(files, merged(rolling(TIMES), zeros))["not_counted"] == 0
