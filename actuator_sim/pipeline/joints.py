@@ -180,7 +180,12 @@ class JointBatch:
             if duty:
                 steps += [] if self._fed else [Stage(Law(own_supply, "rest_voltage"), self.members[motor])]
                 steps.append(Stage(laws.DEMAND_AT_REST))
-            steps += [*faulty(JointFaults.SHORT), *self._motor_steps(), *(bound if duty else [])]
+            steps += faulty(JointFaults.SHORT)
+            if self._fed and self._layout.recorded_motion:
+                steps += [Stage(shadow.NO_OVERRUN), *self._motor_steps(Stage(shadow.OWN_LOAD))]
+            else:
+                steps += self._motor_steps()
+            steps += bound if duty else []
         # A robot that takes a correction has its own friction.
         return [*steps, *faulty(JointFaults.WEAKEN), *([] if self.correction else order.friction_steps())]
 

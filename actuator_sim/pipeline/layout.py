@@ -23,7 +23,8 @@ BUS_SIGNALS = ("bus_voltage", "rest_voltage", "powered", "time_scale", "settled"
 class Layout:
     """Flat arrays, world by world: joint j of world w is entry ``w·joints + j``, and batteries likewise."""
 
-    def __init__(self, config: Config, worlds: int, device: Any, staged: bool) -> None:
+    def __init__(self, config: Config, worlds: int, device: Any, staged: bool, recorded_motion: bool) -> None:
+        self.recorded_motion = recorded_motion
         self.settings, self.worlds, self.device = config.settings, worlds, device
         self.joints = {name: number for number, name in enumerate(config.settings.joints)}
         self.batteries = {battery.name: number for number, battery in enumerate(config.batteries)}

@@ -42,6 +42,8 @@ class Pipeline:
     With ``offline`` no clock has to be kept, so ``auto`` takes the quicker device for one world as it does for several.
     """
 
+    recorded_motion = False
+    """Whether the states come from a recording, and so do not react to the efforts."""
     _faults: bool
 
     def __init__(
@@ -169,7 +171,7 @@ class Pipeline:
 
     def _assemble(self) -> None:
         config, worlds = self.config, self.worlds
-        self.layout = Layout(config, worlds, self.device, self._staged)
+        self.layout = Layout(config, worlds, self.device, self._staged, self.recorded_motion)
         self.inputs, self.outputs = self.layout.inputs.views, self.layout.outputs.views
         self.feed = self.inputs
         """What `step` reads: `inputs`, unless a subclass gives all worlds the same."""

@@ -181,6 +181,8 @@ class TalliedPipeline(Pipeline):
     It is one number, or has the shape (worlds, joints) with 0 for a joint that has none.
     """
 
+    recorded_motion = True
+
     def __init__(
         self, config: Config, *arguments: Any, recorded_voltage: ArrayLike | None = None, **options: Any
     ) -> None:

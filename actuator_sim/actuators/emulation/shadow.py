@@ -100,6 +100,33 @@ def _motor_behind(
 
 
 @wp.func
+def _no_overrun(load: Load, rest_voltage: float, limit: int) -> tuple[Load, Load, int]:
+    """Return a load that brakes only as asked where the joint outruns the pack; then the motor's own."""
+    emf = load.back_emf
+    beyond = emf > load.duty_high * rest_voltage or emf < load.duty_low * rest_voltage
+    # Neither a shorted motor nor one whose duty opposes the motion returns anything.
+    overrun = beyond and load.conductance > 0.0 and load.duty_low != load.duty_high and load.slope * emf >= 0.0
+    asked = clip(load.current, load.low, load.high)
+    braking = load.slope == 0.0 and asked * emf < 0.0
+    kept = Load()
+    kept.current = wp.where(braking, asked, 0.0)
+    kept.low = kept.current
+    kept.high = kept.current
+    kept.duty_low = -_ANY_DUTY
+    kept.duty_high = _ANY_DUTY
+    kept.back_emf = emf
+    kept.resistance = load.resistance
+    kept.conductance = wp.where(braking, load.conductance, 0.0)
+    forced = overrun and wp.abs(load_current(load, rest_voltage)) > wp.abs(kept.current)
+    return wp.where(forced, kept, load), load, wp.where(forced, limit | Limit.VOLTAGE, limit)
+
+
+@wp.func
+def _own_load(motor_load: Load) -> Load:
+    return motor_load
+
+
+@wp.func
 def _drag_while_on(drag_current: float, driving: float) -> float:
     return driving * drag_current
 
@@ -117,6 +144,9 @@ REQUEST_LAWS = (Law(_drag_while_on, "drag_current"), Law(shaft.shaft_current, "r
 """They follow the check of the effort, which switches the driver off where there is none."""
 STAND_IN = Law(_stand_in, "load", "motor_load")
 MOTOR_BEHIND = Law(_motor_behind, "load", "motor_current", "limit")
+NO_OVERRUN = Law(_no_overrun, "load", "motor_load", "limit")
+"""For drives on a recorded motion, which a braking motor cannot slow either."""
+OWN_LOAD = Law(_own_load, "load")
 
 
 class Acceleration(Part):
