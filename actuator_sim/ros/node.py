@@ -145,7 +145,8 @@ class Emulator:
             data, self._next_state = self._next_state or take(done), None
             if data:
                 wall, now = done, self._now(done)
-        if self._numbers[ACTED]:
+        if self._numbers[ACTED]:  # the freeze may have come after `now` was read
+            now = self._now(wall := steady() + offset)
             self._take_back(now)
         return count > 0, wall, now
 
