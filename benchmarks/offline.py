@@ -7,6 +7,7 @@ The inputs are generated. A recording holds a state and a command of 12 joints f
 noise so that it compresses no better than a real one. The fits get ten times as many logs. A first short run of each
 job fills Warp's kernel cache. Times include a command's start, so linear work has a ratio of under 10.
 The sweep's peer is newton 1.9's captured graph on the same worlds, steps and motion; only its launches are timed.
+It is compared with ``--no-run-time``, since a run time takes further steps, which newton does not run.
 """
 
 from __future__ import annotations
@@ -119,22 +120,28 @@ def generated(write: Callable[[Path, Any], None], folder: Path, size: float) -> 
     return path
 
 
-def replay(folder: Path, seconds: float, to_bag: bool = False) -> Cost:
+def replay(folder: Path, seconds: float, *options: str, to_bag: bool = False) -> Cost:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         output = ("-o", Path(scratch, "out")) if to_bag else ()
-        figures, cost = command("replay", folder / "robot.yaml", generated(write_bag, folder, seconds), *output)
+        bag = generated(write_bag, folder, seconds)
+        figures, cost = command("replay", folder / "robot.yaml", bag, *output, *options)
     assert figures["ticks"] == round(seconds * RATE), figures["ticks"]
     return cost
 
 
-def sweep(folder: Path, seconds: float, side: int) -> Cost:
+def sweep(folder: Path, seconds: float, *more: str, side: int) -> Cost:
     axes = {"capacity_ah": np.linspace(4, 12, side), "main.resistance": np.linspace(0.01, 0.03, side)}
     options = [f"--vary={key}={','.join(map(str, values))}" for key, values in axes.items()]
-    options += [f"--plot={folder / 'sweep.png'}"]
+    options += [f"--plot={folder / 'sweep.png'}", *more]
     figures, cost = command("sweep", folder / "robot.yaml", generated(write_bag, folder, seconds), *options)
     assert len(figures["variants"]) == side**2
     assert math.isclose(figures["variants"][-1]["duration"], seconds, abs_tol=0.01)
     return cost
+
+
+def brief(job: Callable[..., Cost]) -> Callable[[Path, float], Cost]:
+    """Return the job that stops at the recording's end."""
+    return lambda folder, seconds: job(folder, seconds, "--no-run-time")
 
 
 def fit_battery(folder: Path, count: int) -> Cost:
@@ -174,11 +181,14 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder in which inputs stay for the next run (1.5 GB an hour)")
     arguments = parser.parse_args()
     side = math.isqrt(arguments.variants)
+    sweeping = partial(sweep, side=side)
     # Its name for --only, its title, the job, the smallest and the usual size, and how a size reads.
     jobs = (
         ("replay", "`replay`, summary only", replay, 1, arguments.seconds, "{:g} s"),
+        ("replay", "`replay --no-run-time`", brief(replay), 1, arguments.seconds, "{:g} s"),
         ("replay", "`replay`, to a bag", partial(replay, to_bag=True), 1, arguments.seconds, "{:g} s"),
-        ("sweep", f"`sweep`, {side**2} variants", partial(sweep, side=side), 1, arguments.sweep_seconds, "{:g} s"),
+        ("sweep", f"`sweep`, {side**2} variants", sweeping, 1, arguments.sweep_seconds, "{:g} s"),
+        ("sweep", "`sweep --no-run-time`, likewise", brief(sweeping), 1, arguments.sweep_seconds, "{:g} s"),
         ("battery", "`fit battery`", fit_battery, 1, BATTERY_LOGS, f"{{}} logs of {BATTERY_ROWS} rows"),
         ("servo", "`fit servo`", fit_servo, 4, SERVO_LOGS, f"{{}} logs of {SERVO_SECONDS:g} s"),
     )
@@ -196,7 +206,7 @@ def main() -> None:
                 longest[name] = ten.seconds
     if "sweep" in longest:
         peer = apart(time_newton, side**2, round(10 * arguments.sweep_seconds * RATE))
-        print(f"\nThe longer sweep took {longest['sweep'] / peer:.2f} of newton's {peer:.1f} s.")
+        print(f"\nWithout run times, the longer sweep took {longest['sweep'] / peer:.2f} of newton's {peer:.1f} s.")
 
 
 if __name__ == "__main__":

@@ -109,7 +109,7 @@ def replay(playback: Playback, output: Path | None, run_down: bool = True) -> Fi
             listener = _Messages(stack.enter_context(BagWriter(output)), pipeline, playback)
         tape = playback.play(pipeline, listener, "Replaying", run_down and run_time.is_needed(playback.config))
     summary = Summary(pipeline)
-    ends = run_time.run_times(pipeline, tape, playback.repeat, partial(Rollout, **options), playback.notes)
+    ends = run_time.run_times(pipeline, tape, playback.repeat, partial(Rollout, **options))
     figures = summary.figures(0, ends)
     warnings = [*playback.config.warnings(), *summary.warnings(0)]
     return {**provenance(playback, [figures], warnings), "ticks": playback.ticks, **figures}

@@ -2,6 +2,7 @@
 
 Where that would take long, two things shorten it. Ticks are thinned out, as far as one pass then still takes the same
 energy. And each pack gets the ``time_scale`` at which it lasts for a number of passes that can be afforded.
+When it then ends, its world goes back two passes and comes to the end again at a lower scale.
 """
 
 from __future__ import annotations
@@ -16,9 +17,10 @@ from numpy.typing import NDArray
 
 from actuator_sim.actuators.batteries.constant_resistance import BatteryConstantResistance
 from actuator_sim.config.schema import Config
-from actuator_sim.flags import Limit
+from actuator_sim.flags import Cutoff, Limit
 from actuator_sim.offline import servo_voltage
 from actuator_sim.offline.output import PATIENCE, progress
+from actuator_sim.offline.time_scales import TimeScales
 from actuator_sim.pipeline.rollout import Rollout
 from actuator_sim.pipeline.tally import TalliedPipeline
 from actuator_sim.pipeline.tape import Tape
@@ -26,22 +28,24 @@ from actuator_sim.pipeline.tape import Tape
 LONGEST = 1000 * 3600.0
 """No pack is followed for longer [s]."""
 
-_WORK = 3e8  # ticks of one joint or battery in one world that count as quick: about two seconds on a core
+_WORK = 3e7  # ticks of one joint or battery in one world that count as quick: a fraction of a second on a core
 _LEAST_WORLDS = 6  # fewer are no quicker, since the kernel takes several at once
 _LAUNCH = 30_000  # the same work for a launch from Python
-_PASSES = 100, 400  # the least and the most that a pack is scaled to last for
-_BRIEF = 900.0  # s; a pack that lasts less is not scaled, since its RC pairs would lag behind
+_COARSE, _HOT, _FINE = 25, 100, 400  # passes that a pack would last for: at the least, with hot motors, near its end
+_SHORTER = 4  # times, which passes get each time that a world goes back
+_GROWTH = 0.25  # of the time so far, which a pass of a protected pack takes at most
+_BRIEF = 900.0  # s; a pack that trips sooner is not scaled, since its RC pairs would lag behind
 _BRIEF_PASSES = 2000  # unless it would take more of them
-_PATIENCE = 4  # times that many, after which a pack that goes on is given up
+_PATIENCE = 4  # times the life of its charge, after which a pack that goes on is given up
 _SCRIPT_PASSES = 5000  # at most, in real time, while the script has changes to come
 _LONGEST_TICK = 0.02  # s, after thinning
 _TICKS_IN_A_DELAY = 10  # of a protection, likewise
 _SAME_ENERGY = 0.005
 _LARGEST_SCALE = 1e6
 _PROTECTIONS = {"cutoff": "cutoff_voltage", **{name: name for name in ("overvoltage", "overcurrent")}}
-_ROUGH = "at this size, run times can be some per cent short: fewer variants or a shorter bag give closer ones"
 
 Sums = Mapping[str, NDArray[Any]]
+_Point = list[NDArray[Any]]  # of a run, to go back to: arrays with a row for each world
 
 
 @dataclass
@@ -77,12 +81,10 @@ def _has_time_scale(config: Config) -> bool:
     return scaled or any(event.parameter.endswith(".time_scale") for event in config.script)
 
 
-def run_times(
-    played: TalliedPipeline, tape: Tape | None, passes: int, build: Callable[..., Rollout], notes: list[str]
-) -> Ends:
+def run_times(played: TalliedPipeline, tape: Tape | None, passes: int, build: Callable[..., Rollout]) -> Ends:
     """Return each pack's end. ``played`` has been through the tape ``passes`` times; ``build`` makes its like.
 
-    Without a tape, only ends within those passes are known. What a user should know is added to ``notes``.
+    Without a tape, only ends within those passes are known.
     """
     sums: Sums = played.pack_sums.read()
     config = played.config
@@ -107,7 +109,6 @@ def run_times(
                 if scaled:
                     ends.add(sums, 1.0, ends.cause == 0)
             run.finish(ends, sums, holds_charge & (ends.cause == 0))
-        notes += [_ROUGH] * run.rough
     ends.time[~(holds_charge & bool(tape)) & (ends.cause == 0)] = math.nan
     return ends
 
@@ -127,7 +128,8 @@ def _setting(pipeline: TalliedPipeline, key: str) -> NDArray[np.float64]:
 class _RunDown:
     def __init__(self, rollout: Rollout, tape: Tape, step: Callable[..., None]) -> None:
         self._rollout, self._tape, self._step = rollout, tape, step
-        self._scale = _setting(rollout, "time_scale")
+        self._scale = np.ones((rollout.worlds, len(rollout.battery_names)))
+        TimeScales(rollout).set(self._scale, self._scale)
         # A user's own battery need not know of time_scale.
         kinds = (battery.model.block.kind for battery in rollout.config.batteries)
         self._scalable = np.array([kind.__module__.startswith("actuator_sim.") for kind in kinds])
@@ -135,13 +137,15 @@ class _RunDown:
         self._fed = [
             np.array([feeder[joint] == name for joint in rollout.joint_names], bool) for name in rollout.battery_names
         ]
-        self.rough = False
-        """Whether packs were scaled to far fewer passes than usual."""
+        self._delay = np.full(self._scale.shape, math.inf)
+        """The shortest [s] of each pack's protections that are in use."""
+        for prefix, key in _PROTECTIONS.items():
+            limit, delay = _setting(rollout, key), _setting(rollout, f"{prefix}_delay")
+            self._delay = np.minimum(self._delay, np.where((limit > 0) & (limit < math.inf), delay, math.inf))
         rollout.script.refused = []
 
     def first_pass(self, tape: Tape) -> Sums:
         """Return the sums of one pass from the start, in real time."""
-        self._set_scale(np.ones_like(self._scale))
         self._rollout.reset()
         return self._pass(tape)
 
@@ -149,62 +153,79 @@ class _RunDown:
         """Find the ends that are ``wanted``. ``first`` are the sums of a pass in real time."""
         if not wanted.any():
             return
-        self._duration = float(first["age"].max())
+        self._duration, self._wanted = float(first["age"].max()), wanted
         needed = self._lifetime(first)[wanted].max() / self._duration
-        self._tape = self._thinned(first, wanted, self._work(self._tape) * min(needed, _PASSES[1]) / _WORK)
-        self._passes = int(np.clip(4 * _WORK / self._work(self._tape), *_PASSES))
-        self.rough = self._passes < min(float(needed), _PASSES[1] / 2)
-        expected = np.full(wanted.shape, math.inf)
-        for _ in range(3):
-            found = self._run(wanted, expected)
-            for name, values in vars(found).items():
-                getattr(ends, name)[wanted] = values[wanted]
-            # A pack that ended long before it was empty did so within few passes, which is coarse: look closer.
-            coarse = self._scale_for(found.time) < np.where(found.time < _BRIEF, 0.99, 0.7) * self._scale
-            wanted, expected = wanted & coarse & (found.cause != 0), found.time
-            if not wanted.any():
-                return
-
-    def _run(self, wanted: NDArray[np.bool_], expected: NDArray[np.float64]) -> Ends:
-        ends, script = _no_ends(wanted.shape), self._rollout.script
-
-        def going() -> NDArray[np.bool_]:
-            return np.asarray(wanted & (ends.cause == 0) & (ends.time < LONGEST))
-
-        def play() -> Sums:
-            sums = self._pass(self._tape)
-            new = self._shortfalls() & ~usual
-            for pack, fed in enumerate(self._fed):
-                bits = np.bitwise_or.reduce(new[:, fed], axis=1)
-                first = (bits != 0) & going()[:, pack] & (ends.short_by[:, pack] == 0)
-                ends.short[first, pack], ends.short_by[first, pack] = ends.time[first, pack], bits[first]
-            ends.add(sums, self._scale, going())
-            return sums
-
+        sums = self._thin_out(first, self._work() * min(needed, _FINE) / _WORK)
+        self._found = found = _no_ends(wanted.shape)
+        found.add(sums, 1.0, wanted)
+        self._usual = self._rollout.joint_sums.read()["causes"]
         # The script's changes keep real time, and the load after the last of them sets the scale.
-        ends.add(sums := self.first_pass(self._tape), 1.0, going())
-        usual = self._shortfalls()
         scripted = any(event.time or event.duration < math.inf for event in self._rollout.config.script)
-        for _ in range(max(_PATIENCE * self._passes, min(_SCRIPT_PASSES, int(10 * _WORK / self._work(self._tape))))):
-            if not scripted or not going().any():
+        for _ in range(int(np.clip(100 * _WORK / self._work(), _FINE, _SCRIPT_PASSES))):
+            if not scripted or not self._going().any():
                 break
-            scripted = script.next_time < math.inf
-            sums = play()
-        if scripted:
-            return ends
-        lifetime = np.minimum(self._lifetime(sums), expected)
-        self._set_scale(np.where(going(), self._scale_for(lifetime), 1))
-        passes = (lifetime / self._scale)[going()].max(initial=0) / self._duration
-        for _ in range(_PATIENCE * int(np.clip(passes, self._passes, _BRIEF_PASSES))):
-            if not going().any():
-                break
-            play()
-        ends.cause[ends.time > LONGEST], ends.time = 0, np.minimum(ends.time, LONGEST)
-        return ends
+            scripted = self._rollout.script.next_time < math.inf
+            sums = self._count_pass()
+        if not scripted:
+            self._hasten(self._lifetime(sums))
+        found.cause[found.time > LONGEST], found.time = 0, np.minimum(found.time, LONGEST)
+        for name, values in vars(found).items():
+            getattr(ends, name)[wanted] = values[wanted]
 
-    def _scale_for(self, lifetime: NDArray[np.float64]) -> NDArray[np.float64]:
-        passes = np.where(lifetime < _BRIEF, _BRIEF_PASSES, self._passes)
-        return np.where(self._scalable, np.clip(lifetime / (passes * self._duration), 1, _LARGEST_SCALE), 1)
+    def _hasten(self, lifetime: NDArray[np.float64]) -> None:
+        """Play to the end in long passes. A world in which one brings news goes back, and goes on in shorter ones."""
+        found, rollout, duration = self._found, self._rollout, self._duration
+        passes = np.clip(_WORK / self._work(), _COARSE, _FINE) if rollout.fused else _FINE
+        protected = np.isfinite(self._delay)
+        coarse = np.where(protected & (lifetime < _BRIEF), lifetime / _BRIEF_PASSES, lifetime / passes)
+        patience = found.time + _PATIENCE * np.maximum(lifetime, passes * duration)
+        step, wary_until = coarse, np.zeros_like(coarse)  # [s] of the pack's time, for a pass
+        start = earlier = latest = self._save()
+        scales = TimeScales(rollout)
+        for _ in range(_PATIENCE * _BRIEF_PASSES):
+            if not (going := self._going() & (found.time < patience)).any():
+                break
+            step = np.minimum(np.where(found.time > wary_until, _SHORTER * step, step), coarse)
+            # A cold pack may trip in its first minutes, before it has warmed itself.
+            taken = np.where(protected, np.minimum(step, _GROWTH * found.time), step)
+            self._scale = np.where(going & self._scalable, np.clip(taken / duration, 1, _LARGEST_SCALE), 1)
+            scales.set(self._scale, found.time)
+            taken, was_short = self._scale * duration, found.short_by != 0
+            self._count_pass()
+            # A long pass stretches a winding's swings of heat, which matters once heat limits the motor.
+            coarse = np.where(self._shortfalls() & Limit.HEAT, np.minimum(coarse, lifetime / _HOT), coarse)
+            tripped = (found.cause != 0) & (found.cause != Cutoff.EMPTY)
+            brief = going & tripped & (found.time < _BRIEF)
+            fine = np.maximum(found.time / np.where(brief, _BRIEF_PASSES, _FINE), duration)
+            again = going & ((found.cause != 0) | ((found.short_by != 0) & ~was_short))
+            again &= (taken > 1.3 * fine) | (brief & (wary_until < _BRIEF) & (step > 1.3 * fine))
+            wary_until = np.where(again, np.maximum(found.time + 2 * taken, _BRIEF * brief), wary_until)
+            step = np.where(again, np.where(brief, fine, np.maximum(taken / _SHORTER, fine)), step)
+            if (back := again.any(axis=1)).any():
+                point = _chosen((again & brief).any(axis=1), start, earlier)
+                self._restore(_chosen(back, point, self._save()))
+                latest = _chosen(back, point, latest)
+            earlier, latest = latest, self._save()
+
+    def _going(self) -> NDArray[np.bool_]:
+        return np.asarray(self._wanted & (self._found.cause == 0) & (self._found.time < LONGEST))
+
+    def _count_pass(self) -> Sums:
+        found, going, sums = self._found, self._going(), self._pass(self._tape)
+        new = self._shortfalls(self._usual)
+        first = going & (new != 0) & (found.short_by == 0)
+        found.short[first], found.short_by[first] = found.time[first], new[first]
+        found.add(sums, self._scale, going)
+        return sums
+
+    def _save(self) -> _Point:
+        return [*(values.copy() for values in vars(self._found).values()), *self._rollout.save()]
+
+    def _restore(self, point: _Point) -> None:
+        ends = list(vars(self._found).values())
+        for values, saved in zip(ends, point, strict=False):
+            values[:] = saved
+        self._rollout.restore(point[len(ends) :])
 
     def _pass(self, tape: Tape) -> Sums:
         self._rollout.pack_sums.clear()
@@ -214,9 +235,10 @@ class _RunDown:
         self._step()
         return self._rollout.pack_sums.read()
 
-    def _shortfalls(self) -> NDArray[np.int32]:
-        """Return the `Limit` bits of the last pass that a run-down pack or a hot motor brings about."""
-        return np.asarray(self._rollout.joint_sums.read()["causes"] & (Limit.VOLTAGE | Limit.HEAT))
+    def _shortfalls(self, usual: NDArray[np.int32] | int = 0) -> NDArray[np.int32]:
+        """Return, by pack, the last pass's `Limit` bits that a run-down pack or a hot motor brings about."""
+        bits = self._rollout.joint_sums.read()["causes"] & (Limit.VOLTAGE | Limit.HEAT) & ~usual
+        return np.stack([np.bitwise_or.reduce(bits[:, fed], axis=1) for fed in self._fed], axis=1)
 
     def _lifetime(self, sums: Sums) -> NDArray[np.float64]:
         """Return roughly how long [s] the packs' charge would last, which only serves to choose the scale."""
@@ -224,33 +246,25 @@ class _RunDown:
         charge = np.nan_to_num(3600.0 * outputs.capacity * outputs.state_of_charge) + sums["charge"]
         return np.asarray(np.minimum(charge * self._duration / np.maximum(sums["most_charge"], 1e-30), LONGEST))
 
-    def _work(self, tape: Tape) -> float:
-        rollout = self._rollout
+    def _work(self) -> float:
+        rollout, tape = self._rollout, self._tape
         slots = max(rollout.worlds, _LEAST_WORLDS) * (len(rollout.joint_names) + len(rollout.battery_names))
         return float(tape.count * slots + _LAUNCH * (tape.calls + (5 if rollout.fused else tape.count)))
 
-    def _thinned(self, first: Sums, wanted: NDArray[np.bool_], gain: float) -> Tape:
-        """Return the tape with up to ``gain`` times fewer ticks, if each pack fares the same on it in one pass."""
-        longest = _LONGEST_TICK
-        for prefix, key in _PROTECTIONS.items():
-            limit, delay = _setting(self._rollout, key), _setting(self._rollout, f"{prefix}_delay")
-            longest = min(
-                longest, delay[wanted & (limit > 0) & (limit < math.inf)].min(initial=math.inf) / _TICKS_IN_A_DELAY
-            )
+    def _thin_out(self, first: Sums, gain: float) -> Sums:
+        """Keep up to ``gain`` times fewer ticks, if each pack fares the same on them. Return their first pass."""
+        longest = min(_LONGEST_TICK, self._delay[self._wanted].min() / _TICKS_IN_A_DELAY)
         stride = int(min(gain, 1.01 * longest * self._tape.count / self._duration))
         while stride > 1:
-            sums = self.first_pass(thin := self._tape.thinned(stride))
+            sums = self.first_pass(thin := self._tape.thinned(stride, self._rollout.config))
             same = np.abs(sums["energy"] - first["energy"]) <= _SAME_ENERGY * np.abs(first["energy"])
-            if (same & (sums["first_cause"] == 0))[wanted].all():
-                return thin
+            if (same & (sums["first_cause"] == 0))[self._wanted].all():
+                self._tape = thin
+                return sums
             stride //= 2
-        return self._tape
+        return self.first_pass(self._tape)
 
-    def _set_scale(self, scale: NDArray[np.float64]) -> None:
-        if (scale != self._scale).any():
-            paths = (battery.pack.block.path for battery in self._rollout.config.batteries)
-            tables = {
-                f"{path}.time_scale": values[:, None].tolist() for path, values in zip(paths, scale.T, strict=True)
-            }
-            self._rollout.apply(tables)
-            self._scale = scale
+
+def _chosen(worlds: NDArray[np.bool_], these: _Point, others: _Point) -> _Point:
+    """Return the first point's values in these worlds, and the second's in the rest."""
+    return [np.where(worlds[:, None], *pair) for pair in zip(these, others, strict=True)]

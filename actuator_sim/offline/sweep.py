@@ -41,7 +41,7 @@ def sweep(playback: Playback, axes: Sequence[Axis], staged: bool = False, run_do
         keep = run_time.is_needed(config) or any(key.endswith(".time_scale") for key in varied)
         tape = playback.play(rollout, Silent(), title, keep and run_down)
         summary, warnings = Summary(rollout), variants.warnings(axes, batch, config)
-        ends = run_time.run_times(rollout, tape, playback.repeat, build, playback.notes)
+        ends = run_time.run_times(rollout, tape, playback.repeat, build)
         for world, variant in enumerate(batch):
             values = {axis.name: value for axis, value in zip(axes, variant, strict=True)}
             doubts = [*warnings[world], *summary.warnings(world)]

@@ -70,6 +70,16 @@ class Rollout(TalliedPipeline):
                     done += count
                     self.time = float(times[done - 1])
 
+    def save(self) -> list[NDArray[Any]]:
+        """Return the parts' states, each with a row for each world. Rings of past inputs are left out."""
+        self.flush()
+        return [array.numpy().reshape(self.worlds, -1).copy() for array in self._states]
+
+    def restore(self, states: Sequence[NDArray[Any]]) -> None:
+        """Put back what `save` gave. That is the whole state only if the rollout is ``fused``."""
+        for array, values in zip(self._states, states, strict=True):
+            array.assign(values.reshape(array.numpy().shape))
+
     def one_world(self) -> Any:
         """Return a stand-in for a `Pipeline` of one world, for a `Loop` to drive. Its outputs stay at zero."""
         return _OneWorld(self, self._block(Outputs).views)
@@ -107,6 +117,13 @@ class Rollout(TalliedPipeline):
         loops = [task for task in tasks if isinstance(task, Loop)]
         self.fused = len(loops) == len(tasks) and not any(batch.custom for batch in self._batches)
         """Whether ticks run with no Python between them."""
+        members = dict.fromkeys(step.member for loop in loops for step in loop.steps if self.fused)
+        self._states = [
+            getattr(member.current, name)
+            for member in members
+            if member.part is not None and not any(field.rows for field in member.fields.values())
+            for name in member.fields
+        ]
         if not self.fused:
             super()._compile()
             self._launch = self._each_tick(self._launch)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import tempfile
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from functools import partial
@@ -14,11 +15,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from actuator_sim.actuators.input_processors.delay import InputProcessorDelay
 from actuator_sim.config.schema import Config
 from actuator_sim.pipeline.buffers import Inputs
 
 _IN_MEMORY = 1 << 24  # bytes; a longer tape goes to a temporary file
 _PIECE = 1 << 21  # bytes that are read at once
+_COMMANDS = "target_position", "target_velocity", "feedforward"
+_DUE = 1e-6  # s, as in a delay line
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 Call = Callable[[Any], object]
@@ -35,6 +39,23 @@ def tick_inputs(inputs: Inputs, custom: Mapping[str, NDArray[Any]]) -> dict[str,
 def tick_type(views: Mapping[str, NDArray[Any]]) -> np.dtype[Any]:
     """Return the record that holds these views' bytes, one after another."""
     return np.dtype([(name, view.dtype, view.shape) for name, view in views.items()])
+
+
+def _delays(config: Config) -> dict[tuple[int, float], list[int]]:
+    """Return the numbers of the joints that have each fixed delay, which is in steps or in seconds."""
+    found = defaultdict(list)
+    for group in config.groups:
+        for part in (part for part in group.input_processors if part.block.kind is InputProcessorDelay):
+            for joint, steps, time in zip(group.joints, part.column("delay_steps"), part.column("time"), strict=True):
+                found[steps or 0, time or 0.0].append(config.settings.joints.index(joint))
+    return found
+
+
+def _delayed(ticks: NDArray[Any], steps: int, time: float) -> NDArray[np.intp]:
+    """Return, for each tick, the one whose commands a delay then gives."""
+    times = np.cumsum(ticks["dt"], dtype=float)
+    due = np.minimum(np.searchsorted(times, times - time + _DUE) - 1, np.arange(len(ticks)))
+    return np.asarray(np.maximum(due - steps, 0))
 
 
 class Tape:
@@ -71,20 +92,26 @@ class Tape:
             if call:
                 yield call
 
-    def thinned(self, stride: int) -> Tape:
+    def thinned(self, stride: int, config: Config) -> Tape:
         """Return a tape on which one tick in ``stride`` stands for all of them, and takes their time.
 
-        Which one it is varies, so that it does not fall in step with a controller's own period.
+        Which one it is varies, so that it does not fall in step with a controller's own period. Commands are moved
+        so that, after the set-up's delays, each tick has those that it had before.
         """
-        thin = Tape(self._record)
+        thin, delays = Tape(self._record), _delays(config)
         for piece in self:
             if callable(piece):
                 thin.add_call(piece)
                 continue
             starts = np.arange(0, len(piece), stride)
             shares = (thin.count + np.arange(len(starts))) * _GOLDEN % 1
-            kept = piece[starts + (shares * np.diff(starts, append=len(piece))).astype(int)]
+            chosen = starts + (shares * np.diff(starts, append=len(piece))).astype(int)
+            kept = piece[chosen]
             kept["dt"] = np.add.reduceat(piece["dt"], starts)
+            for delay, joints in delays.items():
+                places, sources = _delayed(kept, *delay), _delayed(piece, *delay)[chosen]
+                for name in _COMMANDS:
+                    kept[name][places[:, None], joints] = piece[name][sources[:, None], joints]
             thin.add(kept.tobytes(), len(kept))
         return thin
 

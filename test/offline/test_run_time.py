@@ -6,6 +6,7 @@ from recordings import COLD, ROBOT, figures, holding, joints, merged, number, ru
 from setups import BATTERY_ONLY, vary
 
 from actuator_sim.offline import run_time
+from actuator_sim.pipeline.tape import Tape
 
 IDEAL_CELLS = {**COLD, "main.resistance": 0}
 
@@ -39,9 +40,33 @@ def test_a_shortened_run_ends_when_the_whole_one_does(files, monkeypatch, preset
     for short, real in zip(shortened, whole, strict=True):
         assert real["run_time"] == real["first_cutoff_time"] > 600
         assert (short["cutoffs"], short["run_time_cause"]) == (0, real["first_cutoff_cause"])
-        assert short["run_time"] == pytest.approx(real["run_time"], rel=0.03)
-        assert short["run_energy_wh"] == pytest.approx(real["run_energy_wh"], rel=0.03)
+        assert short["run_time"] == pytest.approx(real["run_time"], rel=0.02)
+        assert short["run_energy_wh"] == pytest.approx(real["run_energy_wh"], rel=0.02)
     assert shortened[0]["run_time"] < shortened[1]["run_time"]
+
+
+def test_pulses_do_not_overheat_a_winding_in_a_shortened_run(files, monkeypatch):
+    bag = merged(holding(1.99, (0.3, 0.3)), holding(6, (0.02, 0.02), begin=2))
+    inputs = files(bag, {"main.capacity_ah": 3, "main.cutoff_voltage": 3.1, "main.load_power": 20})
+    monkeypatch.setattr(run_time, "_WORK", 1)
+    short = pack(*inputs)
+    real = packs(*inputs, "--vary", "series_cells=6,7", "--repeat", int(1.1 * short["run_time"] / 8))[0]
+    assert short["run_time"] == pytest.approx(real["first_cutoff_time"], rel=0.015)
+
+
+@pytest.mark.parametrize("delay", [{"time": 0.003}, {"time": 0.05}, {"time": None, "delay_steps": 2}])
+def test_a_delay_does_not_keep_ticks_from_being_thinned(files, monkeypatch, delay):
+    times = np.arange(2001) / 1000
+    states = [(time, "/joint_states", joints(time, [5 * time] * 2, [5] * 2)) for time in times]
+    commands = [(time, "/joint_commands", joints(time, [5 * time + 0.4] * 2)) for time in times]
+    delay = {f"g.input_processors.delay.{key}": value for key, value in delay.items()}
+    inputs = files(merged(commands, states), {**IDEAL_CELLS, **delay, "rate": 1000})
+    strides, thinned = [], Tape.thinned
+    monkeypatch.setattr(Tape, "thinned", lambda *given: strides.append(given[1]) or thinned(*given))
+    monkeypatch.setattr(run_time, "_WORK", 1)
+    found = pack(*inputs)
+    assert strides[-1] >= 5
+    assert found["run_time"] == pytest.approx(6 * 3.5 * 10 / found["energy_wh"] * 2, rel=0.007)
 
 
 def test_a_pack_that_ends_within_minutes_is_run_in_real_time(files):
