@@ -66,8 +66,6 @@ def check_order(
     config: Config, stream: Stream, target: str, names: Sequence[str], motions: Mapping[Stream, NDArray[np.float64]]
 ) -> None:
     """Raise an error if the robot follows an array far better in another order than that of ``names``."""
-    from scipy.optimize import linear_sum_assignment  # which takes as long to import as a short replay to run
-
     arrays = {}
     for count, data in stream.samples.items():
         try:
@@ -89,21 +87,31 @@ def check_order(
                 miss -= math.tau * np.rint(miss / math.tau)
             if len(miss := miss[np.isfinite(miss).all(axis=1)]):
                 errors[:, place] = np.abs(miss).mean(axis=0)
-    known = np.flatnonzero(np.isfinite(np.diag(errors)))
-    errors = errors[np.ix_(known, known)]
-    order = linear_sum_assignment(errors - 0.1 * _LEAST_ERROR * np.eye(len(known)))[1]  # a tie moves nothing
-    moved = np.flatnonzero(order != np.arange(len(order)))
-    if not len(moved):
-        return
-    taken, best = errors[moved, moved].mean(), errors[moved, order[moved]].mean()
-    if taken > max(_LEAST_ERROR, _FAR_BETTER * best):
-        better = np.array(names, object)
-        better[known] = better[known[order]]
+    if found := better_order(errors, names):
+        better, taken, best = found
         raise UserError(
             f"{stream.topic} does not seem to be in the order {listing(names, 32)}: the joints' {target} misses it by "
             f"{taken:.2g} on average, and by {best:.2g} in another order. Say which order is right, as in "
             f"--commands {stream.topic}:{target}:{','.join(better)}"
         )
+
+
+def better_order(errors: NDArray[np.float64], names: Sequence[str]) -> tuple[list[str], float, float] | None:
+    """Return each value's joint in a far better order, if there is one, and the mean errors as it is and then.
+
+    ``errors`` has a row for each value and a column for each joint.
+    """
+    from scipy.optimize import linear_sum_assignment  # which takes as long to import as a short replay to run
+
+    known = np.flatnonzero(np.isfinite(np.diag(errors)))
+    errors = np.nan_to_num(errors[np.ix_(known, known)], nan=wire.LARGEST)
+    order = linear_sum_assignment(errors - 0.1 * _LEAST_ERROR * np.eye(len(known)))[1]  # a tie moves nothing
+    if not len(moved := np.flatnonzero(order != np.arange(len(order)))):
+        return None
+    taken, best = errors[moved, moved].mean(), errors[moved, order[moved]].mean()
+    better = np.array(names, object)
+    better[known] = better[known[order]]
+    return (list(better), taken, best) if taken > max(_LEAST_ERROR, _FAR_BETTER * best) else None
 
 
 def array_handler(loop: Loop, target: str, names: Sequence[str]) -> Handler:

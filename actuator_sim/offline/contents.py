@@ -20,7 +20,8 @@ WINDOW = 2048
 _WINDOWS = 16  # of each publisher, spread over the recording
 _SAMPLED_BYTES = 1 << 24  # likewise
 _BETWEEN_REPORTS = 2_000  # messages
-_AWAY = 0.1  # rad or m, which no joint moves by between two states with no velocity or effort to show for it
+AWAY = 0.1
+"""[rad or m], which no joint moves by between two messages with nothing else to show for it."""
 _REPEATED, _ZEROS, _STILL, _LEAPS = 1, 2, 4, 8  # marks of a message
 _LAYOUTS = 256  # that are remembered
 
@@ -95,7 +96,7 @@ class Stream:
 
 def _is_away(state: bytes, pose: NDArray[np.float64]) -> bool:
     positions = wire.JointStateLayout(state).arrays[0]
-    return len(positions) == len(pose) and bool((np.abs(positions - pose) > _AWAY).any())
+    return len(positions) == len(pose) and bool((np.abs(positions - pose) > AWAY).any())
 
 
 def arrivals(
@@ -125,9 +126,14 @@ class Contents:
     """``recorded`` holds each message's time of recording [ns], which never falls. Messages are in ``streams``."""
 
     def __init__(
-        self, bag: Bag, joints: Sequence[str], states: Collection[str], arrays: Collection[str], clocks: Collection[str]
+        self,
+        bag: Bag,
+        joints: Sequence[str],
+        states: Collection[str],
+        sampled: Collection[str],
+        clocks: Collection[str],
     ) -> None:
-        self._joints, self._states, self._arrays = joints, states, arrays
+        self._joints, self._states, self._sampled = joints, states, sampled
         headed = (topics.JOINT_STATE, CONTROLLER_STATE)
         self._stamped = {name for name, topic in bag.topics.items() if topic.type in headed or name in clocks}
         self._streams: dict[object, Stream] = {}
@@ -150,7 +156,7 @@ class Contents:
                 else:
                     stamp = wire.read_clock(data) if topic in self._stamped else 0  # a header begins like a Clock
                     (stream := self._stream(topic)).add(number, stamp, data)
-                    if topic in self._arrays:
+                    if topic in self._sampled:
                         stream.sample(data)
             except wire.BadMessage:  # the loop counts it, with its cause
                 pass
@@ -159,7 +165,8 @@ class Contents:
         recorded = np.frombuffer(times, np.int64)
         # In simulated time a recorder dates everything 0 until it hears of the clock.
         first = recorded[(recorded > 0).argmax()] if len(recorded) else 0
-        self.recorded = np.maximum.accumulate(np.maximum(recorded, first if first > 10**9 else 0))
+        np.maximum(recorded, first if first > 10**9 else 0, out=recorded)
+        self.recorded = np.maximum.accumulate(recorded, out=recorded)
 
     def motion(self, stream: Stream) -> NDArray[np.float64]:
         """Return a stream's sampled states, shape (position, velocity, effort; samples; joints). NaN is absent."""
@@ -172,7 +179,7 @@ class Contents:
                 columns = np.array([places[names[item]] for item in items], int)
                 filled = [(table[at], values) for at, values in enumerate(layout.arrays) if len(values) == len(names)]
             for quantity, values in filled:
-                quantity[row, columns] = values[items]
+                quantity[row][columns] = values[items]
         return np.where(np.abs(table) < wire.LARGEST, table, math.nan)
 
     def _stream(self, topic: str, joints: frozenset[str] = frozenset(), fields: int = 0) -> Stream:

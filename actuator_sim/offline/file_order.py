@@ -33,15 +33,16 @@ def is_better(reader: Any) -> bool:
         if not indexes:
             return False
         written = _as_written(np.concatenate(list(indexes.values())))
-        in_order, last = in_order and (np.diff(written, prepend=last) >= 0).all(), chunk.message_end_time
+        in_order, last = in_order and bool((np.diff(written, prepend=last) >= 0).all()), chunk.message_end_time
         times += [_as_written(indexes[busiest])] if busiest in indexes else []
-    return bool(in_order) or _was_set_back(np.concatenate(times))
+    return in_order or _was_set_back(np.concatenate(times))
 
 
 def messages(reader: Any, connections: Sequence[Any]) -> Iterator[tuple[Any, int, bytes]]:
     """Return what rosbags' ``reader.messages`` does, but in the order of writing."""
     if reader.path.suffix == ".mcap":
-        return iter(reader.storage.messages_scan(connections))
+        scan: Iterator[tuple[Any, int, bytes]] = reader.storage.messages_scan(connections)
+        return scan
     by_id = {connection.id: connection for connection in connections}
     rows = reader.storage.dbconn.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id")
     return ((by_id[topic], time, data) for topic, time, data in rows if topic in by_id)
@@ -55,7 +56,7 @@ def _index(file: Any, offset: int) -> Times:
 
 
 def _as_written(index: Times) -> Times:
-    return index[np.argsort(index[:, 1]), 0]
+    return np.asarray(index[np.argsort(index[:, 1]), 0])
 
 
 def _was_set_back(times: Times) -> bool:

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError
-from actuator_sim.loop import wire
 from actuator_sim.loop.commands import GAINS
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.velocity_check import contradicted
-from actuator_sim.offline import command_topics, topics
+from actuator_sim.offline import command_checks, command_topics, position_units, topics
 from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
 from actuator_sim.offline.command_topics import Handler
 from actuator_sim.offline.contents import WINDOW, Contents, Stream, arrivals
@@ -24,8 +23,7 @@ from actuator_sim.offline.output import PATIENCE, listing, progress
 from actuator_sim.offline.schedule import Schedule
 
 _LEAST_HOLE = 0.25  # s without states; a longer `state_timeout` takes its place
-_LEAST_COUNTS = 100  # of an encoder in a rad. Fewer may rather be a wheel's rad in a m
-_LEAST_TRAVEL = 0.05  # rad or m, from which units can be told
+_OFF = 0.2  # share by which positions and velocities may disagree without a note
 _MEASURED = {"effort_source": "measured", "effort_output": "total", "effort_array_topic": "", "effort_joint_topic": ""}
 
 
@@ -39,31 +37,6 @@ def _wrapping(motions: Iterable[NDArray[np.float64]], joints: int) -> NDArray[np
         extent = np.fmax.reduce(positions) - np.fmin.reduce(positions)
         found |= (extent < math.tau + 0.01) & (np.abs(np.diff(positions, axis=0)) > 1.5 * math.pi).any(axis=0)
     return found
-
-
-def _position_units(
-    times: NDArray[np.float64], positions: NDArray[np.float64], velocities: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Return how many of its position's units each joint has in a rad: 1, unless that is surely degrees or counts."""
-    claimed = np.cumsum((velocities[1:] + velocities[:-1]) / 2 * np.diff(times)[:, None], axis=0)
-    moved = positions[1:] - positions[:1]
-    with np.errstate(all="ignore"):
-        ratio = (moved * claimed).sum(axis=0) / (claimed**2).sum(axis=0)
-        fits = ((moved - ratio * claimed) ** 2).sum(axis=0) < 0.01 * (moved**2).sum(axis=0)
-    fits &= np.abs(claimed).max(axis=0, initial=0) > _LEAST_TRAVEL
-    return np.where(fits & ((np.abs(ratio / math.degrees(1) - 1) < 0.02) | (ratio > _LEAST_COUNTS)), ratio, 1.0)
-
-
-def _in_si(units: dict[str, float], state: bytes) -> bytes:
-    try:
-        layout = wire.JointStateLayout(state)
-    except wire.BadMessage:  # the loop counts it
-        return state
-    names, positions = layout.names or list(units), layout.arrays[0]
-    if len(positions) != len(names):
-        return state
-    mended = positions / [units.get(name, 1.0) for name in names]
-    return state.replace(positions.tobytes(), mended.astype(positions.dtype).tobytes(), 1) if any(positions) else state
 
 
 class Recording:
@@ -105,8 +78,8 @@ class Recording:
             raise UserError(f"the set-up has no joints, and {bag.name} no load_current: {topics.inventory(bag)}")
         self._clocks = topics.ending(bag, "rosgraph_msgs/msg/Clock", "clock")[:1] if use_sim_time is not False else []
 
-        arrays = [name for name, target in self.commands.items() if target in topics.TARGETS]
-        contents = Contents(bag, joints, self.states, arrays, self._clocks)
+        sampled = [name for name in self.commands if bag.topics[name].type != CONTROLLER_STATE]
+        contents = Contents(bag, joints, self.states, sampled, self._clocks)
         total = bag.count([*self.states, *self.commands, *self.others, *self._clocks])
         with progress("Reading", total, "messages", PATIENCE) as step:
             contents.read(self.messages(), step)
@@ -128,6 +101,16 @@ class Recording:
         self.orders: dict[str, list[str]] = {}
         """For each topic without names, the joint of each value."""
         self._order_arrays(contents.streams, topics.given_orders(bag, commands), motions)
+        self._intruding: dict[str, bytes] = {}
+        for stream in (stream for stream in contents.streams if stream.topic in sampled):
+            is_array = bool(self.commands[stream.topic])
+            if body := command_checks.intruding_body(stream, contents.recorded, is_array):
+                self._intruding[stream.topic] = body
+                self.notes.append(f"a second publisher on {stream.topic} is ignored: it repeats one command")
+            if not is_array:
+                self.notes += command_checks.doubts(
+                    stream, joints, motions, not self.orders.keys().isdisjoint(self.states)
+                )
 
     def messages(self) -> Iterator[tuple[str, int, bytes]]:
         """Yield the topic, the time of recording [ns] and the bytes of every message that is used."""
@@ -135,8 +118,8 @@ class Recording:
 
     def mending(self) -> Callable[[bytes], bytes] | None:
         """Return the function that puts a state's positions in rad or m, unless they are in those already."""
-        joints = self._config.settings.joints
-        return partial(_in_si, dict(zip(joints, self._units, strict=True))) if (self._units != 1).any() else None
+        units = dict(zip(self._config.settings.joints, self._units.tolist(), strict=True))
+        return partial(position_units.in_si, units) if (self._units != 1).any() else None
 
     def prepare(self, loop: Loop) -> None:
         """Tell a loop beforehand what it would find out only as it runs."""
@@ -156,6 +139,7 @@ class Recording:
                 handlers[topic] = command_topics.setpoint_handler(loop, self._config)
             else:
                 handlers[topic] = loop.on_command
+        handlers |= {topic: command_checks.without(body, handlers[topic]) for topic, body in self._intruding.items()}
         for topic, (method, options) in self.others.items():
             unread = method is Loop.on_custom_input and options["name"] not in loop.pipeline.custom_inputs
             handlers[topic] = _ignore if unread else partial(method, loop, **options)
@@ -239,17 +223,24 @@ class Recording:
 
     def _check_velocities(self, motions: dict[Stream, NDArray[np.float64]]) -> NDArray[np.bool_]:
         joints = np.array(self._config.settings.joints, object)
-        found = np.zeros(len(joints), bool)
+        found, ratios = np.zeros(len(joints), bool), np.ones(len(joints))
         for one in self.schedule.publishers:
             counts, sampled = np.array(list(one.stream.samples)), one.stream.numbers[list(one.stream.samples)]
             kept = np.isin(sampled, one.numbers)
             times = (one.time.times[np.searchsorted(one.numbers, sampled[kept])] - one.time.times[0]) / 1e9
             positions, velocities, _ = motions[one.stream][:, kept]
             for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(counts[kept] // WINDOW)) + 1):
-                wrong = contradicted(times[rows], positions[rows], velocities[rows])
-                units = _position_units(times[rows], positions[rows], velocities[rows])
-                found, self._units = found | wrong, np.where(units == 1, self._units, units)
-        if (foreign := self._units != 1).any():
+                window = times[rows], positions[rows], velocities[rows]
+                ratio = position_units.ratios(*window)
+                found, ratios = found | contradicted(*window), np.where(ratio == 1, ratios, ratio)
+        foreign = position_units.are_foreign(ratios)
+        if (off := ~found & ~foreign & (np.abs(ratios - 1) > _OFF)).any():
+            self.notes.append(
+                f"the positions of {listing(joints[off])} move {ratios[off][0]:.2g} times as far as their velocities "
+                "say. The velocities are used: check their unit, and the stamps"
+            )
+        if foreign.any():
+            self._units[foreign] = ratios[foreign]
             fault = (
                 f"the positions of {listing(joints[foreign])} move {self._units[foreign].max():.4g} times as far as "
                 "their velocities say, so they are in degrees or encoder counts"

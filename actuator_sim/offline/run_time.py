@@ -175,7 +175,8 @@ class _RunDown:
     def _hasten(self, lifetime: NDArray[np.float64]) -> None:
         """Play to the end in long passes. A world in which one brings news goes back, and goes on in shorter ones."""
         found, rollout, duration = self._found, self._rollout, self._duration
-        passes = np.clip(_WORK / self._work(), _COARSE, _FINE) if rollout.fused else _FINE
+        reversible = rollout.fused or bool(self._scalable.all())  # a user's own battery may keep its charge anywhere
+        passes = np.clip(_WORK / self._work(), _COARSE, _FINE) if reversible else _FINE
         protected = np.isfinite(self._delay)
         coarse = np.where(protected & (lifetime < _BRIEF), lifetime / _BRIEF_PASSES, lifetime / passes)
         patience = found.time + _PATIENCE * np.maximum(lifetime, passes * duration)
@@ -197,7 +198,7 @@ class _RunDown:
             tripped = (found.cause != 0) & (found.cause != Cutoff.EMPTY)
             brief = going & tripped & (found.time < _BRIEF)
             fine = np.maximum(found.time / np.where(brief, _BRIEF_PASSES, _FINE), duration)
-            again = going & ((found.cause != 0) | ((found.short_by != 0) & ~was_short))
+            again = reversible & going & ((found.cause != 0) | ((found.short_by != 0) & ~was_short))
             again &= (taken > 1.3 * fine) | (brief & (wary_until < _BRIEF) & (step > 1.3 * fine))
             wary_until = np.where(again, np.maximum(found.time + 2 * taken, _BRIEF * brief), wary_until)
             step = np.where(again, np.where(brief, fine, np.maximum(taken / _SHORTER, fine)), step)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,8 @@ LEFT_OUT, CLOCK_SET, RESTART = 1, 2, 3
 _OUT_OF_ORDER = SECOND // 50  # by less than this, or three periods, the order of recording is the better guide
 _ANOTHER_CLOCK = 86_400 * SECOND  # a step of the time of recording, where nothing else tells the time
 _BURST = 2 * SECOND  # for which a recorder may hold messages up as a matter of course
-_SHUFFLED = 10  # steps back of the stamps, each within twice as many states of the last
+_SHUFFLED = 10  # settings of a clock, each within twice as many states of the last
+_PIECE = 1 << 17  # messages that are worked on at once, to save memory
 _INTRUSIONS = 3  # of a lone state at rest, which show a second publisher
 
 
@@ -77,20 +78,28 @@ class Schedule:
             self.dates = self.now - SECOND + start
             return
         for one in self.publishers:
-            back = np.flatnonzero(np.diff(one.stream.stamps[np.isin(one.stream.numbers, one.numbers)]) < -least_hole)
+            back = np.flatnonzero(one.time.clock_set | one.time.restarted)
             if (np.diff(back) < 2 * _SHUFFLED).sum() > _SHUFFLED:
                 raise UserError(
                     f"the stamps of {one.stream.topic} go back and forth {len(back)} times, so its time is unknown: "
                     "it has two publishers with different clocks, or was sorted after the recorder's clock was set back"
                 )
+        others = [stream for stream in streams if not stream.joints and len(stream.numbers)]
+        commanding = [stream for stream in others if stream.topic in commands]
+        self._close_holes(self._put_in_order(recorded, others, commanding, time_of), commanding, start)
+        self._note_clocks()
+
+    def _put_in_order(
+        self, recorded: Times, others: Sequence[Stream], commands: Sequence[Stream], time_of: Callable[..., OwnTime]
+    ) -> Times:
+        """Set ``order``, and return each message's time, by its number."""
         main = max(self.publishers, key=lambda one: len(one.numbers))
         tolerance = max(_OUT_OF_ORDER, 3 * main.time.period)
         latest, times = _by_recording(main, recorded)
-        others = [stream for stream in streams if not stream.joints and len(stream.numbers)]
         by_stamps = np.zeros(len(recorded), bool)
         for stream in others:
             guess = times[stream.numbers]
-            if stream.topic in commands and np.mean(np.diff(stream.stamps, prepend=0) > 0) > 0.5:
+            if stream in commands and np.mean(np.diff(stream.stamps, prepend=0) > 0) > 0.5:
                 own = time_of(stream).times
                 among = (stream.numbers > main.numbers[0]) & (stream.numbers < main.numbers[-1])
                 if among.any() and _in_bursts((latest[stream.numbers] - own)[among], tolerance):
@@ -108,8 +117,7 @@ class Schedule:
         for stream in (*others, *(one.stream for one in self.publishers if one is not main)):
             places[stream.numbers] = np.maximum.accumulate(places[stream.numbers])
         self.order = np.argsort(places, kind="stable")
-        self._close_holes(times, [stream for stream in others if stream.topic in commands], start)
-        self._note_clocks()
+        return times
 
     def _without_rivals(self, streams: Sequence[Stream], recorded: Times) -> list[tuple[Stream, Flags]]:
         """Return which states of each stream count. Where two tell of a joint at once, the fuller or faster does."""
@@ -147,26 +155,34 @@ class Schedule:
             marks[one.numbers[one.time.clock_set | one.time.after_hole]] = CLOCK_SET
             marks[one.numbers[one.time.restarted]] = RESTART
         is_state, self.marks = is_state[order], marks[order]
-        first = times[order][is_state.argmax()]
-        reached = np.maximum.accumulate(np.where(is_state, times[order], first))
-        steps = np.diff(reached, prepend=first)
-        holes = after_hole[order] & (steps > self._least_hole)
-        self.marks[holes] = RESTART
-        cut = np.cumsum(np.where(holes, steps - 1, 0))  # 1 ns stays, so that no two states have one stamp
-        coming = np.minimum.accumulate(np.where(is_state, reached - cut, reached[-1] - cut[-1])[::-1])[::-1]
-        self.now = np.maximum.accumulate(np.clip(times[order] - cut, reached - cut, coming))
-        self.stamps = np.where(is_state, np.maximum(times[order] - cut, 1), 0)
-        self.dates = self.now + cut - first + start
-        sent = np.concatenate([[first], *(times[stream.numbers] for stream in commands)])
-        ends = [int(time) for time in (first - sent.min(), sent.max() - reached[-1]) if time > self.state_timeout // 2]
-        self.not_counted = int(steps[holes].sum()) + sum(ends)
+        first = times[order[is_state.argmax()]]
+        earliest = min((first, *(times[stream.numbers].min() for stream in commands)))
+        last = max((first, *(times[stream.numbers].max() for stream in commands)))
+        # From here on arrays are changed in place, since each takes 60 MB for an hour's recording.
+        times[:] = times[order]
+        reached = np.maximum.accumulate(np.where(is_state, times, first))
+        ends = [int(time) for time in (first - earliest, last - reached[-1]) if time > self.state_timeout // 2]
+        cut = np.diff(reached, prepend=first)
+        holes = after_hole[order] & (cut > self._least_hole)
+        self.marks[holes], self.not_counted = RESTART, int(cut[holes].sum()) + sum(ends)
+        cut[~holes] = 0
+        cut[holes] -= 1  # 1 ns stays, so that no two states have one stamp
+        np.cumsum(cut, out=cut)
+        times -= cut
+        reached -= cut
+        coming = np.where(is_state, reached, reached[-1])
+        np.minimum.accumulate(coming[::-1], out=coming[::-1])
+        self.now = np.maximum.accumulate(np.clip(times, reached, coming, out=reached), out=reached)
+        self.stamps = np.multiply(np.maximum(times, 1, out=times), is_state, out=times)
+        self.dates = np.add(self.now, cut, out=cut)
+        self.dates += start - first
         if self.not_counted:
             where = [counted(int(holes.sum()), "hole")] * bool(holes.any()) + ["its ends"] * bool(ends)
             self.notes.append(
                 f"{span(self.not_counted / SECOND)} of the recording has no states and is not counted: "
                 + " and ".join(where)
             )
-        now = np.empty_like(self.now)
+        now = coming
         now[order] = self.now
         for stream in commands:
             self.silences[stream.topic] = int(np.diff(now[stream.numbers], append=self.now[-1]).max())
@@ -202,15 +218,19 @@ def _lag_note(topic: str, lag: float) -> str:
 def _by_recording(main: Publisher, recorded: Times) -> tuple[Times, Times]:
     """Return, for every message, the time of the latest state before it, and its own time as far as recording tells."""
     times, dates, pace = np.maximum.accumulate(main.time.times), recorded[main.numbers], main.time.pace
-    before = np.searchsorted(main.numbers, np.arange(len(recorded)), "right") - 1
-    latest = np.where(before < 0, times[0] - 1, times[before])
     # A state that the next follows too soon was held up, so that only the order of recording means anything there.
     timely = np.append(2 * pace * np.diff(dates) >= np.maximum(np.diff(times), 1), True)
-    outside = recorded - np.clip(recorded, dates[0], dates[-1])
-    passed = np.interp(recorded - dates[0], dates[timely] - dates[0], times[timely] - times[0]) + pace * outside
-    guess = times[0] + np.clip(passed, -(2.0**61), 2.0**61).astype(np.int64)
-    usable = np.where(before < 0, outside < 0, timely[before])
-    return latest, np.where(usable, guess, latest)
+    known = (dates[timely] - dates[0]).astype(float), (times[timely] - times[0]).astype(float)
+    latest, guessed = np.empty_like(recorded), np.empty_like(recorded)
+    for begin in range(0, len(recorded), _PIECE):
+        some = recorded[piece := slice(begin, begin + _PIECE)]
+        before = np.searchsorted(main.numbers, begin + np.arange(len(some)), "right") - 1
+        latest[piece] = np.where(before < 0, times[0] - 1, times[before])
+        outside = some - np.clip(some, dates[0], dates[-1])
+        passed = np.interp(some - dates[0], *known) + pace * outside
+        guess = times[0] + np.clip(passed, -(2.0**61), 2.0**61).astype(np.int64)
+        guessed[piece] = np.where(np.where(before < 0, outside < 0, timely[before]), guess, latest[piece])
+    return latest, guessed
 
 
 def _as_sent(own: Times, guess: Times, last: int, tolerance: int) -> Times:

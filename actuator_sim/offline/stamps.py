@@ -20,7 +20,9 @@ _LEAP = SECOND // 10  # a smaller step of the stamps is never taken for a set cl
 _STANDSTILL = SECOND // 4  # for which stamps may repeat before their clock counts as standing
 _LOST = 5  # usual steps, up to which a longer one is only a few lost messages
 _BETWEEN_BURSTS = 2 * SECOND  # at most, for a publisher that sends its messages in bursts
+_AT_ONCE = SECOND // 5000  # between the messages of a burst that was stamped as it arrived
 _NEIGHBOURS = 5  # steps on either side that show what is usual
+_PIECE = 1 << 16  # steps that are sorted at once, to save memory
 _QUEUE = 100  # messages on either side, among which a stalled recorder's delay may show
 _YOUNG = 10**8 * SECOND  # a clock that reads less has counted from a start, as a simulation's does
 
@@ -56,19 +58,24 @@ def own_time(stamps: Times, recorded: Times, repeated: Flags, least_hole: int, s
     standing[1:] |= standing[:-1] & (steps[1:] != 0)  # the step with which such a clock catches up
     if standing.any():
         steps = np.where(standing, _without_bursts(waits, least_hole), steps)
+    elif len(steps) and 0 < np.median(steps) < min(_AT_ONCE, steps.clip(0, _BETWEEN_BURSTS).mean() / 20):
+        steps = np.where(steps < 0, steps, _without_bursts(steps.clip(0), least_hole))  # stamped on receipt
     usual = _usual(steps)
     limit = np.maximum(least_hole, _LOST * usual)
-    brief = steps[(steps > 0) & (steps <= _BETWEEN_BURSTS)]
-    if len(pauses := brief[brief > least_hole]) >= _LOST and pauses.sum() > 0.8 * brief.sum():  # that is its rate
+    brief = (steps > 0) & (steps <= _BETWEEN_BURSTS)
+    pauses = steps[brief & (steps > least_hole)]
+    if len(pauses) >= _LOST and pauses.sum() > 0.8 * steps.sum(where=brief):  # that is its rate
         limit = np.maximum(limit, 2 * int(np.median(pauses)))
 
     clock_set = steps < -_LEAP
     leaps = np.flatnonzero(~standing & (steps > np.maximum(_LEAP, 3 * usual)))
-    surplus = np.concatenate(([0], np.cumsum(waits - np.clip(steps, 0, 3 * usual))))
-    waited = surplus[np.minimum(leaps + _QUEUE, len(steps))] - surplus[np.maximum(leaps - _QUEUE, 0)]
-    clock_set[leaps] = np.maximum(waited, waits[leaps]) < (steps[leaps] - 3 * usual[leaps]) // 2
+    if len(leaps):
+        surplus = np.concatenate(([0], np.cumsum(waits - np.clip(steps, 0, 3 * usual))))
+        waited = surplus[np.minimum(leaps + _QUEUE, len(steps))] - surplus[np.maximum(leaps - _QUEUE, 0)]
+        clock_set[leaps] = np.maximum(waited, waits[leaps]) < (steps[leaps] - 3 * usual[leaps]) // 2
     restarted = (steps < -_LEAP) & (simulated | (np.abs(stamps[1:] - stamps[0]) < least_hole))
-    steps = np.where(restarted, 1, np.where(clock_set, np.where(waits > 2 * usual, waits, usual), steps))
+    steps[clock_set] = np.where(waits[clock_set] > 2 * usual[clock_set], waits[clock_set], usual[clock_set])
+    steps[restarted] = 1
 
     def of_messages(of_steps: Flags) -> Flags:
         return np.concatenate(([False], of_steps))
@@ -124,7 +131,7 @@ def _usual(steps: Times) -> Times:
     if len(forward) < 3:
         return np.full(len(steps), steps[forward].min(initial=SECOND))
     windows = sliding_window_view(np.pad(steps[forward], _NEIGHBOURS // 2, "reflect"), _NEIGHBOURS)
-    middles = np.sort(windows)[:, _NEIGHBOURS // 2]
-    places, aside = np.searchsorted(forward, np.arange(len(steps))), _NEIGHBOURS // 2 + 1
-    before, after = (middles[np.clip(places + shift, 0, len(forward) - 1)] for shift in (-aside, aside))
-    return np.asarray(np.maximum(before, after))
+    pieces = np.array_split(windows, len(windows) // _PIECE + 1)
+    middles = np.concatenate([np.sort(piece)[:, _NEIGHBOURS // 2].copy() for piece in pieces])
+    middles, aside = np.pad(middles, (_NEIGHBOURS // 2 + 1, _NEIGHBOURS // 2 + 2), "edge"), _NEIGHBOURS + 1
+    return np.asarray(np.maximum(middles[:-aside], middles[aside:])[np.searchsorted(forward, np.arange(len(steps)))])

@@ -147,4 +147,4 @@ def _contours(axes: Axes, margins: Any, cells: Sequence[tuple[int, int]], shape:
     axes.clabel(lines, fmt="%+g V", fontsize="small")
 
 
-_PACK_TITLES = ("lowest", "peak", "energy", "cut-offs", "run time", "ended by", "short from")
+_PACK_TITLES = ("lowest", "peak", "energy", "cut-offs", "run time", "ended by", "later short from")

@@ -76,7 +76,7 @@ class Rollout(TalliedPipeline):
         return [array.numpy().reshape(self.worlds, -1).copy() for array in self._states]
 
     def restore(self, states: Sequence[NDArray[Any]]) -> None:
-        """Put back what `save` gave. That is the whole state only if the rollout is ``fused``."""
+        """Put back what `save` gave. The state object of a user's own class is no part of it."""
         for array, values in zip(self._states, states, strict=True):
             array.assign(values.reshape(array.numpy().shape))
 
@@ -117,7 +117,7 @@ class Rollout(TalliedPipeline):
         loops = [task for task in tasks if isinstance(task, Loop)]
         self.fused = len(loops) == len(tasks) and not any(batch.custom for batch in self._batches)
         """Whether ticks run with no Python between them."""
-        members = dict.fromkeys(step.member for loop in loops for step in loop.steps if self.fused)
+        members = dict.fromkeys(step.member for loop in loops for step in loop.steps)
         self._states = [
             getattr(member.current, name)
             for member in members

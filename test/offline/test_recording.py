@@ -104,6 +104,38 @@ def test_positions_in_other_units_do_not_replace_right_velocities(files, units):
     assert "degrees or encoder counts" in refusal("replay", *files([holding()[0], *entries]))
 
 
+def test_velocities_that_are_somewhat_off_get_a_note(files):
+    entries = rolling(TIMES)
+    for *_, message in entries:
+        message.velocity[1] *= 0.625
+    assert "of b move 1.6 times as far" in run("replay", *files(entries))
+
+
+@pytest.mark.parametrize("pose", [[0, 0], [1, -1]])
+@pytest.mark.parametrize("topic", ["/joint_commands", "/position_commands"])
+def test_a_second_publisher_of_one_command_is_ignored_while_the_first_goes_on(files, pose, topic):
+    def command(time, values):
+        return time, topic, joints(time, values) if topic == "/joint_commands" else array(values)
+
+    states = [(time, "/joint_states", joints(time, [0.5, 0.5], [0, 0])) for time in TIMES]
+    own = [command(time - 0.002, [0.6, 0.6]) for time in TIMES[:151]]
+    inputs = files(merged(own, [command(time - 0.001, pose) for time in TIMES[::5]], states))
+    effort = ticks(*inputs)["a/effort"]
+    assert effort[:151] == pytest.approx(1, abs=1e-4) and effort[-1] == pytest.approx(10 * (pose[0] - 0.5), abs=1e-3)
+    assert f"a second publisher on {topic}" in run("replay", *inputs)
+
+
+def test_targets_in_degrees_get_a_note_and_nameless_states_in_another_order_are_refused(files):
+    def swing(factor, order, names):
+        poses = [(time, np.array([math.sin(time), 1 + math.cos(2 * time)])) for time in TIMES]
+        commands = [(time, "/joint_commands", joints(time, factor * pose)) for time, pose in poses]
+        return files(merged(commands, [(t, "/joint_states", joints(t, pose[order], names=names)) for t, pose in poses]))
+
+    assert "in degrees?" in run("replay", *swing(math.degrees(1), [0, 1], "ab"))
+    assert "degrees" not in run("replay", *swing(1, [0, 1], ""))
+    assert refusal("replay", *swing(1, [1, 0], "")).rstrip().endswith("b, a")
+
+
 def test_an_empty_pack_does_not_put_the_unit_of_effort_in_doubt(files):
     assert "measured_effort_unit" not in run("replay", *files(rolling(TIMES), {"main.initial_state_of_charge": 0}))
 

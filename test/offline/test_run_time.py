@@ -1,5 +1,8 @@
 """Run times against closed forms, and against the same recording played to the end in real time."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from recordings import COLD, ROBOT, figures, holding, joints, merged, number, run, swinging
@@ -67,6 +70,17 @@ def test_a_delay_does_not_keep_ticks_from_being_thinned(files, monkeypatch, dela
     found = pack(*inputs)
     assert strides[-1] >= 5
     assert found["run_time"] == pytest.approx(6 * 3.5 * 10 / found["energy_wh"] * 2, rel=0.007)
+
+
+def test_a_users_own_class_gets_the_same_run_time_as_its_law(files, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "custom-parts.md").read_text(encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    found = []
+    for module in ("soft_spring", "soft_spring_law"):
+        (tmp_path / f"{module}.py").write_text(re.search(rf"```python\n(# {module}\.py\n.*?)```", page, re.DOTALL)[1])
+        drive = {"g.drive.type": f"{module}:SoftSpring", "g.drive.kp": None, "g.drive.stiffness": 9, "g.drive.limit": 5}
+        found.append(pack(*files(holding(0.2), {**COLD, **drive, "main.cutoff_voltage": 3.6}))["run_time"])
+    assert found[0] == pytest.approx(found[1], rel=0.005)
 
 
 def test_a_pack_that_ends_within_minutes_is_run_in_real_time(files):

@@ -186,8 +186,9 @@ def test_a_recorders_clock_that_is_set_back_changes_nothing(files, tmp_path, sto
     assert (found["duration"], found["not_counted"]) == pytest.approx((8, 0))
 
 
-def test_stamps_that_go_back_and_forth_are_refused(files):
-    assert "back and forth" in refusal("replay", *files(merged(rolling(TIMES, recorded=TIMES - 2.003 * LATE))))
+@pytest.mark.parametrize("step", [0.303, 2.003])
+def test_stamps_that_go_back_and_forth_are_refused(files, step):
+    assert "back and forth" in refusal("replay", *files(merged(rolling(TIMES, recorded=TIMES - step * LATE))))
 
 
 @pytest.mark.parametrize("topic", ["/joint_commands", "/joint_states"])
@@ -198,6 +199,14 @@ def test_a_topic_that_always_comes_in_bursts_is_played_by_its_stamps(files, topi
     assert ticks(*files(merged(held)))["a/effort"] == pytest.approx(1, abs=1e-3)
     late = [(time + 0.2 * (name == topic), name, one) for time, name, one in entries]
     assert "taken for a difference of clocks" in run("replay", *files(merged(late)))
+
+
+def test_states_that_were_stamped_as_they_arrived_in_bursts_are_spread_out(files):
+    arrivals = (np.arange(401) + 9) // 10 / 5 + TIMES * 1e-4
+    entries = rolling(TIMES, arrivals, arrivals)
+    for *_, message in entries:
+        message.velocity = np.zeros(0)
+    counted(files, entries, within=0.005)
 
 
 def test_a_second_publisher_of_a_pose_at_rest_is_ignored(files):
