@@ -1,6 +1,7 @@
 """A real node process, and an rclpy probe that talks to it on a domain of their own, on this host only."""
 
 import itertools
+import math
 import os
 import signal
 import subprocess
@@ -165,9 +166,14 @@ class Bench:
         if name not in self._clients:
             self._clients[name] = self.probe.create_client(kind, name)
             self.until(self._clients[name].service_is_ready)
-        future = self._clients[name].call_async(request or kind.Request())
-        self.until(future.done)
-        return future.result()
+        futures, sent = [], [-math.inf]
+
+        def ask():  # Fast DDS loses the answer to a client whose reader it has not yet discovered
+            if time.monotonic() > sent[0] + 10:
+                sent[0] = time.monotonic()
+                futures.append(self._clients[name].call_async(request or kind.Request()))
+
+        return self.until(lambda: [future for future in futures if future.done()], ask)[0].result()
 
     def set_parameter(self, name, value, node="actuator_sim"):
         request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])

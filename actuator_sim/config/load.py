@@ -16,7 +16,7 @@ from actuator_sim.config.blocks import MOST_FAULTS
 from actuator_sim.config.keys import fold_joint, merge
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.config.reader import Reader
-from actuator_sim.config.ros_yaml import Given, gather, locate_paths
+from actuator_sim.config.ros_yaml import ROS_KEYS, ROS_SWITCHES, Given, gather, locate_paths
 from actuator_sim.config.schema import Battery, Config, Event, Group
 from actuator_sim.config.settings import (
     MAX_BATTERIES,
@@ -37,9 +37,6 @@ EVENT_KEYS: Mapping[str, Parameter] = {
     "duration": Parameter("How long until it is set back.", "s", math.inf, positive=True, fixed=True),
 }
 _SECTIONS = {"actuators": MAX_GROUPS, "batteries": MAX_BATTERIES, "script": MAX_EVENTS}
-_ROS_SWITCHES = dict.fromkeys(("use_sim_time", "start_type_description_service"), Parameter("", "", None, kind=bool))
-ROS_KEYS = (*_ROS_SWITCHES, "qos_overrides")
-"""The top-level keys that rclpy reads itself."""
 _LAGGED = "or set 'coupling: lagged'"
 
 
@@ -71,7 +68,7 @@ def _load(tree: Tree, reader: Reader) -> Config:
         faults.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, [*SETTINGS, *_SECTIONS])}")
     settings = read_settings(tree, faults)
     with reader.checking():
-        resolve(_ROS_SWITCHES, tree)
+        resolve(ROS_SWITCHES, tree)
     with reader.checking():
         continuous = select_joints(settings.continuous_joints, settings.joints, "continuous_joints")
         settings = replace(settings, continuous_joints=tuple(continuous))

@@ -16,8 +16,12 @@ from typing import Any
 from actuator_sim.config.keys import check_key, merge
 from actuator_sim.config.yaml_file import Section, read_sections, read_value
 from actuator_sim.errors import ConfigError
+from actuator_sim.parameters import Parameter
 
 NODE_NAME = "actuator_sim"
+ROS_SWITCHES = dict.fromkeys(("use_sim_time", "start_type_description_service"), Parameter("", "", None, kind=bool))
+ROS_KEYS = (*ROS_SWITCHES, "qos_overrides")
+"""The top-level keys that rclpy reads itself."""
 _RULE = re.compile(r"(?:(\w+):)?([^:=]+):=(.*)", re.DOTALL)
 _MOST_WARNINGS = 50
 

@@ -99,15 +99,16 @@ def main() -> None:
     ready = os.dup(1)
     os.dup2(2, 1)  # whatever ROS prints must not pass for the answer
     rclpy.init(args=orders.ros_arguments, signal_handler_options=SignalHandlerOptions.NO)
+    name, space = f"_{orders.name}_guard", orders.namespace  # hidden, so that tools seek no parameters on it
+    node = rclpy.create_node(name, namespace=space, use_global_arguments=False, start_parameter_services=False)
     try:
-        name, space = f"_{orders.name}_guard", orders.namespace  # hidden, so that tools seek no parameters on it
-        node = rclpy.create_node(name, namespace=space, use_global_arguments=False, start_parameter_services=False)
         watch = _Watch(node, orders, SharedState(int(sys.argv[1]), len(orders.joints)))
         with contextlib.suppress(BrokenPipeError):
             os.write(ready, b"\n")
         watch.run()
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        node.destroy_node()
         rclpy.shutdown()
 
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from actuator_sim.config.ros_yaml import NODE_NAME, Given, Source, gather, read_source
+from actuator_sim.config.ros_yaml import NODE_NAME, ROS_KEYS, Given, Source, gather, read_source
 from actuator_sim.errors import ConfigError, UserError, counted
 
 if TYPE_CHECKING:
@@ -52,7 +52,6 @@ def _start_node(argv: Sequence[str], sources: Sequence[Source], stack: ExitStack
     from rclpy.parameter import Parameter
     from rclpy.signals import SignalHandlerOptions
 
-    from actuator_sim.config.load import ROS_KEYS
     from actuator_sim.ros.waiting import parameter_overrides
 
     try:
