@@ -91,7 +91,7 @@ class Emulator:
         chores, paused = 0, False
         while not stop.requested:
             answered, wall, now = self._answer_states()
-            if not answered or inputs.held:
+            if inputs.held or not (answered or paused):
                 self._read_between_states(now, wall)
             if (now >= loop.deadline or self._clock) and not self._next_state:
                 ticks = loop.ticks
