@@ -86,7 +86,7 @@ class Owners:
     def joints_in(self, bits: int) -> list[str]:
         """Return the joints that have any of these bits."""
         found = from_mask(bits, 3 * len(self._joints)).reshape(3, -1).any(axis=0)
-        return [self._joints[number] for number in np.flatnonzero(found)]
+        return [self._joints[number] for number in np.flatnonzero(found).tolist()]
 
     def admit(self, sender: Sender, data: bytes, time: int | None = None) -> bytes | None:
         """Return the part of a message that its sender owns at ``time``, by default its own, or ``None``."""

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,8 @@ class Orders:
     """What the guard must know. Times are in s unless stated."""
 
     name: str
-    namespace: str
+    peers: list[str]
+    """The names of the nodes that the node has found."""
     joints: list[str]
     topics: list[tuple[str, str, dict[str, int]]]
     """Each effort topic's type, full name and QoS."""
@@ -45,7 +47,6 @@ class Orders:
     """The topic, with `use_sim_time`."""
     offset: int
     """What the node adds to the monotonic clock [ns] to get its wall time."""
-    ros_arguments: list[str]
 
     @property
     def patience(self) -> int:
@@ -77,7 +78,7 @@ class Guard:
         return SharedState(self._file.fileno(), joints)
 
     def arm(self, orders: Orders) -> None:
-        """Return once the guard has its publishers. Raises `UserError` if it cannot run."""
+        """Return once the guard has its publishers and has found its peers. Raises `UserError` if it cannot run."""
         self._orders = json.dumps(asdict(orders)).encode() + b"\n"
         self._tell(self._orders)
         answer: Any = self._process.stdout
@@ -96,8 +97,6 @@ class Guard:
     def dismiss(self) -> None:
         """Close the pipe, and wait for the guard to end. It first ends any effort that the node has left standing."""
         if self._process.stdin and not self._process.stdin.closed:
-            if not self._orders:
-                self._process.kill()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.communicate(timeout=_END_TIME)
 
@@ -109,8 +108,9 @@ class Guard:
 
     def _spawn(self) -> subprocess.Popen[bytes]:
         paths = filter(None, (str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")))
+        enclave = [word for pair in pairwise(sys.argv) if pair[0] in ("-e", "--enclave") for word in pair]
         return subprocess.Popen(
-            [sys.executable, "-m", f"{__name__}_process", str(self._file.fileno())],
+            [sys.executable, "-m", f"{__name__}_process", str(self._file.fileno()), *enclave],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=[self._file.fileno()],

@@ -1,4 +1,4 @@
-"""The process that `guard` describes. Its argument is the shared memory's descriptor, and its input the `Orders`."""
+"""The process that `guard` describes. It takes the shared memory's descriptor and ROS options, and reads `Orders`."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from actuator_sim.ros.guard import ACTED, BEAT, CLOCK, Orders, SharedState
 from actuator_sim.ros.waiting import Inbox
 
 _REPEATS = 10  # of the zero, since one can be lost. Then the guard is silent, and leaves the topic to another node
+_DISCOVERY_TIME = 4.0  # s. Fast DDS can miss a new process until the next announcement, 3 s later
 _PAUSE = 0.01  # s between them, and between looks at a node that stands still
 
 
@@ -90,22 +91,29 @@ def _died(seconds: float | None) -> bool:
     return bool(select.select([sys.stdin], [], [], seconds)[0])
 
 
+def _await_peers(node: Node, peers: list[str]) -> None:
+    """Wait until the guard knows every node that its own does. Until then a zero would not reach them."""
+    end = time.monotonic() + _DISCOVERY_TIME
+    while not set(peers) <= set(node.get_node_names()) and time.monotonic() < end and not _died(_PAUSE):
+        pass
+
+
 def main() -> None:
     """Guard the process at the other end of the standard input."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the middleware frees what it holds
-    if not (line := sys.stdin.readline()):
-        return
-    orders = Orders(**json.loads(line))
     ready = os.dup(1)
     os.dup2(2, 1)  # whatever ROS prints must not pass for the answer
-    rclpy.init(args=orders.ros_arguments, signal_handler_options=SignalHandlerOptions.NO)
-    name, space = f"_{orders.name}_guard", orders.namespace  # hidden, so that tools seek no parameters on it
-    node = rclpy.create_node(name, namespace=space, use_global_arguments=False, start_parameter_services=False)
+    rclpy.init(args=["--ros-args", *sys.argv[2:]], signal_handler_options=SignalHandlerOptions.NO)
+    # Made at once, so that peers find it while the node loads. Hidden, so that tools seek no parameters on it.
+    node = rclpy.create_node(f"_actuator_sim_guard_{os.getpid()}", start_parameter_services=False)
     try:
-        watch = _Watch(node, orders, SharedState(int(sys.argv[1]), len(orders.joints)))
-        with contextlib.suppress(BrokenPipeError):
-            os.write(ready, b"\n")
-        watch.run()
+        if line := sys.stdin.readline():
+            orders = Orders(**json.loads(line))
+            watch = _Watch(node, orders, SharedState(int(sys.argv[1]), len(orders.joints)))
+            _await_peers(node, orders.peers)
+            with contextlib.suppress(BrokenPipeError):
+                os.write(ready, b"\n")
+            watch.run()
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         node.destroy_node()

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 from rclpy.node import Node
@@ -38,10 +36,9 @@ class GuardedOutput:
         self.topics, self.guard = EffortTopics(settings.joints, publishers), guard
         shared = guard.share(len(settings.joints))
         self.numbers, self.last = shared.numbers, shared.efforts
-        enclave = [word for pair in pairwise(sys.argv) if pair[0] in ("-e", "--enclave") for word in pair]
         self.orders = Orders(
-            name=node.get_name(),
-            namespace=node.get_namespace(),
+            name=node.get_fully_qualified_name(),
+            peers=node.get_node_names(),
             joints=list(settings.joints),
             topics=[
                 (one.msg_type.__name__, one.topic_name, {key: int(getattr(one.qos_profile, key)) for key in _POLICIES})
@@ -51,7 +48,6 @@ class GuardedOutput:
             state_timeout=settings.state_timeout,
             simulated_clock=clock,
             offset=offset,
-            ros_arguments=["--ros-args", *enclave],
         )
 
     def release(self, now: int, read_wall: Callable[[], int]) -> None:
