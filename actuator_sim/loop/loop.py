@@ -236,7 +236,7 @@ class Loop:
             self.pipeline.outputs.effort[:] = correction
         if self.started:
             self.states.backlog_until = now + BURST
-            self._pass_gap(self._timeline.idle(now))
+            self._pass_gap(self._timeline.resume(now))
 
     def _start(self, now: int) -> None:
         self.started = True

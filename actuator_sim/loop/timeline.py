@@ -32,6 +32,11 @@ class Timeline:
         """Go on from ``now``, because the node's clock has jumped."""
         self._clock = now
 
+    def resume(self, now: int) -> int:
+        """Return the time for which the node has stood still. The states that then come may have holes of any size."""
+        self._usual = LONGEST_GAP
+        return self.idle(now)
+
     def by_clock(self, now: int) -> int:
         """Return the time since the last step on the node's clock."""
         step = 0 if self._clock is None else now - self._clock

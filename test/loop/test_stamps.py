@@ -116,6 +116,7 @@ def test_old_states_in_a_burst_neither_race_through_the_ramp_nor_count_twice(fro
         rig.loop.interrupt(rig.now)
     else:
         rig.wait(2)
-    burst = [rig.state(stamp=5 + 0.01 * tick, after=1e-4)[0] for tick in range(10, 212)]
+    kept = [tick for tick in range(10, 212) if not (frozen and 20 < tick < 29)]  # a queue overflows in a freeze
+    burst = [rig.state(stamp=5 + 0.01 * tick, after=1e-4)[0] for tick in kept]
     assert max(burst) < 0.03 * 0.01 and rig.used() == pytest.approx(2.11, rel=2e-3)
     assert [rig.state(stamp=5 + 0.01 * tick, after=0.01)[0] for tick in range(212, 312)][-1] == pytest.approx(0.01)
