@@ -59,8 +59,8 @@ class StateReader:
         size = len(settings.joints)
         self.router = Router(settings.joints, self._plan)
         lockstep = not settings.state_timeout
-        self._new_clock = partial(PublisherClock, simulated or lockstep, lockstep and not simulated)
         self._simulated = simulated or lockstep
+        self._new_clock = partial(PublisherClock, self._simulated, lockstep and not simulated)
         self.backlog_until = 0
         """Up to this time [ns] of the node's, a leap of the stamps may be a hole in a backlog."""
         self.stamp, self.clock = 0, self._new_clock()

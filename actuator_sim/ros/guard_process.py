@@ -23,8 +23,8 @@ from actuator_sim.ros.guard import ACTED, BEAT, CLOCK, Orders, SharedState
 from actuator_sim.ros.waiting import Inbox
 
 _REPEATS = 10  # of the zero, since one can be lost. Then the guard is silent, and leaves the topic to another node
-_DISCOVERY_TIME = 4.0  # s. Fast DDS can miss a new process until the next announcement, 3 s later
 _PAUSE = 0.01  # s between them, and between looks at a node that stands still
+_DISCOVERY_TIME = 4.0  # s. Fast DDS can miss a new process until the next announcement, 3 s later
 
 
 class _Watch:

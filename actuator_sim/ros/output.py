@@ -25,14 +25,13 @@ class GuardedOutput:
     """
 
     def __init__(self, node: Node, settings: Settings, guard: Guard, clock: str, offset: int) -> None:
-        wanted: list[tuple[Any, str]] = [
-            (JointState, "joint_efforts"),
-            (Float64MultiArray, settings.effort_array_topic),
-        ]
+        wanted: list[tuple[Any, str]] = [(JointState, "joint_efforts")]
+        if settings.effort_array_topic:
+            wanted.append((Float64MultiArray, settings.effort_array_topic))
         wanted += [(Float64, topic) for topic in settings.joint_topics()]
-        named, *others = (node.resolve_topic_name(topic) for _, topic in wanted if topic)
+        named, *others = (node.resolve_topic_name(topic) for _, topic in wanted)
         claim_outputs(node.context.get_domain_id(), [*(f"{joint} on {named}" for joint in settings.joints), *others])
-        publishers = [advertise(node, kind, topic) for kind, topic in wanted if topic]
+        publishers = [advertise(node, kind, topic) for kind, topic in wanted]
         self.topics, self.guard = EffortTopics(settings.joints, publishers), guard
         shared = guard.share(len(settings.joints))
         self.numbers, self.last = shared.numbers, shared.efforts
