@@ -99,7 +99,7 @@ class JointBatch:
         def faulty(*some: Law) -> list[Step]:
             return [Stage(law, self._faults) for law in some if faults]
 
-        steps: list[Step] = [Stage(laws.BEGIN), Stage(laws.KNOWN_VELOCITY)]
+        steps: list[Step] = [Stage(laws.BEGIN), Stage(laws.PACE_RAMPS, self.joint), Stage(laws.KNOWN_VELOCITY)]
         steps += self._shadow_steps(faulty) if settings.shadow else self._model_steps(faulty)
         if self.correction is None:
             steps.append(Stage(laws.TOTAL))

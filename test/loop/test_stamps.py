@@ -120,3 +120,13 @@ def test_old_states_in_a_burst_neither_race_through_the_ramp_nor_count_twice(fro
     burst = [rig.state(stamp=5 + 0.01 * tick, after=1e-4)[0] for tick in kept]
     assert max(burst) < 0.03 * 0.01 and rig.used() == pytest.approx(2.11, rel=2e-3)
     assert [rig.state(stamp=5 + 0.01 * tick, after=0.01)[0] for tick in range(212, 312)][-1] == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("step", [0.001, 0.02])
+def test_a_hole_in_the_states_does_not_hurry_a_ramp(step):
+    rig = Rig(vary(IDEAL, command_timeout=0, engage_time=0.5))
+    rig.command(position=[1, 1])
+    for _ in range(3):
+        rig.state(after=step)
+    ramp = [rig.state(after=after)[0] for after in (1, step, step, 0.24, step)]
+    assert np.diff(ramp) == pytest.approx(10 / 0.5 * np.array([step, step, max(2 * step, 0.025), step]), rel=1e-4)

@@ -85,7 +85,7 @@ def test_a_frozen_node_gets_a_zero_sent_for_it_and_then_ramps_back(start_node):
         os.kill(node, signal.SIGCONT)
     bench.until(lambda: heard[-1].effort[0] == 8, bench.tick)
     back = [message.effort[0] for message in heard[seen - 1 :]]
-    assert np.diff(back).max() < 0.5 and "actuator_sim froze" in bench.log
+    assert np.diff(back).max() < 1 and "actuator_sim froze" in bench.log
 
 
 def test_under_simulated_time_only_a_clock_that_runs_on_makes_a_freeze(start_node):

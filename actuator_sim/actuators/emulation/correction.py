@@ -50,14 +50,14 @@ def _blend(
     held_share: float,
     engage_time: float,
     period: float,
-    dt: float,
+    ramp_step: float,
 ) -> tuple[float, float, float, float, int]:
     known = trust > 0.0 and (status & Status.DAMP) == 0
     now = wp.where(known, _FOLLOWING, wp.where(phase == _UNSTARTED, _UNSTARTED, _FADING))
     changed = now != phase and phase != _UNSTARTED
     # The step that ends a silence also covers that silence, during which the robot held the last correction.
     share = wp.where(changed, 1.0, held_share)
-    passed = wp.where(share == 1.0 and dt > period, period, dt)
+    passed = wp.where(share == 1.0 and ramp_step > period, period, ramp_step)
     share -= wp.where(engage_time > 0.0, passed / engage_time, 1.0)
     share = wp.where(share > _ROUNDING, share, 0.0)
     start = wp.where(changed, last, held)

@@ -24,6 +24,7 @@ _FARTHEST = 1.0e10
 _NEVER_ON = 2.0  # a ramp's level before the driver's first tick on
 _OWED = -2.0  # its level until a ramp that `latch` does not stop has begun
 _LATCHED = -1.0
+_UNFELT = 0.05  # the share of a ramp that any tick may take
 
 
 @wp.func
@@ -62,6 +63,14 @@ def _resolve_targets(
 
 
 @wp.func
+def _pace_ramps(last_step: float, status: int, engage_time: float, dt: float) -> tuple[float, float]:
+    """A hole in the states does not hurry a ramp: the robot kept the last effort meanwhile, and would feel a jump."""
+    longest = wp.where(2.0 * last_step > _UNFELT * engage_time, 2.0 * last_step, _UNFELT * engage_time)
+    step = wp.where(last_step > 0.0 and dt > longest, longest, dt)
+    return wp.where(dt > 0.0 and (status & Status.STALE) == 0, step, last_step), step
+
+
+@wp.func
 def _ramp(level: float, interrupted: bool, active: bool, latch: bool, dt: float, engage_time: float) -> float:
     rise = wp.where(active, wp.where(engage_time > 0.0, dt / engage_time, 1.0), 0.0)
     raised = wp.where(level > 0.0, level, 0.0) + rise
@@ -85,15 +94,15 @@ def _engage(
     emulates_link: bool,
     fed: bool,
     engage_time: float,
-    dt: float,
+    ramp_step: float,
 ) -> tuple[float, float, float, float, float, float]:
     """Ramp twice: after a break in the link to the robot or its controller, and after a loss of power."""
     asked = enabled and commanded != 0.0 and (status & (Status.LIMP | Status.STALE | Status.WAITING)) == 0
     broken = (status & (Status.DAMP | Status.LIMP | Status.STALE)) != 0
-    link = _ramp(link_level, broken, asked, latch, dt, engage_time)
+    link = _ramp(link_level, broken, asked, latch, ramp_step, engage_time)
     power = _NEVER_ON
     if fed:
-        power = _ramp(power_level, powered == 0.0, asked, latch, dt, engage_time)
+        power = _ramp(power_level, powered == 0.0, asked, latch, ramp_step, engage_time)
     trust = wp.where(asked, wp.where((status & Status.DAMP) != 0 and link != _LATCHED, 1.0, clip(link, 0.0, 1.0)), 0.0)
     engagement = wp.where(asked and powered != 0.0, clip(power, 0.0, 1.0), 0.0)
     if emulates_link:
@@ -208,6 +217,7 @@ RESOLVE_TARGETS = Law(
     "integrating",
     "status",
 )
+PACE_RAMPS = Law(_pace_ramps, "last_step", "ramp_step")
 ENGAGE = Law(_engage, "link_level", "power_level", "trust", "engagement", "driving", "integrating")
 """``trust`` is the link's ramp, 0 to 1, or -1 while nothing is asked of the joint."""
 NOTE_DEMAND = Law(_note_demand, "output", "demand", "driving")
@@ -271,7 +281,7 @@ class Joint(Part):
             shared=True,
         ),
     }
-    STATE: ClassVar[Mapping[str, Field]] = {"link_level": Field(), "power_level": Field()}
+    STATE: ClassVar[Mapping[str, Field]] = dict.fromkeys(("link_level", "power_level", "last_step"), Field())
     START = Law(_start, "link_level", "power_level")
     inertia: wp.array[wp.float32] | None
     robot_effort_limit: wp.array[wp.float32] | None
