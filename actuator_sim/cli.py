@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
 def _plain_message(error: Exception) -> str | None:
     """Return what to tell the user, or ``None`` for a fault of the program, which gets its traceback."""
     if "warp" in sys.modules:
-        from actuator_sim.actuators.fusion.kernel_cache import cache_fault
+        from actuator_sim.codegen.kernel_cache import cache_fault
 
         if fault := cache_fault(error):
             return fault

@@ -18,7 +18,6 @@ from actuator_sim.actuators.drives.pid import DrivePID
 from actuator_sim.actuators.drives.servo import DriveServo
 from actuator_sim.actuators.friction.bam import FrictionBAM
 from actuator_sim.actuators.friction.base import FrictionBase
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.implicit.options import ImplicitOptions
 from actuator_sim.actuators.implicit.response import JointSpaceResponse
 from actuator_sim.actuators.input_processors.backlash import InputProcessorBacklash
@@ -33,6 +32,7 @@ from actuator_sim.actuators.input_processors.slew import InputProcessorSlew
 from actuator_sim.actuators.model import Model
 from actuator_sim.actuators.motors.base import MotorBase
 from actuator_sim.actuators.motors.dc import MotorDC
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.parameters import Parameter
 
 __all__ = [

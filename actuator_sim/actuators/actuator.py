@@ -12,8 +12,6 @@ import warp as wp
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
 from actuator_sim.actuators.friction.base import FrictionBase
-from actuator_sim.actuators.fusion.chain import Routine
-from actuator_sim.actuators.fusion.steps import Law, Port, Stage, Step, index_port
 from actuator_sim.actuators.implicit.coupled import CoupledMode
 from actuator_sim.actuators.implicit.options import ImplicitOptions
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
@@ -21,6 +19,8 @@ from actuator_sim.actuators.input_processors.streams import separate_seeds
 from actuator_sim.actuators.motors.base import MotorBase
 from actuator_sim.actuators.part import Part, assign_state, reset_state
 from actuator_sim.actuators.sequence import Sequencer, is_fused
+from actuator_sim.codegen.chain import Routine
+from actuator_sim.codegen.steps import Law, Port, Stage, Step, index_port
 
 
 @wp.func

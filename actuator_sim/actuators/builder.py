@@ -15,8 +15,8 @@ import warp as wp
 
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batching import ChainSpec, PartSpec, batch_arguments
-from actuator_sim.actuators.fusion.kernel_cache import despite_cache_faults
 from actuator_sim.actuators.model import Model
+from actuator_sim.codegen.kernel_cache import despite_cache_faults
 from actuator_sim.errors import suggest
 from actuator_sim.parameters import Parameter
 

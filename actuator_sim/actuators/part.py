@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.fusion.chain import Routine
-from actuator_sim.actuators.fusion.steps import Clear, Field, Law, Member, Port, Stage, Step
+from actuator_sim.codegen.chain import Routine
+from actuator_sim.codegen.steps import Clear, Field, Law, Member, Port, Stage, Step
 from actuator_sim.errors import suggest
 from actuator_sim.parameters import REQUIRED, Parameter, resolve
 

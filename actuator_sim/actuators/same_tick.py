@@ -12,9 +12,9 @@ from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batteries.base import DISTRIBUTE, SUM_CURRENTS, BatteryBase
 from actuator_sim.actuators.bus import Load
 from actuator_sim.actuators.bus_gradient import SOLVE_BUS
-from actuator_sim.actuators.fusion.chain import Chain, Clock, Program, in_turns
-from actuator_sim.actuators.fusion.steps import Barrier, Member, Port, Stage, Step
 from actuator_sim.actuators.sequence import same_tick_obstacle
+from actuator_sim.codegen.chain import Chain, Clock, Program, in_turns
+from actuator_sim.codegen.steps import Barrier, Member, Port, Stage, Step
 
 _LAGGED = "or step with coupling='lagged'"
 

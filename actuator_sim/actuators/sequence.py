@@ -10,10 +10,10 @@ import warp as wp
 
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
-from actuator_sim.actuators.fusion.steps import Barrier, Call, Law, Member, Port, Stage, Step
 from actuator_sim.actuators.input_processors.base import GATHER_INPUTS, INPUT_FIELDS, InputProcessorBase, bind_inputs
 from actuator_sim.actuators.motors import driver
 from actuator_sim.actuators.part import Part
+from actuator_sim.codegen.steps import Barrier, Call, Law, Member, Port, Stage, Step
 
 _OWN_METHODS = ((InputProcessorBase, "process"), (DriveBase, "compute"), (ClampingBase, "modify_forces"))
 _INPUTS = (*INPUT_FIELDS, "sim_positions", "sim_velocities")

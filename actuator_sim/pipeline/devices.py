@@ -12,7 +12,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from actuator_sim.actuators.fusion.kernel_cache import despite_cache_faults
+from actuator_sim.codegen.kernel_cache import despite_cache_faults
 from actuator_sim.errors import ConfigError
 from actuator_sim.flags import Status
 from actuator_sim.pipeline.layout import JOINT_SIGNALS

@@ -20,14 +20,14 @@ from actuator_sim.actuators.emulation import joint as laws
 from actuator_sim.actuators.emulation import settling, shadow
 from actuator_sim.actuators.emulation.correction import KEEP_TARGETS, Correction
 from actuator_sim.actuators.emulation.faults import JointFaults
-from actuator_sim.actuators.fusion.chain import Chain
-from actuator_sim.actuators.fusion.steps import Law, Member, Port, Stage, Step, index_port
 from actuator_sim.actuators.implicit.inertial import InertialMode
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.input_processors.delay import EXACT_RATE, DelayLine, check_delayed_values
 from actuator_sim.actuators.motors.base import own_supply
 from actuator_sim.actuators.part import assign_state, reset_state, restart_steps
 from actuator_sim.actuators.sequence import is_fused
+from actuator_sim.codegen.chain import Chain
+from actuator_sim.codegen.steps import Law, Member, Port, Stage, Step, index_port
 from actuator_sim.config.schema import Group
 from actuator_sim.errors import ConfigError
 from actuator_sim.flags import TIMEOUT_STATUS

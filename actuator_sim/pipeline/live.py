@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Member
+from actuator_sim.codegen.steps import Member
 from actuator_sim.config.keys import fold_joint
 from actuator_sim.config.schema import Config, Resolved
 from actuator_sim.errors import ConfigError, counted, suggest

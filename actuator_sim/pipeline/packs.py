@@ -15,9 +15,9 @@ from actuator_sim.actuators.emulation import pack as laws
 from actuator_sim.actuators.emulation import protection, settling
 from actuator_sim.actuators.emulation.faults import BatteryFaults
 from actuator_sim.actuators.emulation.pack import Charger, Pack
-from actuator_sim.actuators.fusion.chain import Chain
-from actuator_sim.actuators.fusion.steps import Barrier, Call, Law, Member, Port, Stage, Step, index_port
 from actuator_sim.actuators.part import restart_steps
+from actuator_sim.codegen.chain import Chain
+from actuator_sim.codegen.steps import Barrier, Call, Law, Member, Port, Stage, Step, index_port
 from actuator_sim.config.schema import Battery, Group
 from actuator_sim.errors import ConfigError
 from actuator_sim.pipeline.layout import BUS_SIGNALS, Layout

@@ -13,9 +13,9 @@ import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
-from actuator_sim.actuators.fusion.chain import Chain, Program, Task, in_turns
-from actuator_sim.actuators.fusion.kernel import WorldKernel
-from actuator_sim.actuators.fusion.kernel_cache import despite_cache_faults
+from actuator_sim.codegen.chain import Chain, Program, Task, in_turns
+from actuator_sim.codegen.kernel import WorldKernel
+from actuator_sim.codegen.kernel_cache import despite_cache_faults
 from actuator_sim.config.load import load, load_file
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import ConfigError

@@ -10,10 +10,10 @@ import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
-from actuator_sim.actuators.fusion.blocks import BlockKernel
-from actuator_sim.actuators.fusion.kernel import WorldKernel
-from actuator_sim.actuators.fusion.source import vector_type
-from actuator_sim.actuators.fusion.steps import Loop, Port
+from actuator_sim.codegen.blocks import BlockKernel
+from actuator_sim.codegen.kernel import WorldKernel
+from actuator_sim.codegen.source import vector_type
+from actuator_sim.codegen.steps import Loop, Port
 from actuator_sim.pipeline import runner
 from actuator_sim.pipeline.buffers import Block, Inputs, Outputs
 from actuator_sim.pipeline.live import Table

@@ -14,7 +14,7 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.kernel import WorldKernel
+from actuator_sim.codegen.kernel import WorldKernel
 from actuator_sim.pipeline.crew import Crew
 
 LOG = logging.getLogger("actuator_sim")

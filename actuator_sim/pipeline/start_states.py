@@ -9,8 +9,8 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from actuator_sim.actuators.fusion.steps import Member
 from actuator_sim.actuators.part import reset_state
+from actuator_sim.codegen.steps import Member
 from actuator_sim.pipeline.live import LiveParameters, Table
 
 Mask = NDArray[np.bool_]

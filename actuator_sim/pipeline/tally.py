@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.actuators.bus import Load
 from actuator_sim.actuators.emulation.joint import DEMAND_AT_REST, NOTE_SHORTFALL
-from actuator_sim.actuators.fusion.chain import Task
-from actuator_sim.actuators.fusion.steps import Field, Law, Loop, Member, Port, Stage
 from actuator_sim.actuators.motors.driver import REQUEST_DUTY
+from actuator_sim.codegen.chain import Task
+from actuator_sim.codegen.steps import Field, Law, Loop, Member, Port, Stage
 from actuator_sim.config.schema import Config
 from actuator_sim.pipeline import handover
 from actuator_sim.pipeline.pipeline import Pipeline

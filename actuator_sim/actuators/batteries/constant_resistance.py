@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import warp as wp
 
 from actuator_sim.actuators.batteries.base import SOURCE_SIGNALS, BatteryBase
-from actuator_sim.actuators.fusion.steps import Law
+from actuator_sim.codegen.steps import Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 

@@ -12,8 +12,8 @@ import warp as wp
 from actuator_sim.actuators.batteries import cell, time_scale
 from actuator_sim.actuators.batteries.base import SOURCE_SIGNALS, BatteryBase
 from actuator_sim.actuators.batteries.cell import MAX_PAIRS
-from actuator_sim.actuators.fusion.source import vector_type
-from actuator_sim.actuators.fusion.steps import Field, Law
+from actuator_sim.codegen.source import vector_type
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 

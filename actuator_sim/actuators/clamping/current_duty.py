@@ -10,8 +10,8 @@ import warp as wp
 from actuator_sim.actuators.bus import UNLIMITED
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveOutputSpace
-from actuator_sim.actuators.fusion.steps import Law, Stage
 from actuator_sim.actuators.numeric import clip
+from actuator_sim.codegen.steps import Law, Stage
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 

@@ -9,8 +9,8 @@ from typing import ClassVar
 import warp as wp
 
 from actuator_sim.actuators.clamping.base import ClampingBase
-from actuator_sim.actuators.fusion.steps import Law
 from actuator_sim.actuators.numeric import clip
+from actuator_sim.codegen.steps import Law
 from actuator_sim.parameters import Parameter
 
 

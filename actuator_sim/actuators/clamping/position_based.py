@@ -13,8 +13,8 @@ import warp as wp
 from actuator_sim.actuators.angles import nearest_turn
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.clamping.lookup_file import read_lookup_table
-from actuator_sim.actuators.fusion.steps import Law
 from actuator_sim.actuators.numeric import clip, find_interval
+from actuator_sim.codegen.steps import Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 

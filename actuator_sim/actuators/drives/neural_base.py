@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 import warp as wp
 
 from actuator_sim.actuators.angles import nearest_turn
+from actuator_sim.actuators.drives import neural_laws, neural_tangent
 from actuator_sim.actuators.drives.base import OUTPUT_SPACE, DriveBase, DriveOutputSpace
-from actuator_sim.actuators.fusion.steps import Field, Law
-from actuator_sim.actuators.networks import laws, tangent
-from actuator_sim.actuators.networks.features import COLUMNS, Features, Network
-from actuator_sim.actuators.networks.loading import ModelFile
-from actuator_sim.actuators.networks.source import Block
 from actuator_sim.actuators.part import LawState
+from actuator_sim.codegen.networks.features import COLUMNS, Features, Network
+from actuator_sim.codegen.networks.loading import ModelFile
+from actuator_sim.codegen.networks.source import Block
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.errors import ConfigError, suggest
 from actuator_sim.parameters import Parameter, resolve
 
@@ -102,7 +102,7 @@ class DriveNeuralBase(DriveBase):
     }
     RECURRENT: ClassVar[bool] = True
     State = NetworkState  # type: ignore[assignment]
-    evaluate_force: ClassVar[Any] = tangent.tangent_force
+    evaluate_force: ClassVar[Any] = neural_tangent.tangent_force
     needs_custom_inputs = True
 
     pack: Any
@@ -165,7 +165,7 @@ class DriveNeuralBase(DriveBase):
 
     def finalize(self, device: Any, num_actuators: int) -> None:
         self.weights = wp.array(self.network.source.weights, dtype=Block, device=device)
-        self.pack = wp.zeros((num_actuators, tangent.PACK_WIDTH), device=device)
+        self.pack = wp.zeros((num_actuators, neural_tangent.PACK_WIDTH), device=device)
 
     def custom_signals(self) -> Mapping[str, str]:
         return {"custom_input": self.custom_inputs[0]} if self.custom_inputs else {}
@@ -180,10 +180,10 @@ class DriveNeuralBase(DriveBase):
         return self._clock(), self.network.laws.step
 
     def implicit_laws(self) -> Sequence[Law]:
-        return self._clock(), self.network.laws.linearise, _FOLLOW_WRAP, tangent.STORE_TANGENT
+        return self._clock(), self.network.laws.linearise, _FOLLOW_WRAP, neural_tangent.STORE_TANGENT
 
     def _clock(self) -> Law:
-        return laws.CLOCK if self.sample_time else laws.EVERY_STEP
+        return neural_laws.CLOCK if self.sample_time else neural_laws.EVERY_STEP
 
     @classmethod
     def _load(cls, values: Mapping[str, Any]) -> Network:

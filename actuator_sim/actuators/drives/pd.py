@@ -8,7 +8,7 @@ from typing import ClassVar
 import warp as wp
 
 from actuator_sim.actuators.drives.base import OUTPUT_SPACE, DriveBase, DriveOutputSpace
-from actuator_sim.actuators.fusion.steps import Law
+from actuator_sim.codegen.steps import Law
 from actuator_sim.parameters import Parameter
 
 

@@ -10,8 +10,8 @@ import warp as wp
 
 from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
 from actuator_sim.actuators.drives.pd import DrivePD, pd, pd_from_pack
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.numeric import clip
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.parameters import Parameter
 
 

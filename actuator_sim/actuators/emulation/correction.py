@@ -9,9 +9,9 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.numeric import clip, is_finite
 from actuator_sim.actuators.part import Part
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.flags import Status
 
 _UNSTARTED, _FOLLOWING, _FADING = 0, 1, 2  # the robot's demand has never been known, is known, or has been lost

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import warp as wp
 
 from actuator_sim.actuators.bus import Load
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.numeric import clip
 from actuator_sim.actuators.part import Part
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.flags import Status
 from actuator_sim.parameters import Parameter
 

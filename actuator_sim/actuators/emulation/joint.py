@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.actuators.angles import nearest_turn
 from actuator_sim.actuators.bus import UNLIMITED, Load, load_current
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.motors.driver import make_load
 from actuator_sim.actuators.motors.shaft import shaft_effort
 from actuator_sim.actuators.numeric import clip, is_finite
 from actuator_sim.actuators.part import Part
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY, Limit, Status
 from actuator_sim.parameters import Parameter
 

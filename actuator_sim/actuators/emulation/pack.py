@@ -10,9 +10,9 @@ import warp as wp
 
 from actuator_sim.actuators.bus import consumer_current
 from actuator_sim.actuators.emulation import protection
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.numeric import clip
 from actuator_sim.actuators.part import Part
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import warp as wp
 
 from actuator_sim.actuators.batteries.time_scale import AVERAGING_TIME
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.numeric import clip
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.flags import Cutoff
 
 _ROUNDING = 0.9999  # a float32 sum of ticks may fall just short of a delay

@@ -8,10 +8,10 @@ from typing import ClassVar
 import warp as wp
 
 from actuator_sim.actuators.bus import Load, load_current
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.motors import shaft
 from actuator_sim.actuators.numeric import clip
 from actuator_sim.actuators.part import Part
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.flags import Limit
 
 _SMOOTHING = 0.02  # time constant [s] of the filter that keeps velocity noise out of the acceleration

@@ -13,7 +13,7 @@ import warp as wp
 from actuator_sim.actuators.friction import grip
 from actuator_sim.actuators.friction.bam_file import BAM_PATH, MODELS, file_values
 from actuator_sim.actuators.friction.base import FrictionBase
-from actuator_sim.actuators.fusion.steps import Field, Law
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.parameters import Parameter
 
 

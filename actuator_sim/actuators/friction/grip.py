@@ -14,8 +14,8 @@ from collections.abc import Mapping
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.numeric import is_finite
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.parameters import Parameter
 
 SHORTEST_PERIOD = 0.001

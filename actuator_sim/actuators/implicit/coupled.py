@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Call, Law, Member, Stage, Step
 from actuator_sim.actuators.implicit.dense import DenseSolve
 from actuator_sim.actuators.implicit.force import Row
 from actuator_sim.actuators.implicit.mode import ImplicitMode
 from actuator_sim.actuators.implicit.options import ImplicitOptions
 from actuator_sim.actuators.implicit.response import Placement
+from actuator_sim.codegen.steps import Call, Law, Member, Stage, Step
 
 
 @wp.func

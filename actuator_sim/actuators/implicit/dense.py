@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Port
 from actuator_sim.actuators.implicit.force import Force, Packs, Row
 from actuator_sim.actuators.implicit.iteration import Algebra, floored, make_solver
 from actuator_sim.actuators.implicit.options import Settings
 from actuator_sim.actuators.implicit.response import Placement
+from actuator_sim.codegen.steps import Port
 
 MAX_COUPLED = 512
 """Slots of one actuator in one articulation."""

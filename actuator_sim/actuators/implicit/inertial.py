@@ -6,9 +6,9 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Law, Member, Stage, Step
 from actuator_sim.actuators.implicit.mode import ImplicitMode
 from actuator_sim.actuators.implicit.options import ImplicitOptions
+from actuator_sim.codegen.steps import Law, Member, Stage, Step
 
 # Nobody watches this solve, and its result moves a machine: where Newton's method stalls, bisection finishes it.
 _OPTIONS = ImplicitOptions(

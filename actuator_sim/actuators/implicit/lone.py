@@ -4,10 +4,10 @@ from functools import cache
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Law
 from actuator_sim.actuators.implicit.force import Force, Packs, Row
 from actuator_sim.actuators.implicit.iteration import Algebra, floored, make_solver
 from actuator_sim.actuators.implicit.options import Settings
+from actuator_sim.codegen.steps import Law
 
 _Vector = wp.types.vector(1, wp.float64)
 

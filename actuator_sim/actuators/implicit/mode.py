@@ -10,11 +10,11 @@ import warp as wp
 
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
-from actuator_sim.actuators.fusion.steps import Call, Law, Member, Port, Stage, Step
 from actuator_sim.actuators.implicit.force import Row, compose
 from actuator_sim.actuators.implicit.lone import lone_law
 from actuator_sim.actuators.implicit.options import ImplicitOptions, Settings
 from actuator_sim.actuators.input_processors.base import GATHER_INPUTS, INPUT_FIELDS
+from actuator_sim.codegen.steps import Call, Law, Member, Port, Stage, Step
 
 _LARGEST_PACK = 1 << 28  # numbers; every slot has its own copy of a clamp's table
 _PREPARE_READS = (*INPUT_FIELDS, "sim_positions", "sim_velocities", "inverse_mass", "horizon", "elapsed")

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Law
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
+from actuator_sim.codegen.steps import Law
 from actuator_sim.parameters import Parameter
 
 

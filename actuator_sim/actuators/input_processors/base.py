@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.fusion.chain import Routine
-from actuator_sim.actuators.fusion.steps import Law, Member, Port, Stage, index_port
 from actuator_sim.actuators.part import Part, PartState
+from actuator_sim.codegen.chain import Routine
+from actuator_sim.codegen.steps import Law, Member, Port, Stage, index_port
 
 INPUT_FIELDS = {
     "position": ("positions", "pos_indices"),

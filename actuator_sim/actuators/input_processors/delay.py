@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.input_processors.streams import SEED, generator, streams
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.parameters import Parameter
 
 

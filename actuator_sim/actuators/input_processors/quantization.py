@@ -10,8 +10,8 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from actuator_sim.actuators.fusion.steps import Law
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
+from actuator_sim.codegen.steps import Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 

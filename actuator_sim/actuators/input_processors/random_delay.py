@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.input_processors.delay import EXACT_RATE, DelayLine, steps_parameter, time_parameter
 from actuator_sim.actuators.input_processors.streams import SEED, generator, streams
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 

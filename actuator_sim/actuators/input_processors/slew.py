@@ -8,9 +8,9 @@ from typing import ClassVar
 import warp as wp
 
 from actuator_sim.actuators.angles import nearest_turn
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.numeric import is_finite
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.flags import LARGEST_POSITION, Status
 from actuator_sim.parameters import Parameter
 

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import warp as wp
 
 from actuator_sim.actuators.friction.bam_file import BAM_PATH, file_values
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.motors import datasheet, heat, shaft
 from actuator_sim.actuators.motors.base import SUPPLY_PARAMETERS, MotorBase
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.parameters import Parameter
 
 _FILE_KEYS = {"kt": "kt", "R": "resistance", "armature": "armature"}

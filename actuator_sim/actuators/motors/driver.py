@@ -5,9 +5,9 @@ from __future__ import annotations
 import warp as wp
 
 from actuator_sim.actuators.bus import UNLIMITED, Load, load_current
-from actuator_sim.actuators.fusion.steps import Law
 from actuator_sim.actuators.motors.shaft import shaft_current
 from actuator_sim.actuators.numeric import clip
+from actuator_sim.codegen.steps import Law
 
 
 @wp.func

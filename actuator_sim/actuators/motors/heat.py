@@ -14,8 +14,8 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Field, Law
 from actuator_sim.actuators.numeric import settled_share
+from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 

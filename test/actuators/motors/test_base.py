@@ -8,7 +8,7 @@ from setups import POWERED, vary
 
 from actuator_sim import Pipeline
 from actuator_sim.actuators import Law, MotorDC
-from actuator_sim.actuators.fusion.steps import Field
+from actuator_sim.codegen.steps import Field
 
 
 @wp.func

@@ -12,9 +12,9 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Law
-from actuator_sim.actuators.networks.source import Block, compile_source
 from actuator_sim.actuators.numeric import is_finite
+from actuator_sim.codegen.networks.source import Block, compile_source
+from actuator_sim.codegen.steps import Law
 
 POSITION, VELOCITY, TARGET_POSITION, TARGET_VELOCITY, CUSTOM, EFFORT, STIFFNESS, DAMPING, HEAD = range(9)
 

@@ -12,7 +12,7 @@ onnx = pytest.importorskip("onnx")
 
 from actuator_sim import ConfigError  # noqa: E402
 from actuator_sim.actuators import DriveNeuralGRU, DriveNeuralLSTM, DriveNeuralMLP  # noqa: E402
-from actuator_sim.actuators.networks import model_file  # noqa: E402
+from actuator_sim.codegen.networks import model_file  # noqa: E402
 from benchmarks import onnx_graphs  # noqa: E402
 
 

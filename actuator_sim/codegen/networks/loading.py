@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from actuator_sim.actuators.networks.features import Features, Network
+from actuator_sim.codegen.networks.features import Features, Network
 from actuator_sim.errors import ConfigError, UserError
 
 _PICKLES = (".pt", ".pt2", ".pth", ".jit", ".ckpt", ".pkl")
@@ -60,7 +60,7 @@ def _blame(path: Path) -> Iterator[None]:
 @lru_cache(maxsize=16)
 def _read(file: ModelFile) -> tuple[Any, Mapping[str, Any]]:
     try:
-        from actuator_sim.actuators.networks.model_file import read_metadata, read_model
+        from actuator_sim.codegen.networks.model_file import read_metadata, read_model
     except ModuleNotFoundError as error:
         raise UserError(f"neural drives need the package {error.name}: pip install 'actuator_sim[neural]'") from None
     model = read_model(file.path)
@@ -70,7 +70,7 @@ def _read(file: ModelFile) -> tuple[Any, Mapping[str, Any]]:
 @lru_cache(maxsize=64)
 def _wire(file: ModelFile, names: tuple[tuple[str, str], ...], features: Features, recurrent: bool) -> Network:
     model = _read(file)[0]
-    from actuator_sim.actuators.networks.tracing import trace
+    from actuator_sim.codegen.networks.tracing import trace
 
     joint = trace(model, dict(names))
     if joint.states and not recurrent:

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import warp as wp
 
-from actuator_sim.actuators.networks import source
-from actuator_sim.actuators.networks.program import Graph
-from actuator_sim.actuators.networks.source import Source, _tanh
+from actuator_sim.codegen.networks import source
+from actuator_sim.codegen.networks.program import Graph
+from actuator_sim.codegen.networks.source import Source, _tanh
 from actuator_sim.errors import UserError
 
 

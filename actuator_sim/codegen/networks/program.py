@@ -111,7 +111,7 @@ class Graph:
         return self.product(self.input(0), np.empty((0, bias.size)), bias.ravel()).reshape(*bias.shape)
 
     def apply(self, function: str, *operands: Any) -> Tensor:
-        """Return a function of `actuator_sim.actuators.networks.source.FUNCTIONS`, element by element."""
+        """Return a function of `actuator_sim.codegen.networks.source.FUNCTIONS`, element by element."""
         arrays = np.broadcast_arrays(*(self.lift(operand).numbers for operand in operands))
         start, result = self._size, self.input(*arrays[0].shape)
         self._operations.append(Operation(start, np.stack([array.ravel() for array in arrays]), function))

@@ -11,8 +11,8 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.source import Getter, Source
-from actuator_sim.actuators.fusion.steps import Clear, Loop, Member, Port, Stage
+from actuator_sim.codegen.source import Getter, Source
+from actuator_sim.codegen.steps import Clear, Loop, Member, Port, Stage
 
 
 def _any_length() -> str:

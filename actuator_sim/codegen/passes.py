@@ -10,8 +10,8 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.kernel import Body, indented
-from actuator_sim.actuators.fusion.source import Source, vector_type
+from actuator_sim.codegen.kernel import Body, indented
+from actuator_sim.codegen.source import Source, vector_type
 
 _LANES = 16  # float32 values in the widest SIMD register
 _WIDEST = 12  # numbers in a value that is worth taking apart

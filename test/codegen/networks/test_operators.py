@@ -10,9 +10,9 @@ import warp as wp
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
-from actuator_sim.actuators.networks import source  # noqa: E402
-from actuator_sim.actuators.networks.operators import OPERATORS  # noqa: E402
-from actuator_sim.actuators.networks.tracing import REARRANGING, trace  # noqa: E402
+from actuator_sim.codegen.networks import source  # noqa: E402
+from actuator_sim.codegen.networks.operators import OPERATORS  # noqa: E402
+from actuator_sim.codegen.networks.tracing import REARRANGING, trace  # noqa: E402
 from benchmarks.onnx_graphs import Sketch  # noqa: E402
 
 WIDTH = 6

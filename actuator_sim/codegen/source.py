@@ -8,8 +8,8 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.define import define
-from actuator_sim.actuators.fusion.kernel_cache import despite_cache_faults
+from actuator_sim.codegen.define import define
+from actuator_sim.codegen.kernel_cache import despite_cache_faults
 
 Getter = Callable[[], Any]
 

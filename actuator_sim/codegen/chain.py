@@ -9,20 +9,9 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.blocks import BlockKernel
-from actuator_sim.actuators.fusion.kernel import FusedKernel, WorldKernel
-from actuator_sim.actuators.fusion.steps import (
-    Barrier,
-    Call,
-    Clear,
-    Loop,
-    Port,
-    Stage,
-    Step,
-    index_port,
-    needed_signals,
-)
-from actuator_sim.actuators.signals import DEFAULTS
+from actuator_sim.codegen.blocks import BlockKernel
+from actuator_sim.codegen.kernel import FusedKernel, WorldKernel
+from actuator_sim.codegen.steps import Barrier, Call, Clear, Loop, Port, Stage, Step, index_port, needed_signals
 
 
 @dataclass(eq=False)
@@ -52,6 +41,8 @@ class Chain:
         results: Mapping[str, Port],
         mask: Port | None = None,
     ) -> None:
+        from actuator_sim.actuators.signals import DEFAULTS
+
         self.size, self.device = size, device
         self.phases: list[list[Task]] = [[]]
         self._sources: dict[str, Port | float | int] = {**DEFAULTS, **sources}

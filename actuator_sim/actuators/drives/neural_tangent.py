@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warp as wp
 
-from actuator_sim.actuators.fusion.steps import Law
+from actuator_sim.codegen.steps import Law
 
 PACK_WIDTH = 5
 """The pack's columns: g₀, a, b, q₀ and v₀."""

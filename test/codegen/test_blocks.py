@@ -10,8 +10,8 @@ from setups import CELLS, MOTOR, ON_CELLS, POWERED, every_part, vary
 
 from actuator_sim import Pipeline
 from actuator_sim.actuators import DriveBase, Parameter
-from actuator_sim.actuators.fusion.blocks import BlockKernel
-from actuator_sim.actuators.fusion.steps import Field, Law, Loop, Member, Port, Stage
+from actuator_sim.codegen.blocks import BlockKernel
+from actuator_sim.codegen.steps import Field, Law, Loop, Member, Port, Stage
 from actuator_sim.config.load import load
 
 DELAYED = vary(ON_CELLS, {"g.input_processors.delay.time": 0.003, "g.drive.type": "pid", "g.drive.ki": 5})

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from actuator_sim.actuators.networks import laws
-from actuator_sim.actuators.networks.program import Graph, Program
-from actuator_sim.actuators.networks.source import Source
+from actuator_sim.actuators.drives import neural_laws
+from actuator_sim.codegen.networks.program import Graph, Program
+from actuator_sim.codegen.networks.source import Source
 
 if TYPE_CHECKING:
-    from actuator_sim.actuators.networks.tracing import JointGraph
+    from actuator_sim.codegen.networks.tracing import JointGraph
 
 COLUMNS = ("position", "velocity", "target_position", "target_velocity", "position_error", "velocity_error")
 
@@ -42,22 +42,22 @@ class Network:
 
     def __init__(self, joint: JointGraph, features: Features) -> None:
         self.regions: dict[str, tuple[int, int, int]] = {}
-        self._size = laws.HEAD
+        self._size = neural_laws.HEAD
         for role in ("hidden", "cell"):
             shapes = [(layers, width) for name, layers, width in joint.states if name == role]
             total, widths = sum(layers * width for layers, width in shapes), {width for _, width in shapes}
             if total:
                 width = widths.pop() if len(widths) == 1 else total
                 self._reserve(role, total // width, width)
-        state = slice(laws.HEAD, self._size)
+        state = slice(neural_laws.HEAD, self._size)
         for column in () if joint.states else features.columns:
             self._reserve(f"{column} history", max(features.lags) + 1, 1)
         self.source = Source(self._wire(joint, features, state))
 
     @property
-    def laws(self) -> laws.NetworkLaws:
+    def laws(self) -> neural_laws.NetworkLaws:
         """The laws, which networks of one shape share."""
-        return laws.network_laws(self.source.text, self.source.values, self._size)
+        return neural_laws.network_laws(self.source.text, self.source.values, self._size)
 
     def _reserve(self, name: str, rows: int, width: int) -> None:
         self.regions[name] = self._size, rows, width
@@ -66,7 +66,9 @@ class Network:
     def _wire(self, joint: JointGraph, features: Features, state: slice) -> Program:
         graph = Graph()
         memory = graph.input(self._size)
-        position, velocity, target_position, target_velocity, custom = (memory[n : n + 1] for n in range(laws.EFFORT))
+        position, velocity, target_position, target_velocity, custom = (
+            memory[n : n + 1] for n in range(neural_laws.EFFORT)
+        )
         now = (
             position,
             velocity,
@@ -90,5 +92,8 @@ class Network:
         effort = results[:1] * features.effort_scale + features.effort_offset
         kept = [results[1:]] if joint.states else histories
         return graph.extract(
-            memory, graph.join((memory[: laws.EFFORT], effort, memory[laws.EFFORT + 1 : laws.HEAD], *kept))
+            memory,
+            graph.join(
+                (memory[: neural_laws.EFFORT], effort, memory[neural_laws.EFFORT + 1 : neural_laws.HEAD], *kept)
+            ),
         )

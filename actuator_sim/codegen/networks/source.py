@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.fusion.define import define
-from actuator_sim.actuators.networks.program import LANES, Numbers, Operation, Program
+from actuator_sim.codegen.define import define
+from actuator_sim.codegen.networks.program import LANES, Numbers, Operation, Program
 from actuator_sim.errors import UserError
 
 MAX_VALUES = 1 << 15

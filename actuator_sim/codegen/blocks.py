@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.fusion.kernel import Body, WorldKernel, indented
-from actuator_sim.actuators.fusion.passes import Kind, Pass, Shelf, assemble, components
-from actuator_sim.actuators.fusion.source import Getter
-from actuator_sim.actuators.fusion.steps import Clear, Loop, Member, Port, Stage
+from actuator_sim.codegen.kernel import Body, WorldKernel, indented
+from actuator_sim.codegen.passes import Kind, Pass, Shelf, assemble, components
+from actuator_sim.codegen.source import Getter
+from actuator_sim.codegen.steps import Clear, Loop, Member, Port, Stage
 
 # Worlds in a block, each with the least batch that gains by it. With 16 the batteries too fill a SIMD register.
 # With 64 a batch that is past the cache is read in runs long enough for the CPU to fetch ahead.
