@@ -12,7 +12,7 @@ import warp as wp
 
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batteries.base import BatteryBase
-from actuator_sim.actuators.same_tick import SameTick
+from actuator_sim.actuators.tick.same_tick import SameTick
 from actuator_sim.actuators.worlds import select_worlds
 from actuator_sim.errors import suggest
 

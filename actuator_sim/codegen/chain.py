@@ -41,7 +41,7 @@ class Chain:
         results: Mapping[str, Port],
         mask: Port | None = None,
     ) -> None:
-        from actuator_sim.actuators.signals import DEFAULTS
+        from actuator_sim.actuators.tick.signals import DEFAULTS
 
         self.size, self.device = size, device
         self.phases: list[list[Task]] = [[]]

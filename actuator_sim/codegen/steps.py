@@ -18,7 +18,7 @@ class Law:
     """A ``@wp.func`` for one slot, and the names of the values it returns.
 
     Arguments are matched by name: first a state field of the part, then an attribute of the
-    part, then a signal (see `actuator_sim.actuators.signals`). An argument annotated as an array
+    part, then a signal (see `actuator_sim.actuators.tick.signals`). An argument annotated as an array
     gets the whole array; any other gets this slot's entry. A returned name is a state field or a signal.
     A ``symmetric`` law depends only on time and on parameters that never change, so like slots give like results.
     A ``tabular`` law only reads its arrays, which are tables with a row a slot, so it can run on many slots at once.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from actuator_sim.actuators.batching import PartSpec
-from actuator_sim.actuators.emulation.faults import JointFaults
+from actuator_sim.actuators.faults import JointFaults
 from actuator_sim.config.keys import OTHERS
 from actuator_sim.config.patterns import select_joints, values_by_joint
 from actuator_sim.config.tree import flatten

@@ -11,7 +11,7 @@ from typing import Any
 
 from actuator_sim.actuators.actuator import space_fault
 from actuator_sim.actuators.implicit.mode import implicit_obstacle
-from actuator_sim.actuators.sequence import same_tick_obstacle
+from actuator_sim.actuators.tick.joint_order import same_tick_obstacle
 from actuator_sim.config.blocks import MOST_FAULTS
 from actuator_sim.config.keys import fold_joint, merge
 from actuator_sim.config.patterns import select_joints

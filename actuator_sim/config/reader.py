@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from actuator_sim.actuators import registry
-from actuator_sim.actuators.emulation.faults import BatteryFaults, JointFaults
-from actuator_sim.actuators.emulation.joint import Joint
-from actuator_sim.actuators.emulation.pack import Charger, Pack
+from actuator_sim.actuators.faults import BatteryFaults, JointFaults
+from actuator_sim.actuators.joint import Joint
+from actuator_sim.actuators.pack import Charger, Pack
 from actuator_sim.config.blocks import Block
 from actuator_sim.config.keys import OTHERS
 from actuator_sim.config.patterns import joints_as_written, select_joints

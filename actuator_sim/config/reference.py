@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from actuator_sim.actuators import registry
-from actuator_sim.actuators.emulation.faults import BatteryFaults, JointFaults
-from actuator_sim.actuators.emulation.joint import Joint
-from actuator_sim.actuators.emulation.pack import Charger, Pack
+from actuator_sim.actuators.faults import BatteryFaults, JointFaults
+from actuator_sim.actuators.joint import Joint
+from actuator_sim.actuators.pack import Charger, Pack
 from actuator_sim.config.load import EVENT_KEYS
 from actuator_sim.config.reader import GROUP_KEYS
 from actuator_sim.config.settings import SETTINGS

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
+from actuator_sim.actuators.correction import set_out_from
 from actuator_sim.actuators.drives import neural_laws as network
 from actuator_sim.actuators.drives.base import DriveOutputSpace
 from actuator_sim.actuators.drives.neural_base import DriveNeuralBase
-from actuator_sim.actuators.emulation.correction import set_out_from
-from actuator_sim.actuators.emulation.faults import JointFaults
-from actuator_sim.actuators.emulation.joint import level_after_reset
+from actuator_sim.actuators.faults import JointFaults
 from actuator_sim.actuators.input_processors.backlash import InputProcessorBacklash
 from actuator_sim.actuators.input_processors.delay import DelayLine
 from actuator_sim.actuators.input_processors.encoder import InputProcessorEncoder
 from actuator_sim.actuators.input_processors.quantization import InputProcessorQuantization
 from actuator_sim.actuators.input_processors.slew import InputProcessorSlew
+from actuator_sim.actuators.joint import level_after_reset
 from actuator_sim.codegen.steps import Member
 from actuator_sim.flags import LARGEST_POSITION
 from actuator_sim.pipeline.joints import JointBatch

@@ -11,21 +11,22 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from actuator_sim.actuators import joint as laws
+from actuator_sim.actuators import shadow
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batching import batch_arguments
+from actuator_sim.actuators.bus import warm_start
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
+from actuator_sim.actuators.correction import KEEP_TARGETS, Correction
 from actuator_sim.actuators.drives.base import DriveOutputSpace
-from actuator_sim.actuators.emulation import joint as laws
-from actuator_sim.actuators.emulation import settling, shadow
-from actuator_sim.actuators.emulation.correction import KEEP_TARGETS, Correction
-from actuator_sim.actuators.emulation.faults import JointFaults
+from actuator_sim.actuators.faults import JointFaults
 from actuator_sim.actuators.implicit.inertial import InertialMode
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.input_processors.delay import EXACT_RATE, DelayLine, check_delayed_values
 from actuator_sim.actuators.motors.base import own_supply
 from actuator_sim.actuators.part import assign_state, reset_state, restart_steps
-from actuator_sim.actuators.sequence import is_fused
+from actuator_sim.actuators.tick.joint_order import is_fused
 from actuator_sim.codegen.chain import Chain
 from actuator_sim.codegen.steps import Law, Member, Port, Stage, Step, index_port
 from actuator_sim.config.schema import Group
@@ -207,7 +208,7 @@ class JointBatch:
         return [*steps, *faulty(JointFaults.WEAKEN)]
 
     def _motor_steps(self, *between: Step) -> list[Step]:
-        solve = settling.joint_steps() if self._same_tick else []
+        solve = warm_start.joint_steps() if self._same_tick else []
         motor = self.actuator.sequencer.motor_steps(self._same_tick, between)
         return [*solve, *motor, Stage(laws.NOTE_SHORTFALL), Stage(laws.DRAW)]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.bus import Load
+from actuator_sim.actuators.bus.solve import Load
 from actuator_sim.codegen.steps import Port, index_port
 from actuator_sim.config.schema import Config
 from actuator_sim.pipeline.buffers import Block, Inputs, Outputs, Reals

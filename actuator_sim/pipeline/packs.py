@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from actuator_sim.actuators import pack as laws
+from actuator_sim.actuators import protection
 from actuator_sim.actuators.batching import batch_arguments
 from actuator_sim.actuators.batteries.base import SOURCE_SIGNALS, TERMINAL_VOLTAGE
-from actuator_sim.actuators.emulation import pack as laws
-from actuator_sim.actuators.emulation import protection, settling
-from actuator_sim.actuators.emulation.faults import BatteryFaults
-from actuator_sim.actuators.emulation.pack import Charger, Pack
+from actuator_sim.actuators.bus import warm_start
+from actuator_sim.actuators.faults import BatteryFaults
+from actuator_sim.actuators.pack import Charger, Pack
 from actuator_sim.actuators.part import restart_steps
 from actuator_sim.codegen.chain import Chain
 from actuator_sim.codegen.steps import Barrier, Call, Law, Member, Port, Stage, Step, index_port
@@ -93,7 +94,7 @@ class PackBatch:
         ]
         steps += map(Stage, (Law(_copy, "rest_voltage"), laws.NO_CURRENT))
         charge: list[Step] = [Stage(laws.EXPECT_MOTORS[self._layout.settings.coupling]), Stage(Charger.LAW, charger)]
-        steps += [*settling.battery_steps(self._bus, charge), Barrier()] if same_tick else [Barrier(), *charge]
+        steps += [*warm_start.battery_steps(self._bus, charge), Barrier()] if same_tick else [Barrier(), *charge]
         steps += [Stage(laws.SHARE_LOAD), Stage(laws.RUN_OUT)]
         if not only_stepped:
             steps += self.model.advance_steps()

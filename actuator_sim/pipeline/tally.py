@@ -11,8 +11,8 @@ import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
-from actuator_sim.actuators.bus import Load
-from actuator_sim.actuators.emulation.joint import DEMAND_AT_REST, NOTE_SHORTFALL
+from actuator_sim.actuators.bus.solve import Load
+from actuator_sim.actuators.joint import DEMAND_AT_REST, NOTE_SHORTFALL
 from actuator_sim.actuators.motors.driver import REQUEST_DUTY
 from actuator_sim.codegen.chain import Task
 from actuator_sim.codegen.steps import Field, Law, Loop, Member, Port, Stage

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.friction import grip
+from actuator_sim.actuators.friction import stick_slip
 from actuator_sim.actuators.friction.bam_file import BAM_PATH, MODELS, file_values
 from actuator_sim.actuators.friction.base import FrictionBase
 from actuator_sim.codegen.steps import Field, Law
@@ -59,7 +59,7 @@ def _term(doc: str, unit: str = "") -> Parameter:
 
 
 _FILE_KEYS = {key: key for keys in MODELS.values() for key in keys} | {"armature": "inertia"}
-_LAWS = (Law(friction_budget, "budget"), *grip.LAWS)
+_LAWS = (Law(friction_budget, "budget"), *stick_slip.LAWS)
 
 
 class FrictionBAM(FrictionBase):
@@ -67,7 +67,7 @@ class FrictionBAM(FrictionBase):
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
         "bam_path": BAM_PATH,
-        **grip.PARAMETERS,
+        **stick_slip.PARAMETERS,
         "friction_base": _term("Coulomb friction.", "N·m"),
         "friction_viscous": _term("Friction for each unit of speed.", "N·m·s/rad"),
         "load_friction_base": _term("m3, m4: share of the difference of the motor's and the load's effort."),
@@ -82,7 +82,7 @@ class FrictionBAM(FrictionBase):
         "dtheta_stribeck": Parameter("Speed at which the extra terms have faded to 1/e.", "rad/s", 0.2, positive=True),
         "alpha": Parameter("How abruptly they fade: the exponent on speed.", "", 1.35, positive=True),
     }
-    STATE: ClassVar[Mapping[str, Field]] = grip.STATE
+    STATE: ClassVar[Mapping[str, Field]] = stick_slip.STATE
 
     def __init__(self, inertia: wp.array[wp.float32], **parameters: Any) -> None:
         if type(self) is FrictionBAM:  # a subclass may derive further values

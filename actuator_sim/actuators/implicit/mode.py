@@ -11,8 +11,8 @@ import warp as wp
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
 from actuator_sim.actuators.implicit.force import Row, compose
-from actuator_sim.actuators.implicit.lone import lone_law
 from actuator_sim.actuators.implicit.options import ImplicitOptions, Settings
+from actuator_sim.actuators.implicit.uncoupled import lone_law
 from actuator_sim.actuators.input_processors.base import GATHER_INPUTS, INPUT_FIELDS
 from actuator_sim.codegen.steps import Call, Law, Member, Port, Stage, Step
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.bus import UNLIMITED, Load, solve_bus
+from actuator_sim.actuators.bus.solve import UNLIMITED, Load, solve_bus
 from actuator_sim.actuators.drives.servo import servo_duty
 from actuator_sim.actuators.friction.bam import friction_budget
-from actuator_sim.actuators.friction.grip import LOOP_DELAY_TICKS, grip, observe_load
+from actuator_sim.actuators.friction.stick_slip import LOOP_DELAY_TICKS, grip, observe_load
 from actuator_sim.actuators.input_processors.slew import slew
 from actuator_sim.actuators.motors.dc import circuit
 from actuator_sim.actuators.motors.driver import draw_current, make_load, request_duty

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.bus import Load
+from actuator_sim.actuators.bus.solve import Load
 from actuator_sim.actuators.numeric import clip
 from actuator_sim.actuators.part import Part
 from actuator_sim.codegen.steps import Field, Law

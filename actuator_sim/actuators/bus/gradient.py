@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import warp as wp
 
-from actuator_sim.actuators.bus import Load, load_power, solve_bus_near
+from actuator_sim.actuators.bus.solve import Load, load_power, solve_bus_near
 from actuator_sim.codegen.steps import Law
 
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.bus import consumer_current
-from actuator_sim.actuators.emulation import protection
+from actuator_sim.actuators import protection
+from actuator_sim.actuators.bus.solve import consumer_current
 from actuator_sim.actuators.numeric import clip
 from actuator_sim.actuators.part import Part
 from actuator_sim.codegen.steps import Field, Law

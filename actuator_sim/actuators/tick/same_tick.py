@@ -10,9 +10,9 @@ import warp as wp
 
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batteries.base import DISTRIBUTE, SUM_CURRENTS, BatteryBase
-from actuator_sim.actuators.bus import Load
-from actuator_sim.actuators.bus_gradient import SOLVE_BUS
-from actuator_sim.actuators.sequence import same_tick_obstacle
+from actuator_sim.actuators.bus.gradient import SOLVE_BUS
+from actuator_sim.actuators.bus.solve import Load
+from actuator_sim.actuators.tick.joint_order import same_tick_obstacle
 from actuator_sim.codegen.chain import Chain, Clock, Program, in_turns
 from actuator_sim.codegen.steps import Barrier, Member, Port, Stage, Step
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import warp as wp
 
-from actuator_sim.actuators.bus import Load, expand_power, solve_bus_near, step_bus
+from actuator_sim.actuators.bus.solve import Load, expand_power, solve_bus_near, step_bus
 from actuator_sim.codegen.steps import Barrier, Law, Member, Stage, Step
 
 

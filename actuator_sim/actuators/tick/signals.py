@@ -22,7 +22,7 @@ from __future__ import annotations
 
 import math
 
-from actuator_sim.actuators.bus import UNLIMITED
+from actuator_sim.actuators.bus.solve import UNLIMITED
 
 DEFAULTS: dict[str, float | int] = {
     "status": 0,  # the watchdogs' bits, `flags.Status`

@@ -1,0 +1,1 @@
+"""The bus: the voltage at which a battery and its loads agree."""

@@ -1,1 +1,0 @@
-"""Parts that stand between the models and a real robot: guards, ramps, protection, a charger and faults."""
