@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import argparse
 
-from actuator_sim.demo.options import add_ros_arguments, require
+from actuator_sim.plant.options import add_ros_arguments, require
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     require()
     from actuator_sim.demo import gait
-    from actuator_sim.ros.controller import run_controller
+    from actuator_sim.demo.controller import run_controller
 
     run_controller(gait.Squats, gait.COMMAND_PERIOD, arguments.listeners, arguments.ros_args)
     return 0

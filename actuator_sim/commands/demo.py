@@ -14,8 +14,8 @@ import json
 import signal
 from pathlib import Path
 
-from actuator_sim.demo.options import require
 from actuator_sim.errors import UserError
+from actuator_sim.plant.options import require
 
 _DATA = Path(__file__).parents[1] / "demo"
 

@@ -14,10 +14,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from actuator_sim.config.tree import load_preset, preset_names
-from actuator_sim.demo.options import number
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options
 from actuator_sim.offline.output import json_text, listing, staged, table_text
+from actuator_sim.plant.options import number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

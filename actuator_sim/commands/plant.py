@@ -13,8 +13,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from actuator_sim.demo.options import add_ros_arguments, joint_setting, number, require
 from actuator_sim.errors import UserError
+from actuator_sim.plant.options import add_ros_arguments, joint_setting, number, require
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,10 +74,10 @@ def run(arguments: argparse.Namespace) -> int:
     if not lockstep and (arguments.command_period or not arguments.speed):
         raise UserError("--command-period and --speed 0 need --mode lockstep: in real time the plant waits for nobody")
     require("mujoco")
-    from actuator_sim.demo.model import load_model
-    from actuator_sim.demo.robot import Robot
-    from actuator_sim.demo.viewer import open_viewer
-    from actuator_sim.ros.plant import PlantOptions, run_plant
+    from actuator_sim.plant.model import load_model
+    from actuator_sim.plant.node import PlantOptions, run_plant
+    from actuator_sim.plant.robot import Robot
+    from actuator_sim.plant.viewer import open_viewer
 
     period = 1 / arguments.rate
     model = load_model(

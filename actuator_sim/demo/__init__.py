@@ -1,1 +1,1 @@
-"""The MuJoCo plant, the example gait, and the demo that runs both against the node."""
+"""The example quadruped, its controller, and the demo that runs both against the node."""

@@ -17,12 +17,12 @@ from actuator_sim.config.load import load_given
 from actuator_sim.config.ros_yaml import NODE_NAME, gather
 from actuator_sim.demo import gait, summary
 from actuator_sim.demo.headroom import replay_headroom
-from actuator_sim.demo.model import load_model
 from actuator_sim.demo.processes import Children, isolate
-from actuator_sim.demo.robot import Robot
+from actuator_sim.demo.recorder import Recorder
 from actuator_sim.errors import ConfigError, UserError
 from actuator_sim.offline.bag_writer import BagWriter
-from actuator_sim.ros.recorder import Recorder
+from actuator_sim.plant.model import load_model
+from actuator_sim.plant.robot import Robot
 from actuator_sim.ros.session import session
 
 _START_TIME = 180.0

@@ -102,8 +102,8 @@ def test_a_known_inertia_clears_a_joint_that_is_shaken_harder_than_it_can_push()
 @pytest.mark.parametrize(("kd", "delay", "resistance", "unstable"), [(5, 3, 0.012, True), (1.5, 1, 0.15, False)])
 def test_a_squatting_quadruped_is_told_unstable_from_underpowered(kd, delay, resistance, unstable):
     pytest.importorskip("mujoco", reason="mujoco is not installed")
-    from actuator_sim.demo.model import load_model
-    from actuator_sim.demo.robot import Robot
+    from actuator_sim.plant.model import load_model
+    from actuator_sim.plant.robot import Robot
 
     folder = Path(actuator_sim.__file__).parent / "demo"
     changes = {"rate": 1 / DT, "actuators.legs.drive.kd": kd, "batteries.main.resistance": resistance}

@@ -35,7 +35,7 @@ def robots(shared_data):
 @pytest.fixture
 def urdf(tmp_path):
     """Return a function that loads a 2 kg base with a link on a vertical hinge for each (name, link's XML) given."""
-    from actuator_sim.demo.model import load_model
+    from actuator_sim.plant.model import load_model
 
     def load(links, *, joints=None, kind="revolute", more="", floating=False):
         base = '<mass value="2"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/>'

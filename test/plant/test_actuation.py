@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from actuator_sim.demo.model import load_model
-from actuator_sim.demo.robot import Robot
+from actuator_sim.plant.model import load_model
+from actuator_sim.plant.robot import Robot
 
 SERVO = '<position joint="a" kp="10" forcerange="-9 9"/>'
 

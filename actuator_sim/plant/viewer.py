@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 import mujoco
 
-from actuator_sim.demo.robot import Robot
 from actuator_sim.errors import UserError
+from actuator_sim.plant.robot import Robot
 
 _FRAME_TIME = 1 / 30
 

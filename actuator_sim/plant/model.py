@@ -11,10 +11,10 @@ from xml.parsers import expat
 
 import mujoco
 
-from actuator_sim.demo.inertias import mend_inertias, state_urdf_masses
-from actuator_sim.demo.meshes import compiles, drop_textures, mend_meshes
-from actuator_sim.demo.urdf import parse_urdf
 from actuator_sim.errors import UserError, suggest
+from actuator_sim.plant.inertias import mend_inertias, state_urdf_masses
+from actuator_sim.plant.meshes import compiles, drop_textures, mend_meshes
+from actuator_sim.plant.urdf import parse_urdf
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 

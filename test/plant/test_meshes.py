@@ -6,8 +6,8 @@ import struct
 import numpy as np
 import pytest
 
-from actuator_sim.demo.model import load_model
-from actuator_sim.demo.robot import Robot
+from actuator_sim.plant.model import load_model
+from actuator_sim.plant.robot import Robot
 
 CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]

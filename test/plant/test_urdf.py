@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from actuator_sim.demo.model import load_model
-from actuator_sim.demo.robot import Robot
 from actuator_sim.errors import UserError
+from actuator_sim.plant.model import load_model
+from actuator_sim.plant.robot import Robot
 
 BOX = '<collision><geometry><box size="0.1 0.1 0.1"/></geometry></collision>'
 

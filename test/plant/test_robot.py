@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from actuator_sim.demo.model import load_model
-from actuator_sim.demo.robot import Robot
 from actuator_sim.errors import UserError
+from actuator_sim.plant.model import load_model
+from actuator_sim.plant.robot import Robot
 
 
 def build(path, steps=0, floating=False, **options):

@@ -1,9 +1,9 @@
 import mujoco
 import pytest
 
-from actuator_sim.demo.model import load_model
-from actuator_sim.demo.robot import Robot
 from actuator_sim.errors import UserError
+from actuator_sim.plant.model import load_model
+from actuator_sim.plant.robot import Robot
 
 TETRAHEDRON = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 ARM = """<mujoco>

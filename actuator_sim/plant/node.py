@@ -17,10 +17,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
 
-from actuator_sim.demo.pacing import Pacing
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY
 from actuator_sim.loop.routes import Index, Match, Router, copy
 from actuator_sim.loop.wire import BadMessage, JointStateLayout, JointStateWriter, clock_message, read_clock
+from actuator_sim.plant.pacing import Pacing
 from actuator_sim.ros.session import session
 from actuator_sim.ros.waiting import Inbox, Stop, Waiter, raw_publisher
 
@@ -50,7 +50,7 @@ _SUBSCRIBED = QoSProfile(depth=_QUEUE, reliability=ReliabilityPolicy.BEST_EFFORT
 
 
 class Simulation(Protocol):
-    """What the plant needs of a robot. ``actuator_sim.demo.robot.Robot`` describes each member."""
+    """What the plant needs of a robot. ``actuator_sim.plant.robot.Robot`` describes each member."""
 
     joints: list[str]
     effort: Array

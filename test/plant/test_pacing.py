@@ -1,4 +1,4 @@
-from actuator_sim.demo.pacing import Pacing
+from actuator_sim.plant.pacing import Pacing
 
 
 def test_a_slow_controller_that_answers_the_newest_state_is_waited_for():

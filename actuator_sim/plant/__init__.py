@@ -1,0 +1,1 @@
+"""Any robot in MuJoCo: loading it, stepping it, and its ROS node."""
