@@ -29,9 +29,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import workload
 
+from actuator_sim.fit.output import parameter_text
 from actuator_sim.loop.wire import JointStateWriter
 from actuator_sim.offline.bag_writer import BagWriter
-from actuator_sim.offline.fit_output import parameter_text
 
 JOINTS, RATE = 12, 1000
 START = 1_700_000_000 * 10**9  # ns

@@ -20,8 +20,8 @@ from typing import Any
 import numpy as np
 import yaml
 
-from actuator_sim.offline.fit_servo.logs import read_logs
-from actuator_sim.offline.fit_servo.score import mean_error, swing_pendulums
+from actuator_sim.fit.servo.logs import read_logs
+from actuator_sim.fit.servo.score import mean_error, swing_pendulums
 from actuator_sim.pipeline.runner import quiet_warp
 
 # BAM has no STS3032. The author of those logs fitted them with its STS3215 firmware law.

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from actuator_sim.offline.fit_servo.logs import ServoLog
-from actuator_sim.offline.fit_servo.score import swing_pendulums
+from actuator_sim.fit.servo.logs import ServoLog
+from actuator_sim.fit.servo.score import swing_pendulums
 
 SERVO = {
     "input_processors": {"delay": {"time": 0.012}},

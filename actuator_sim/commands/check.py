@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from actuator_sim.config.schema import Config
-    from actuator_sim.offline.ratings import Ratings
+    from actuator_sim.setup.ratings import Ratings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from actuator_sim.config.load import load_given
     from actuator_sim.config.ros_yaml import gather
-    from actuator_sim.offline.ratings import rate_setup
     from actuator_sim.pipeline.runner import quiet_warp
+    from actuator_sim.setup.ratings import rate_setup
 
     given = gather([*arguments.params, *arguments.param], arguments.node)
     config = load_given(given)
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _describe(ratings: Ratings, config: Config) -> None:
-    from actuator_sim.offline.ratings import HOLD_TIME
+    from actuator_sim.setup.ratings import HOLD_TIME
 
     alike: dict[tuple[object, ...], list[str]] = {}
     for joint in ratings.joints:

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import argparse
 
-from actuator_sim.offline.fit_battery import command as battery
-from actuator_sim.offline.fit_servo import command as servo
+from actuator_sim.fit.battery import command as battery
+from actuator_sim.fit.servo import command as servo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

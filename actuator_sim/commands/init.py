@@ -16,8 +16,8 @@ from pathlib import Path
 from actuator_sim.config.tree import load_preset, preset_names
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options
-from actuator_sim.offline.output import json_text, listing, staged, table_text
 from actuator_sim.plant.options import number
+from actuator_sim.report.output import json_text, listing, staged, table_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,9 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from actuator_sim.offline import starter
-    from actuator_sim.offline.sizing import group_joints
-    from actuator_sim.offline.urdf import read_urdf
+    from actuator_sim.setup import parameter_file
+    from actuator_sim.setup.sizing import group_joints
+    from actuator_sim.setup.urdf import read_urdf
 
     if not arguments.urdf.exists() or arguments.urdf.is_dir():
         raise UserError(f"no such URDF file: {arguments.urdf}")
@@ -56,11 +56,11 @@ def run(arguments: argparse.Namespace) -> int:
         load_preset("actuators", name)
     groups = group_joints(robot, presets)
     sizes = arguments.voltage, arguments.series_cells, arguments.parallel_cells, arguments.capacity
-    pack = starter.size_pack(groups, arguments.cell, *sizes, arguments.load_power)
+    pack = parameter_file.size_pack(groups, arguments.cell, *sizes, arguments.load_power)
     with staged(output, arguments.force, [arguments.urdf]) as draft:
-        text = starter.parameter_file(robot, groups, pack, arguments.rate, arguments.urdf.name)
+        text = parameter_file.parameter_file(robot, groups, pack, arguments.rate, arguments.urdf.name)
         draft.write_text(text, encoding="utf-8")
-    warnings = starter.warnings(groups, pack)
+    warnings = parameter_file.warnings(groups, pack)
     if arguments.json:
         found = {"joints": [joint.name for joint in robot.joints], "left_out": robot.left_out}
         sized = {"groups": [asdict(group) for group in groups], "battery": asdict(pack)}

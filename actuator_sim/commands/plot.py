@@ -13,7 +13,7 @@ from pathlib import Path
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options
-from actuator_sim.offline.output import closing_text, json_text, require_tools, staged
+from actuator_sim.report.output import closing_text, json_text, require_tools, staged
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,9 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     require_tools("rosbags", "matplotlib", "scipy", "tqdm")
-    from actuator_sim.offline import bag_traces, overview, traces
+    from actuator_sim.offline import bag_traces
     from actuator_sim.offline.bag_reader import Bag
-    from actuator_sim.offline.figure import picture_format, save_figure
+    from actuator_sim.report import overview, traces
+    from actuator_sim.report.figure import picture_format, save_figure
 
     first: Path = arguments.bag[0].resolve()
     name = first.name if first.is_dir() else first.stem

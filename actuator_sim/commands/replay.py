@@ -16,7 +16,7 @@ from pathlib import Path
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options
-from actuator_sim.offline.output import closing_text, json_text, require_tools, staged
+from actuator_sim.report.output import closing_text, json_text, require_tools, staged
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

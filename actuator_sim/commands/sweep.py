@@ -15,7 +15,7 @@ from pathlib import Path
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options, variants
-from actuator_sim.offline.output import closing_text, json_text, require_tools, staged
+from actuator_sim.report.output import closing_text, json_text, require_tools, staged
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     require_tools("rosbags", "matplotlib", "scipy", "tqdm")
     from actuator_sim.offline import sweep_report
     from actuator_sim.offline.bag_reader import Bag
-    from actuator_sim.offline.figure import picture_format
+    from actuator_sim.report.figure import picture_format
 
     output: Path | None = arguments.output
     if output and output.suffix.lower() not in (".csv", ".json"):

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from actuator_sim.offline.bag_reader import Bag
-from actuator_sim.offline.figure import Array
 from actuator_sim.offline.playback import Playback, Silent
 from actuator_sim.pipeline.tally import TalliedPipeline
+from actuator_sim.report.figure import Array
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 
 from actuator_sim.demo.headroom import Headroom
 from actuator_sim.offline.bag_writer import standard_types
-from actuator_sim.offline.figure import BLUE, GREY, RED, Array, Line, Panel, Row, save_figure
-from actuator_sim.offline.output import shown
+from actuator_sim.report.figure import BLUE, GREY, RED, Array, Line, Panel, Row, save_figure
+from actuator_sim.report.output import shown
 
 TOPICS = {
     "joint_states": "sensor_msgs/msg/JointState",

@@ -1,1 +1,1 @@
-"""Work on recordings, without ROS: replay, sweeps, fits and plots."""
+"""Bags and tables, without ROS: reading, replay and sweeps."""

@@ -17,10 +17,10 @@ from actuator_sim.loop import wire
 from actuator_sim.offline import topics
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.bag_writer import standard_types
-from actuator_sim.offline.figure import Array
-from actuator_sim.offline.output import PATIENCE, listing, progress
 from actuator_sim.offline.stamps import SECOND, own_time
-from actuator_sim.offline.traces import Collector, Signals, Traces
+from actuator_sim.report.figure import Array
+from actuator_sim.report.output import PATIENCE, listing, progress
+from actuator_sim.report.traces import Collector, Signals, Traces
 
 _MATCHED = 2048  # efforts remembered while their demands are on the way
 _LEAST_HOLE = SECOND // 4

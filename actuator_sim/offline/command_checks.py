@@ -14,8 +14,8 @@ from actuator_sim.errors import UserError
 from actuator_sim.loop import wire
 from actuator_sim.offline.command_topics import Handler, better_order
 from actuator_sim.offline.contents import AWAY, Stream
-from actuator_sim.offline.output import listing
 from actuator_sim.offline.stamps import SECOND, Times
+from actuator_sim.report.output import listing
 
 _BODY = 12  # bytes of a message before it, which hold the stamp if there is one
 _LEAST, _MOST = 3, 16  # commands of one body that must intrude, and that are looked at

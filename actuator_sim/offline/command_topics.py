@@ -14,7 +14,7 @@ from actuator_sim.loop import wire
 from actuator_sim.loop.commands import CHANNELS
 from actuator_sim.loop.loop import Loop
 from actuator_sim.offline.contents import Stream
-from actuator_sim.offline.output import listing
+from actuator_sim.report.output import listing
 
 Handler = Callable[[bytes, int], None]
 

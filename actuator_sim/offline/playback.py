@@ -22,12 +22,12 @@ from actuator_sim.loop.loop import Loop
 from actuator_sim.offline import servo_voltage, variants
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.findings import Findings
-from actuator_sim.offline.output import PATIENCE, listing, progress, span
 from actuator_sim.offline.recording import Recording
 from actuator_sim.offline.schedule import LEFT_OUT, RESTART
 from actuator_sim.pipeline.rollout import Rollout
 from actuator_sim.pipeline.tally import TalliedPipeline
 from actuator_sim.pipeline.tape import Tape, Taping
+from actuator_sim.report.output import PATIENCE, listing, progress, span
 
 _LONG_GAP = 10_000_000_000  # ns without a message, past which the loop is polled less often than it asks
 _GAP_POLLS = 10_000

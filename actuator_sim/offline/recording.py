@@ -19,8 +19,8 @@ from actuator_sim.offline import command_checks, command_topics, position_units,
 from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
 from actuator_sim.offline.command_topics import Handler
 from actuator_sim.offline.contents import WINDOW, Contents, Stream, arrivals
-from actuator_sim.offline.output import PATIENCE, listing, progress
 from actuator_sim.offline.schedule import Schedule
+from actuator_sim.report.output import PATIENCE, listing, progress
 
 _LEAST_HOLE = 0.25  # s without states; a longer `state_timeout` takes its place
 _OFF = 0.2  # share by which positions and velocities may disagree without a note

@@ -16,13 +16,13 @@ from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.meter import Meter
 from actuator_sim.offline import run_time
 from actuator_sim.offline.bag_writer import BagWriter
-from actuator_sim.offline.output import csv_text
 from actuator_sim.offline.playback import Playback, Silent
 from actuator_sim.offline.summary import Figures, Summary, provenance
 from actuator_sim.offline.topics import ARRAY, JOINT_STATE
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.rollout import Rollout
 from actuator_sim.pipeline.tally import TalliedPipeline
+from actuator_sim.report.output import csv_text
 
 
 class _Rows(Silent):

@@ -19,11 +19,11 @@ from actuator_sim.actuators.batteries.constant_resistance import BatteryConstant
 from actuator_sim.config.schema import Config
 from actuator_sim.flags import Cutoff, Limit
 from actuator_sim.offline import servo_voltage
-from actuator_sim.offline.output import PATIENCE, progress
 from actuator_sim.offline.time_scales import TimeScales
 from actuator_sim.pipeline.rollout import Rollout
 from actuator_sim.pipeline.tally import TalliedPipeline
 from actuator_sim.pipeline.tape import Tape
+from actuator_sim.report.output import PATIENCE, progress
 
 LONGEST = 1000 * 3600.0
 """No pack is followed for longer [s]."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from actuator_sim.errors import UserError, counted
 from actuator_sim.offline.contents import Stream
-from actuator_sim.offline.output import listing, span
 from actuator_sim.offline.stamps import SECOND, Flags, OwnTime, Times, own_time, runs
+from actuator_sim.report.output import listing, span
 
 LEFT_OUT, CLOCK_SET, RESTART = 1, 2, 3
 """Marks of a message. After the latter two its motion need not follow from the last; a restart also ends control."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from actuator_sim.actuators.drives.base import DriveOutputSpace
 from actuator_sim.config.schema import Config, Group
 from actuator_sim.errors import UserError
-from actuator_sim.offline.output import listing
+from actuator_sim.report.output import listing
 
 
 def _duty_groups(config: Config) -> list[Group]:

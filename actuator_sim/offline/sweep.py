@@ -13,11 +13,11 @@ from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError
 from actuator_sim.loop.commands import GAINS
 from actuator_sim.offline import run_time, variants
-from actuator_sim.offline.output import listing
 from actuator_sim.offline.playback import Playback, Silent
 from actuator_sim.offline.summary import Figures, Summary
 from actuator_sim.offline.variants import Axis, Variant
 from actuator_sim.pipeline.rollout import Rollout
+from actuator_sim.report.output import listing
 
 _MOST_WARNINGS = 12
 

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from actuator_sim.offline.figure import BLUE, GREY, RED, picture_format, plain
-from actuator_sim.offline.output import csv_text, share, shown, span, table_text
 from actuator_sim.offline.summary import falling_short, lasting
+from actuator_sim.report.figure import BLUE, GREY, RED, picture_format, plain
+from actuator_sim.report.output import csv_text, share, shown, span, table_text
 
 Results = Sequence[Mapping[str, Any]]
 

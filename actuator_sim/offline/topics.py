@@ -11,7 +11,7 @@ import numpy as np
 from actuator_sim.errors import UserError, suggest
 from actuator_sim.loop import wire
 from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
-from actuator_sim.offline.output import listing
+from actuator_sim.report.output import listing
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 ARRAY = "std_msgs/msg/Float64MultiArray"

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from actuator_sim.config.keys import parents
 from actuator_sim.config.settings import SETTINGS
 from actuator_sim.errors import UserError, suggest
-from actuator_sim.offline.output import listing
+from actuator_sim.report.output import listing
 
 if TYPE_CHECKING:
     from actuator_sim.config.schema import Config

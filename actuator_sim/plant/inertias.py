@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.errors import UserError
-from actuator_sim.offline.output import listing
+from actuator_sim.report.output import listing
 
 _LEAST_MASS = 1e-9
 """kg, for a link that has none."""

@@ -10,8 +10,8 @@ from typing import Any
 
 import mujoco
 
-from actuator_sim.offline.output import listing
 from actuator_sim.plant.mesh_points import read_points
+from actuator_sim.report.output import listing
 
 
 def mend_meshes(spec: Any, folder: Path, *, shapes_have_mass: bool) -> tuple[list[str], list[str]]:

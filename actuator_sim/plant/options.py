@@ -8,7 +8,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 
 from actuator_sim.errors import UserError, comma_hint
-from actuator_sim.offline.output import require_tools
+from actuator_sim.report.output import require_tools
 
 _ROS_MODULES = ("rclpy", "sensor_msgs", "nav_msgs", "rosgraph_msgs")
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.errors import UserError
-from actuator_sim.offline.output import listing
 from actuator_sim.plant import actuation
 from actuator_sim.plant.model import Model
+from actuator_sim.report.output import listing
 
 Array = NDArray[np.float64]
 Settings = Sequence[tuple[str, float]]

@@ -1,0 +1,1 @@
+"""Fits of batteries and servos to measured logs."""

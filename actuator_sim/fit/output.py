@@ -1,0 +1,104 @@
+"""What ``fit battery`` and ``fit servo`` share: options, and the files and figures they give back."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from actuator_sim.errors import UserError
+from actuator_sim.report.output import check_output, closing_text, json_text, printable, require_tools, staged
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def add_common_arguments(parser: argparse.ArgumentParser, log_help: str) -> None:
+    """Add the logs and the options of every fit. Each file name is a ``Path``."""
+    parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help=log_help)
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="PARAMS",
+        help="parameter file to write; the plot goes beside it, with the suffix .png",
+    )
+    parser.add_argument(
+        "--validate",
+        nargs="+",
+        action="extend",
+        type=Path,
+        default=[],
+        metavar="LOG",
+        help="logs to score but not to fit",
+    )
+    parser.add_argument("--force", action="store_true", help="replace the parameter file and the plot if they exist")
+    parser.add_argument("--keep-poor-fit", action="store_true", help="write even a fit that explains its logs badly")
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+
+
+def plot_path(arguments: argparse.Namespace) -> Path:
+    """Return where the plot goes."""
+    return Path(arguments.output).with_suffix(".png")
+
+
+def check_start(arguments: argparse.Namespace) -> None:
+    """Refuse, before any time is spent on a fit, missing packages and outputs that cannot or must not be written."""
+    require_tools("scipy", "matplotlib", "tqdm")
+    output = arguments.output
+    if output.is_dir() or output.suffix.lower() == ".png":
+        raise UserError(f"-o {output}: give the name of a parameter file, such as fitted.yaml")
+    fitted, scored = ({log.resolve() for log in logs} for logs in (arguments.logs, arguments.validate))
+    if both := fitted & scored:
+        raise UserError(f"{min(both)} is both fitted and given to --validate, which scores logs left out of the fit")
+    for path in (output, plot_path(arguments)):
+        check_output(path, arguments.force, [*arguments.logs, *arguments.validate])
+
+
+def refuse_poor_fit(arguments: argparse.Namespace, misses: Sequence[str], remedy: str) -> None:
+    """Stop before anything is written, unless asked not to. ``misses`` are sentences on how the fit fails."""
+    if not arguments.keep_poor_fit:
+        remedy = f"{remedy}. To see the plot and the parameters anyway, give --keep-poor-fit"
+        raise UserError("\n  ".join(("the fit is poor, so nothing was written.", *misses[:10], remedy)))
+
+
+def parameter_text(parameters: Mapping[str, Any], comment: str = "") -> str:
+    """Return a ROS 2 parameter file for any node, with reals rounded to six significant digits."""
+    import numpy as np
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        """Block mappings and one-line lists. ROS reads no aliases."""
+
+        def ignore_aliases(self, data: Any) -> bool:
+            return True
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
+        if isinstance(value, Mapping):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        return float(f"{value:.6g}") if isinstance(value, float) else value
+
+    Dumper.add_representer(list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True))
+    body = yaml.dump({"/**": {"ros__parameters": plain(parameters)}}, Dumper=Dumper, sort_keys=False, width=116)
+    return "".join(f"# {printable(line)}".rstrip() + "\n" for line in comment.splitlines()) + body
+
+
+def write_results(arguments: argparse.Namespace, parameters: Mapping[str, Any], comment: str, figure: Figure) -> None:
+    """Write ``parameters`` (what goes under ``ros__parameters``) and the plot, each whole or not at all."""
+    with staged(arguments.output, arguments.force) as draft, staged(plot_path(arguments), arguments.force) as sketch:
+        draft.write_text(parameter_text(parameters, comment), encoding="utf-8")
+        figure.savefig(sketch, format="png")
+
+
+def report(arguments: argparse.Namespace, figures: Mapping[str, Any], text: str) -> None:
+    """Print ``figures`` as JSON or ``text`` as it is, followed by the names of the files written."""
+    if arguments.json:
+        print(json_text({**figures, "output": str(arguments.output), "plot": str(plot_path(arguments))}))
+    else:
+        print(f"{text}\n{closing_text((), [arguments.output, plot_path(arguments)])}")

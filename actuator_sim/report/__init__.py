@@ -1,0 +1,1 @@
+"""What commands give back: text, files and plots."""

@@ -1,0 +1,1 @@
+"""``init`` and ``check``: a first parameter file from a URDF, and what follows from one."""

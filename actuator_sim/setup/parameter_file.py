@@ -1,0 +1,181 @@
+"""Writes a robot's first parameter file, with a comment on where each figure comes from."""
+
+from __future__ import annotations
+
+import json
+import math
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from actuator_sim.config.settings import MAX_GROUPS
+from actuator_sim.config.tree import load_preset
+from actuator_sim.errors import UserError
+from actuator_sim.report.output import listing, printable
+from actuator_sim.setup.sizing import Group
+from actuator_sim.setup.urdf import Robot
+
+_VOLTAGE = 24.0  # V, where nothing says otherwise
+_RUN_TIME, _MEAN_LOAD = 1.0, 0.05  # a first pack lasts so many hours at this share of all joints' effort × velocity
+_SERVO_CAPACITY = 0.4  # Ah for each joint that has a preset
+_COMMENT_COLUMN, _WIDTH = 46, 118
+
+
+@dataclass(frozen=True)
+class Pack:
+    """A pack of cells of a preset. ``estimated`` names the keys that no option gave."""
+
+    preset: str
+    series_cells: int
+    parallel_cells: int
+    capacity_ah: float
+    load_power: float
+    voltage: float
+    """At rest and half charged [V]."""
+    estimated: tuple[str, ...]
+
+
+def size_pack(
+    groups: Sequence[Group],
+    preset: str,
+    voltage: float | None,
+    series: int | None,
+    parallel: int,
+    capacity: float | None,
+    load_power: float,
+) -> Pack:
+    """Return the pack that the options give. By default it suits the motors' presets, or else has about 24 V."""
+    cell = load_preset("batteries", preset)
+    volts = cell["ocv_voltage"]
+    nominal = float(np.interp(0.5, cell.get("ocv_state_of_charge", np.linspace(0, 1, len(volts))), volts))
+    estimated = ("series_cells",) * (not series and not voltage) + ("capacity_ah",) * (not capacity)
+    series = series or min(
+        1000, max(1, round((voltage or min(_supplies(groups).values(), default=_VOLTAGE)) / nominal))
+    )
+    watts = load_power + _MEAN_LOAD * sum(len(g.joints) * g.effort * g.velocity for g in groups if not g.preset)
+    needed = _RUN_TIME * watts / (series * nominal) + _SERVO_CAPACITY * sum(len(g.joints) for g in groups if g.preset)
+    capacity = capacity or float(f"{np.clip(needed / parallel, 0.1, 1e4):.2g}")
+    return Pack(preset, series, parallel, capacity, load_power, series * nominal, estimated)
+
+
+def warnings(groups: Sequence[Group], pack: Pack) -> list[str]:
+    """Return what makes the file's figures doubtful."""
+    found = [
+        f"{listing(group.joints)}: {group.doubt}, so the motor that follows from effort {group.effort:g} and "
+        f"velocity {group.velocity:g} is a guess. Give its real figures, or choose a --preset"
+        for group in groups
+        if group.doubt and not group.preset
+    ]
+    for preset, supply in _supplies(groups).items():
+        if not 0.75 < pack.voltage / supply < 1.25:
+            found.append(f"{preset} is made for {supply:g} V, and the pack has {pack.voltage:.1f} V")
+    return found
+
+
+def parameter_file(robot: Robot, groups: Sequence[Group], pack: Pack, rate: float, source: str) -> str:
+    """Return the file's text. ``source`` is the URDF's name."""
+    if len(groups) > MAX_GROUPS:
+        raise UserError(f"{source} has {len(groups)} different pairs of limits; a set-up takes {MAX_GROUPS} groups")
+    continuous = [joint.name for joint in robot.joints if joint.type == "continuous"]
+    lines = [
+        *_comment(0, f"A first set-up for {robot.name}, from {source}."),
+        *_comment(0, "A figure marked ESTIMATE follows from a rule of thumb, not from your robot: put in your own."),
+        *_comment(0, f"Left out: fixed joints{f', and {listing(robot.passive, 30)}' if robot.passive else ''}."),
+        "/**:",
+        "  ros__parameters:",
+        *_comment(2, "From base to tip. A topic of plain arrays is taken in this order: make it your controller's."),
+        *_names(2, "joints", [joint.name for joint in robot.joints]),
+        *(_comment(2, "Their position error wraps to ±π.") if continuous else ()),
+        *(_names(2, "continuous_joints", continuous) if continuous else ()),
+        _line(2, "rate", rate, "Hz at which joint states come"),
+        "    actuators:",
+        *(line for group in groups for line in _group(group, pack.voltage)),
+        "    batteries:",
+        *_pack(pack),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _supplies(groups: Sequence[Group]) -> dict[str, float]:
+    """Return the voltage that each of the groups' presets is made for."""
+    motors = {g.preset: load_preset("actuators", g.preset).get("motor", {}) for g in groups if g.preset}
+    return {name: volts for name, motor in motors.items() if (volts := motor.get("vin", motor.get("nominal_voltage")))}
+
+
+def _group(group: Group, voltage: float) -> Iterator[str]:
+    effort, place = ("N", "m") if group.linear else ("N·m", "rad")
+    preset: Mapping[str, Any] = load_preset("actuators", group.preset) if group.preset else {}
+    yield f"      {group.name}:"
+    yield from _names(4, "joints", group.joints)
+    if group.preset:
+        yield _line(4, "preset", group.preset, "keys given here override the preset's")
+    if armature := preset.get("motor", {}).get("armature"):
+        yield from _comment(4, f"A simulated joint needs this motor's inertia: give `plant` --armature {armature:g}")
+    if "drive" in preset and "motor" in preset:
+        return
+    limits = f"{group.effort:g} {effort} and {group.velocity:g} {place}/s"
+    if group.doubt:
+        yield from _comment(4, f"WARNING: {group.doubt}. What follows rests on {limits}, and is a guess.")
+    if "drive" not in preset:
+        gains = group.drive()
+        yield "        drive:"
+        yield _line(5, "type", "pd", "a replay's efforts are only as right as these gains")
+        yield _line(5, "kp", _rounded(gains["kp"]), f"ESTIMATE, {effort}/{place}")
+        yield _line(5, "kd", _rounded(gains["kd"]), f"ESTIMATE, {effort}·s/{place}")
+    yield "        clamping:"
+    yield "          max_effort:"
+    yield _line(6, "max_effort", group.effort, f"{'ESTIMATE' if group.doubt else 'from the URDF'}, {effort}")
+    if "motor" not in preset:
+        units = {"kt": f"{effort}/A", "resistance": "Ω", "armature": "kg" if group.linear else "kg·m²"}
+        units |= {"winding_thermal_resistance": "K/W", "winding_time_constant": "s"}
+        yield from _comment(4, f"At the joint; sized to reach {limits} on {voltage:.1f} V, though not both at once.")
+        yield "        motor:"
+        for key, value in group.motor(voltage).items():
+            yield _line(5, key, _rounded(value), f"ESTIMATE, {units[key]}")
+
+
+def _pack(pack: Pack) -> Iterator[str]:
+    def mark(key: str, text: str) -> str:
+        return _line(4, key, getattr(pack, key), f"ESTIMATE, {text}" if key in pack.estimated else text)
+
+    yield "      main:"
+    yield mark("preset", "a typical cell; `actuator_sim fit battery` gives your own")
+    yield mark("series_cells", f"{pack.voltage:.1f} V at half charge")
+    yield _line(4, "parallel_cells", pack.parallel_cells)
+    yield mark("capacity_ah", "Ah of one cell")
+    yield _line(4, "initial_state_of_charge", 1.0, "0 to 1; a pack is weakest when nearly empty")
+    cell = load_preset("batteries", pack.preset)
+    if "cutoff_voltage" not in cell:
+        empty = math.floor(10 * cell["ocv_voltage"][0]) / 10
+        yield _line(4, "cutoff_voltage", empty, "ESTIMATE, V a cell under which the pack's protection trips")
+    yield mark("load_power", "W for the computer and sensors")
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")
+
+
+def _line(depth: int, key: str, value: Any, comment: str = "") -> str:
+    text = np.format_float_positional(value, trim="0") if isinstance(value, float) else value
+    line = f"{'  ' * depth}{key}: {text}"
+    return f"{line:<{_COMMENT_COLUMN - 1}} # {comment}" if comment else line
+
+
+def _names(depth: int, key: str, names: Sequence[str]) -> Iterator[str]:
+    """Names are quoted, since ROS would take ``1``, ``y`` or ``on`` for a number or a bool."""
+    line = f"{'  ' * depth}{key}: ["
+    indent = " " * len(line)
+    for name in (json.dumps(name, ensure_ascii=False) for name in names):
+        if line.endswith(" ") and len(line) + len(name) > _WIDTH:
+            yield line.rstrip()
+            line = indent
+        line += f"{name}, "
+    yield f"{line.removesuffix(', ')}]"
+
+
+def _comment(depth: int, text: str) -> list[str]:
+    lead = f"{'  ' * depth}# "
+    return textwrap.wrap(printable(text), _WIDTH, initial_indent=lead, subsequent_indent=lead)

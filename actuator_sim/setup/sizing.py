@@ -1,0 +1,76 @@
+"""First estimates of a robot's drives and motors, from nothing but its joints' limits and the pack's voltage."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from actuator_sim.config.patterns import select_joints
+from actuator_sim.setup.urdf import Joint, Robot
+
+_BACK_EMF_SHARE = 2 / 3  # of the pack's nominal voltage, at the velocity limit
+_DROP_SHARE = 1 / 2  # of it across the winding, at the effort limit
+_SATURATING_ERROR = {False: 0.4, True: 0.02}  # at which the drive asks for the effort limit: rad, or m if linear
+_DAMPING_TIME = 1 / 30  # kd / kp [s]
+_ROTOR_TIME = 0.01  # the motor's mechanical time constant [s]
+_CONTINUOUS_SHARE, _CONTINUOUS_RISE = 0.4, 60.0  # this share of the effort limit warms the winding by so much [K]
+_WINDING_TIME = 300.0  # [s]
+_ASSUMED = {False: (10.0, 10.0), True: (100.0, 0.5)}  # effort and velocity, for a joint that has no limits
+_SIDES = re.compile(r"joint|link|left|right|front|rear|back|hind|[flrh]{1,2}")
+
+
+@dataclass(frozen=True)
+class Group:
+    """Joints with one preset, or with the same limits. ``doubt`` says why those are not to be believed."""
+
+    name: str
+    joints: list[str]
+    preset: str | None
+    linear: bool
+    effort: float
+    velocity: float
+    doubt: str | None
+
+    def drive(self) -> dict[str, Any]:
+        """Return the gains of a PD drive."""
+        kp = self.effort / _SATURATING_ERROR[self.linear]
+        return {"kp": kp, "kd": kp * _DAMPING_TIME}
+
+    def motor(self, voltage: float) -> dict[str, Any]:
+        """Return a motor, at the joint, that reaches either limit on ``voltage`` [V], though not both at once."""
+        kt = _BACK_EMF_SHARE * voltage / self.velocity
+        resistance = _DROP_SHARE * voltage * kt / self.effort
+        return {
+            "kt": kt,
+            "resistance": resistance,
+            "armature": _ROTOR_TIME * kt**2 / resistance,
+            "winding_thermal_resistance": _CONTINUOUS_RISE / (resistance * (_CONTINUOUS_SHARE * self.effort / kt) ** 2),
+            "winding_time_constant": _WINDING_TIME,
+        }
+
+
+def group_joints(robot: Robot, presets: Sequence[tuple[str, str]]) -> list[Group]:
+    """Return the robot's groups. ``presets`` pairs patterns of joint names with presets; the last match counts."""
+    names = [joint.name for joint in robot.joints]
+    chosen = {name: preset for pattern, preset in presets for name in select_joints([pattern], names, "--preset")}
+    alike: dict[tuple[Any, ...], list[Joint]] = {}
+    for joint in robot.joints:
+        key = chosen.get(joint.name), joint.type == "prismatic", joint.effort, joint.velocity
+        alike.setdefault(key, []).append(joint)
+    groups: list[Group] = []
+    for (preset, linear, effort, velocity), joints in alike.items():
+        members, assumed = [joint.name for joint in joints], _ASSUMED[linear]
+        stem = name = "all" if len(alike) == 1 else _name(members)
+        for number in range(2, len(alike) + 2):
+            name = f"{stem}_{number}" if any(group.name == name for group in groups) else name
+        limits = effort or assumed[0], velocity or assumed[1]
+        groups.append(Group(name, members, preset, linear, *limits, robot.doubt(joints[0])))
+    return groups
+
+
+def _name(joints: Sequence[str]) -> str:
+    """Return a name made of the parts that the joints are named after, such as ``hip_thigh``."""
+    words = ([w for w in re.findall("[a-z]+", name.lower()) if not _SIDES.fullmatch(w)] for name in joints)
+    return "_".join(list(dict.fromkeys(some[0][:20] for some in words if some))[:3]) or "group"
