@@ -10,7 +10,7 @@ import numpy as np
 
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.playback import Playback, Silent
-from actuator_sim.pipeline.tally import TalliedPipeline
+from actuator_sim.pipeline.statistics import TalliedPipeline
 from actuator_sim.report.figure import Array
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.flags import TIMEOUT_STATUS, Status
-from actuator_sim.loop.freshness import Freshness, from_mask
 from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.routes import Match, Router, copy
+from actuator_sim.loop.watchdog import Freshness, from_mask
 from actuator_sim.loop.wire import FIELDS, BadMessage, JointStateLayout, read_array
 from actuator_sim.pipeline import Pipeline
 

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from actuator_sim.errors import counted
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY
 from actuator_sim.loop.findings import ERROR, OK, WARN, Finding, joint_list, nearest_names
-from actuator_sim.loop.freshness import from_mask
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.velocity_check import contradicted
+from actuator_sim.loop.watchdog import from_mask
 
 _MOVING = 0.05  # rad/s
 _SAMPLES_TO_CONVICT = 10  # of a joint that moves and has never reported an effort

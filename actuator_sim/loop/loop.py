@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from actuator_sim.flags import Status
 from actuator_sim.loop import wire
+from actuator_sim.loop.battery_state import Meter
 from actuator_sim.loop.commands import CHANNELS, CommandReader
-from actuator_sim.loop.freshness import NEVER, Freshness, from_mask
-from actuator_sim.loop.gathering import Gathering
-from actuator_sim.loop.meter import Meter
 from actuator_sim.loop.origins import Origins
+from actuator_sim.loop.partial_states import Gathering
 from actuator_sim.loop.states import StateReader
 from actuator_sim.loop.timeline import BURST, Timeline
+from actuator_sim.loop.watchdog import NEVER, Freshness, from_mask
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.handover import reset_smoothly, set_correction
 

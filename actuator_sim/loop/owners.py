@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from actuator_sim.loop import wire
-from actuator_sim.loop.freshness import from_mask
+from actuator_sim.loop.watchdog import from_mask
 
 _HANDOVER = 100_000_000  # for which one publisher may overlap with its successor
 _STREAM = 3  # messages from which a publisher has a rate

@@ -17,15 +17,15 @@ from actuator_sim.config.ros_yaml import gather
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError
 from actuator_sim.loop import wire
-from actuator_sim.loop.freshness import from_mask
 from actuator_sim.loop.loop import Loop
+from actuator_sim.loop.watchdog import from_mask
 from actuator_sim.offline import servo_voltage, variants
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.findings import Findings
 from actuator_sim.offline.recording import Recording
 from actuator_sim.offline.schedule import LEFT_OUT, RESTART
 from actuator_sim.pipeline.rollout import Rollout
-from actuator_sim.pipeline.tally import TalliedPipeline
+from actuator_sim.pipeline.statistics import TalliedPipeline
 from actuator_sim.pipeline.tape import Tape, Taping
 from actuator_sim.report.output import PATIENCE, listing, progress, span
 

@@ -12,8 +12,8 @@ from typing import Any, TextIO
 import numpy as np
 
 from actuator_sim.loop import wire
+from actuator_sim.loop.battery_state import Meter
 from actuator_sim.loop.loop import Loop
-from actuator_sim.loop.meter import Meter
 from actuator_sim.offline import run_time
 from actuator_sim.offline.bag_writer import BagWriter
 from actuator_sim.offline.playback import Playback, Silent
@@ -21,7 +21,7 @@ from actuator_sim.offline.summary import Figures, Summary, provenance
 from actuator_sim.offline.topics import ARRAY, JOINT_STATE
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.rollout import Rollout
-from actuator_sim.pipeline.tally import TalliedPipeline
+from actuator_sim.pipeline.statistics import TalliedPipeline
 from actuator_sim.report.output import csv_text
 
 

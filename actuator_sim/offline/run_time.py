@@ -21,7 +21,7 @@ from actuator_sim.flags import Cutoff, Limit
 from actuator_sim.offline import servo_voltage
 from actuator_sim.offline.time_scales import TimeScales
 from actuator_sim.pipeline.rollout import Rollout
-from actuator_sim.pipeline.tally import TalliedPipeline
+from actuator_sim.pipeline.statistics import TalliedPipeline
 from actuator_sim.pipeline.tape import Tape
 from actuator_sim.report.output import PATIENCE, progress
 

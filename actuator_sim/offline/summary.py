@@ -11,7 +11,7 @@ import numpy as np
 from actuator_sim.flags import CUTOFF_NAMES, LIMIT_NAMES
 from actuator_sim.offline.playback import Playback
 from actuator_sim.offline.run_time import Ends
-from actuator_sim.pipeline.tally import TalliedPipeline
+from actuator_sim.pipeline.statistics import TalliedPipeline
 from actuator_sim.report.output import listing, share, shown, span, table_text
 
 _OPEN_LOOP = "the recorded motion does not react to the emulated effort: once limited, a real robot moves otherwise"

@@ -19,7 +19,7 @@ from actuator_sim.codegen.kernel_cache import despite_cache_faults
 from actuator_sim.config.load import load, load_file
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import ConfigError
-from actuator_sim.pipeline import devices, joints, packs, runner
+from actuator_sim.pipeline import batteries, devices, joints, runner
 from actuator_sim.pipeline.layout import Layout
 from actuator_sim.pipeline.live import LiveParameters, Table
 from actuator_sim.pipeline.script import Script
@@ -208,10 +208,10 @@ class Pipeline:
         for name in self.joint_names:
             like_joints[joints.batch_key(*slots[name])].append(slots[name])
         for battery in self.config.batteries:
-            like_packs[packs.batch_key(battery)].append(battery)
+            like_packs[batteries.batch_key(battery)].append(battery)
         self.joint_batches = [joints.JointBatch(some, self.layout) for some in like_joints.values()]
-        self.pack_batches = [packs.PackBatch(some, self.config.groups, self.layout) for some in like_packs.values()]
-        self._batches: Sequence[joints.JointBatch | packs.PackBatch] = [*self.pack_batches, *self.joint_batches]
+        self.pack_batches = [batteries.PackBatch(some, self.config.groups, self.layout) for some in like_packs.values()]
+        self._batches: Sequence[joints.JointBatch | batteries.PackBatch] = [*self.pack_batches, *self.joint_batches]
         self.captured = all(batch.capturable for batch in self._batches)
         """False where a user's class takes ``dt`` or is not graphable, so that each step launches from Python."""
 

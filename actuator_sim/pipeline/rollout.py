@@ -17,7 +17,7 @@ from actuator_sim.codegen.steps import Loop, Port
 from actuator_sim.pipeline import runner
 from actuator_sim.pipeline.buffers import Block, Inputs, Outputs
 from actuator_sim.pipeline.live import Table
-from actuator_sim.pipeline.tally import TalliedPipeline
+from actuator_sim.pipeline.statistics import TalliedPipeline
 from actuator_sim.pipeline.tape import Tape, tick_inputs, tick_type
 
 _CHUNK = 1 << 18  # bytes of inputs for one launch: each world reads them all, so they should stay in a core's cache

@@ -15,7 +15,7 @@ from typing import Any
 import warp as wp
 
 from actuator_sim.codegen.kernel import WorldKernel
-from actuator_sim.pipeline.crew import Crew
+from actuator_sim.pipeline.thread_pool import Crew
 
 LOG = logging.getLogger("actuator_sim")
 _PATIENCE = 2.0  # s

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from actuator_sim.loop.freshness import NEVER
 from actuator_sim.loop.owners import Owners, Sender
+from actuator_sim.loop.watchdog import NEVER
 from actuator_sim.ros.rcl import NOTHING_TO_TAKE, prepare_take
 from actuator_sim.ros.topics import QUEUE
 from actuator_sim.ros.waiting import Inbox

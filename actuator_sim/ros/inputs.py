@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from operator import itemgetter
 
-from actuator_sim.loop.freshness import NEVER
+from actuator_sim.loop.watchdog import NEVER
 from actuator_sim.ros.feeds import Feed
 from actuator_sim.ros.topics import QUEUE
 

@@ -80,7 +80,7 @@ def _run(argv: Sequence[str]) -> None:
     for source in sources:  # ROS names neither the key nor the remedy of what it refuses
         read_source(source)
     try:
-        from actuator_sim.ros.guard import Guard
+        from actuator_sim.ros.failsafe import Guard
         from actuator_sim.ros.waiting import Stop
     except ImportError as error:
         raise UserError(f"needs ROS 2: source it, or install the pip extra 'standalone' ({error})") from error

@@ -18,8 +18,8 @@ from actuator_sim.loop.loop import Loop
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.ros.clock import SimulatedClock
 from actuator_sim.ros.diagnostics import Diagnostics
+from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Guard
 from actuator_sim.ros.graph import GraphWatch, describe_input
-from actuator_sim.ros.guard import ACTED, BEAT, CLOCK, Guard
 from actuator_sim.ros.inputs import Inputs
 from actuator_sim.ros.output import GuardedOutput
 from actuator_sim.ros.parameters import Parameters

@@ -9,7 +9,7 @@ from setups import BATTERY_ONLY, ON_CELLS, vary
 from actuator_sim import Pipeline
 from actuator_sim.config.tree import preset_names
 from actuator_sim.flags import Cutoff
-from actuator_sim.loop.meter import Meter
+from actuator_sim.loop.battery_state import Meter
 
 CHARGER = {"main.charger.current": 4, "main.charger.voltage": 24.6}
 CHARGING, DISCHARGING, FULL = 1, 2, 4  # of sensor_msgs/BatteryState

@@ -7,7 +7,7 @@ from setups import MOTOR, POWERED, vary
 from actuator_sim.config.load import load
 from actuator_sim.pipeline.layout import Layout
 from actuator_sim.pipeline.rollout import Rollout
-from actuator_sim.pipeline.tally import TalliedPipeline
+from actuator_sim.pipeline.statistics import TalliedPipeline
 
 TWO_KINDS = vary(
     POWERED,

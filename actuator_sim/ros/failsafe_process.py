@@ -19,7 +19,7 @@ from rosgraph_msgs.msg import Clock
 
 from actuator_sim.loop.wire import BadMessage, read_clock
 from actuator_sim.ros.efforts import KINDS, EffortTopics
-from actuator_sim.ros.guard import ACTED, BEAT, CLOCK, Orders, SharedState
+from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Orders, SharedState
 from actuator_sim.ros.waiting import Inbox
 
 _REPEATS = 10  # of the zero, since one can be lost. Then the guard is silent, and leaves the topic to another node

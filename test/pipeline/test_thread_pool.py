@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from actuator_sim.pipeline.crew import Crew
+from actuator_sim.pipeline.thread_pool import Crew
 
 
 def test_each_call_runs_every_job_once_and_waits_for_it():

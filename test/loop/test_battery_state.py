@@ -5,7 +5,7 @@ from loop_rig import PATIENT, Rig
 from setups import BATTERY_ONLY, POWERED, vary
 
 from actuator_sim import Pipeline
-from actuator_sim.loop.meter import Meter
+from actuator_sim.loop.battery_state import Meter
 
 
 def dip(rig):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from actuator_sim.loop.freshness import Freshness
 from actuator_sim.loop.timeline import SKEW
+from actuator_sim.loop.watchdog import Freshness
 
 
 class Gathering:
