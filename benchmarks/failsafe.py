@@ -1,6 +1,6 @@
 """Time from a signal that kills or freezes the node until a subscriber has zero effort.
 
-scripts/run dev python benchmarks/guard.py
+scripts/run dev python benchmarks/failsafe.py
 """
 
 from __future__ import annotations

@@ -8,8 +8,8 @@
   other  ours from the checkout that --beside names, such as the last release
 
 Each round starts every contender afresh, one at a time, in an order that rotates. A round trip runs from just before
-a state is published until its answer has been taken. CPU is that of all the node's threads and of its guard, for each
-state answered. Figures are medians over the rounds, with the least and the greatest in brackets. Ratios are taken
+a state is published until its answer has been taken. CPU is that of all the node's threads and of its failsafe, for
+each state answered. Figures are medians over the rounds, with the least and the greatest in brackets. Ratios are taken
 within each round.
 
   scripts/run dev python benchmarks/round_trip.py

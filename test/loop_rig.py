@@ -68,7 +68,7 @@ class Rig:
 
     def used(self):
         """Return the charge [A·s] that has left the 10 Ah pack, from the model's own float64."""
-        return (1 - self.pipe.pack_batches[0].model.member.current.state_of_charge.numpy()[0]) * 36000
+        return (1 - self.pipe.battery_batches[0].model.member.current.state_of_charge.numpy()[0]) * 36000
 
     def problems(self, name):
         """Return one status's problems, as text by level."""

@@ -1,4 +1,4 @@
-"""Imports point down the layers, only ros/ imports ROS, and no peer is needed at run time."""
+"""Imports point down the layers, only the nodes import ROS, and no peer is needed at run time."""
 
 import ast
 import subprocess
@@ -8,11 +8,14 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "actuator_sim"
 LAYERS = [
     {"errors", "flags", "parameters"},
+    {"codegen", "report"},
     {"actuators"},
     {"config"},
     {"pipeline"},
     {"loop"},
-    {"ros", "demo", "offline"},
+    {"ros", "offline", "setup"},
+    {"plant", "fit"},
+    {"demo"},
     {"commands"},
     {"cli", "__main__", "__init__"},
 ]
@@ -35,11 +38,11 @@ def test_imports_point_down():
     assert not [(path, name) for path, owner, name in inward if LEVEL.get(name, 0) > LEVEL[owner]]
 
 
-def test_only_the_ros_layer_imports_ros_and_nothing_imports_a_peer():
+def test_only_the_nodes_import_ros_and_nothing_imports_a_peer():
     ros = [
         (path, owner) for path, owner, name in imports() if name[0] == "rclpy" or name[0].endswith(("_msgs", "_srvs"))
     ]
-    assert {owner for _, owner in ros} == {"ros"}
+    assert {owner for _, owner in ros} == {"ros", "plant", "demo"}
     assert not [path for path, _, name in imports() if name[0] in ("newton", "bam", "thevenin")]
 
 

@@ -19,7 +19,7 @@ import warp as wp
 from actuator_sim.codegen.kernel import Body, WorldKernel, indented
 from actuator_sim.codegen.passes import Kind, Pass, Shelf, assemble, components
 from actuator_sim.codegen.source import Getter
-from actuator_sim.codegen.steps import Clear, Loop, Member, Port, Stage
+from actuator_sim.codegen.steps import Clear, Member, Port, SlotLoop, Stage
 
 # Worlds in a block, each with the least batch that gains by it. With 16 the batteries too fill a SIMD register.
 # With 64 a batch that is past the cache is read in runs long enough for the CPU to fetch ahead.
@@ -57,7 +57,7 @@ class BlockKernel(WorldKernel):
     With ``alone`` it is the whole tick, so nothing else reads its scratch ports or changes its built-in parts.
     """
 
-    def __init__(self, loops: Sequence[Loop], worlds: int, repeats: Port | None = None, alone: bool = True) -> None:
+    def __init__(self, loops: Sequence[SlotLoop], worlds: int, repeats: Port | None = None, alone: bool = True) -> None:
         room = _MOST_SLOTS * worlds // max(loop.size for loop in loops)
         self.block = next((block for block, least in _BLOCKS.items() if block <= room and least <= worlds), 1)
         self._alone = alone
@@ -81,7 +81,7 @@ class BlockKernel(WorldKernel):
         ]
         return [f"world = int({first})", f"while world < {last}:", *indented([*bounds, *lines, f"world += {block}"])]
 
-    def _write_loops(self, loops: Sequence[Loop]) -> list[str]:
+    def _write_loops(self, loops: Sequence[SlotLoop]) -> list[str]:
         for loop in loops:
             self._signals, self._types = {}, dict[str, Any]()
             self._begin(Kind.SIMD if loop.steps else Kind.SLOTS, loop.size // self.worlds)
@@ -98,7 +98,7 @@ class BlockKernel(WorldKernel):
                 self._flush(held.port)
         return assemble(self._passes, self._shelves.values(), self.source)
 
-    def _write_result(self, port: Port, name: str, loop: Loop) -> None:
+    def _write_result(self, port: Port, name: str, loop: SlotLoop) -> None:
         if port.accumulate or not (loop.steps or port.scratch):
             self._go_on(Kind.SLOTS)
             self._write_through(port, name, self._signal(name, loop, port.dtype))
@@ -157,7 +157,7 @@ class BlockKernel(WorldKernel):
         self._homes[variable] = self._pass
         return variable
 
-    def _signal(self, name: str, loop: Loop, dtype: Any) -> str:
+    def _signal(self, name: str, loop: SlotLoop, dtype: Any) -> str:
         if name == "slot" and self._pass.kind is Kind.WORLDS:  # so that the worlds' columns in a ring are neighbours
             return f"base + {self._pass.world}"
         return super()._signal(name, loop, self._types.get(name) or dtype)  # a generic law does not say what it takes

@@ -11,7 +11,7 @@ import warp as wp
 
 from actuator_sim.codegen.blocks import BlockKernel
 from actuator_sim.codegen.kernel import FusedKernel, WorldKernel
-from actuator_sim.codegen.steps import Barrier, Call, Clear, Loop, Port, Stage, Step, index_port, needed_signals
+from actuator_sim.codegen.steps import Barrier, Call, Clear, Port, SlotLoop, Stage, Step, index_port, needed_signals
 
 
 @dataclass(eq=False)
@@ -23,7 +23,7 @@ class BoundCall:
     outputs: Mapping[str, Port]
 
 
-Task = Loop | BoundCall
+Task = SlotLoop | BoundCall
 
 
 class Chain:
@@ -85,13 +85,13 @@ class Chain:
             elif name in needed and name not in stores:
                 stores[name] = self._new_scratch(name, needed[name])
         if steps or stores:
-            self.phases[-1].append(Loop(steps, dict(self._sources), stores, self.size, self._mask))
+            self.phases[-1].append(SlotLoop(steps, dict(self._sources), stores, self.size, self._mask))
         self._sources.update(stores)
 
     def _bind(self, call: Call) -> None:
         constants = {name: self._new_scratch(name) for name in call.reads if not isinstance(self._sources[name], Port)}
         if constants:
-            self.phases[-1].append(Loop([], dict(self._sources), constants, self.size))
+            self.phases[-1].append(SlotLoop([], dict(self._sources), constants, self.size))
             self._sources.update(constants)
         inputs: dict[str, Any] = {name: self._sources[name] for name in call.reads}
         outputs = {
@@ -125,7 +125,7 @@ class Program:
         self.device = device
         self.launches: list[FusedKernel | BoundCall] = []
         runs: list[tuple[bool, list[Any]]] = [
-            (is_loop, list(run)) for is_loop, run in groupby(tasks, lambda task: isinstance(task, Loop))
+            (is_loop, list(run)) for is_loop, run in groupby(tasks, lambda task: isinstance(task, SlotLoop))
         ]
         for is_loop, run in runs:
             if not is_loop:

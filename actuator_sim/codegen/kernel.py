@@ -11,8 +11,8 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.codegen.source import Getter, Source
-from actuator_sim.codegen.steps import Clear, Loop, Member, Port, Stage
+from actuator_sim.codegen.source import Getter, KernelSource
+from actuator_sim.codegen.steps import Clear, Member, Port, SlotLoop, Stage
 
 
 def _any_length() -> str:
@@ -44,8 +44,8 @@ def indented(lines: Sequence[str]) -> list[str]:
 class FusedKernel:
     """A kernel that runs one loop with a thread a slot. It can have a gradient."""
 
-    def __init__(self, loop: Loop) -> None:
-        self.source, self._body, self._threads = Source(), Body("slot"), loop.size
+    def __init__(self, loop: SlotLoop) -> None:
+        self.source, self._body, self._threads = KernelSource(), Body("slot"), loop.size
         self._write_loop(loop)
         self.source.finish(["slot = wp.tid()", *self._body.lines])
 
@@ -53,7 +53,7 @@ class FusedKernel:
         """Launch on the arrays that the ports, parts and states hold now."""
         self.source.launch(self._threads, device, differentiable)
 
-    def _write_loop(self, loop: Loop) -> None:
+    def _write_loop(self, loop: SlotLoop) -> None:
         self._signals: dict[str, str] = {}
         with self._only_if(loop.mask and self._load(loop.mask, "mask")):
             for step in loop.steps:
@@ -61,7 +61,7 @@ class FusedKernel:
             for name, port in loop.stores.items():
                 self._store(port, name, self._signal(name, loop, port.dtype))
 
-    def _write_step(self, step: Stage | Clear, loop: Loop) -> None:
+    def _write_step(self, step: Stage | Clear, loop: SlotLoop) -> None:
         member = step.member
         if isinstance(step, Clear):
             for name, field in member.fields.items():
@@ -88,7 +88,7 @@ class FusedKernel:
             else:
                 self._signals[name] = result
 
-    def _signal(self, name: str, loop: Loop, dtype: Any) -> str:
+    def _signal(self, name: str, loop: SlotLoop, dtype: Any) -> str:
         if name in self._signals:
             return self._recall(self._signals[name], dtype)
         if name == "slot":
@@ -197,8 +197,8 @@ class WorldKernel(FusedKernel):
     block = 1
     """How many worlds run together."""
 
-    def __init__(self, loops: Sequence[Loop], worlds: int, repeats: Port | None = None) -> None:
-        self.source, self.worlds = Source(), worlds
+    def __init__(self, loops: Sequence[SlotLoop], worlds: int, repeats: Port | None = None) -> None:
+        self.source, self.worlds = KernelSource(), worlds
         self._first, self._last = Port(0, dtype=wp.int32, uniform=True), Port(worlds, dtype=wp.int32, uniform=True)
         lines = self._write_loops(loops)
         if repeats is not None:
@@ -217,7 +217,7 @@ class WorldKernel(FusedKernel):
     def _around(self, lines: list[str]) -> list[str]:
         return [f"world = {self._storage(self._first, 'first')} + wp.tid()", *lines]
 
-    def _write_loops(self, loops: Sequence[Loop]) -> list[str]:
+    def _write_loops(self, loops: Sequence[SlotLoop]) -> list[str]:
         lines = []
         for loop in loops:
             self._body = Body(self.source.variable("slot"))

@@ -11,7 +11,7 @@ from typing import Any
 import warp as wp
 
 from actuator_sim.codegen.kernel import Body, indented
-from actuator_sim.codegen.source import Source, vector_type
+from actuator_sim.codegen.source import KernelSource, vector_type
 
 _LANES = 16  # float32 values in the widest SIMD register
 _WIDEST = 12  # numbers in a value that is worth taking apart
@@ -34,7 +34,7 @@ class Pass(Body):
     twice, which is harmless as it changes nothing that it reads. So its length is a constant, with no remainder.
     """
 
-    def __init__(self, kind: Kind, width: int, worlds: int, source: Source) -> None:
+    def __init__(self, kind: Kind, width: int, worlds: int, source: KernelSource) -> None:
         super().__init__(source.variable("slot"))
         self.kind, self.width, self.size = kind, width, width * worlds
         self._turn, self._step, self.lane = map(source.variable, ("turn", "step", "lane"))
@@ -85,7 +85,7 @@ def components(dtype: Any) -> list[tuple[str, Any]] | None:
 class Shelf:
     """Room for one value of each slot of the pass ``home``: on the stack, with an array for each of its numbers."""
 
-    def __init__(self, dtype: Any, home: Pass, source: Source) -> None:
+    def __init__(self, dtype: Any, home: Pass, source: KernelSource) -> None:
         self._type, self._parts = source.name(dtype), components(dtype) or [("", dtype)]
         self.users = [home]
         count, size = len(self._parts), home.size // home.width if home.kind is Kind.WORLDS else home.size
@@ -107,7 +107,7 @@ class Shelf:
         return f"{self._type}({numbers})" if self._parts[0][0] else numbers
 
 
-def assemble(passes: Sequence[Pass], shelves: Iterable[Shelf], source: Source) -> list[str]:
+def assemble(passes: Sequence[Pass], shelves: Iterable[Shelf], source: KernelSource) -> list[str]:
     """Return the passes' statements, and declare the shelves. Those not in use at once share their arrays."""
     order = {one: number for number, one in enumerate(passes)}
     last_use: dict[tuple[int, Any], dict[str, int]] = defaultdict(dict)

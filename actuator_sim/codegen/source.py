@@ -32,7 +32,7 @@ def vector_type(length: int, dtype: Any) -> Any:
     return wp.types.vector(length, dtype)
 
 
-class Source:
+class KernelSource:
     """Hands out names for a kernel's body, and at each launch asks their getters for the values.
 
     It holds only names that this package chose, never text from a parameter file.

@@ -139,7 +139,7 @@ Step = Stage | Clear | Call | Barrier
 
 
 @dataclass(eq=False)
-class Loop:
+class SlotLoop:
     """Steps that run back to back for each slot, keeping signals in registers."""
 
     steps: list[Stage | Clear]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from actuator_sim.flags import TIMEOUT_STATUS, Status
 from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.routes import Match, Router, copy
-from actuator_sim.loop.watchdog import Freshness, from_mask
+from actuator_sim.loop.watchdog import Watchdog, from_mask
 from actuator_sim.loop.wire import FIELDS, BadMessage, JointStateLayout, read_array
 from actuator_sim.pipeline import Pipeline
 
@@ -30,7 +30,7 @@ class _Route:
 
 
 class CommandReader:
-    """``freshness`` has a bit for each target: all joints' positions, then their velocities, then their efforts."""
+    """``watchdog`` has a bit for each target: all joints' positions, then their velocities, then their efforts."""
 
     def __init__(self, pipeline: Pipeline, origins: Origins) -> None:
         self._settings = settings = pipeline.config.settings
@@ -51,7 +51,7 @@ class CommandReader:
     def reset(self) -> None:
         """Forget every command, and every gain and custom input that came on a topic."""
         self._last_gains: tuple[bytes, int] | None = None
-        self.freshness = Freshness(3 * self._size, self._settings.command_timeout)
+        self.watchdog = Watchdog(3 * self._size, self._settings.command_timeout)
         self._targets[:] = math.nan
         for values in self._pipeline.custom_inputs.values():
             values[:] = 0
@@ -78,7 +78,7 @@ class CommandReader:
             self._write_gains(GAINS, rows[3:])
             self._last_gains = gains
         self._targets[:] = rows[:3]
-        return self.freshness.everything
+        return self.watchdog.everything
 
     def read_channel(self, channel: int, data: bytes) -> int:
         """Store a Float64MultiArray as one of `CHANNELS` for all joints, and return those targets as bits."""
@@ -99,7 +99,7 @@ class CommandReader:
     def status(self) -> NDArray[np.int32]:
         """Return each joint's `Status` bits. Lapsed targets are dropped, so that no delay line brings them back."""
         silent, unheard = (
-            from_mask(mask, 3 * self._size).reshape(3, -1) for mask in (self.freshness.silent, self.freshness.unheard)
+            from_mask(mask, 3 * self._size).reshape(3, -1) for mask in (self.watchdog.silent, self.watchdog.unheard)
         )
         lapsed, waiting = silent & ~unheard, unheard.all(axis=0)
         timed_out = silent.all(axis=0) & ~waiting

@@ -30,8 +30,8 @@ class Health:
         self.oscillation = OscillationWatch(loop.pipeline)
         self.busy = self.longest = self.timed = 0
         """The time [ns] that ticks have taken in this period, the longest, and how many were timed."""
-        self.freezes = self.guards_lost = 0
-        """How often in this period the guard has stood in for the node, and has had to be started again."""
+        self.freezes = self.failsafes_lost = 0
+        """How often in this period the failsafe has stood in for the node, and has had to be started again."""
         self._began: tuple[int, int] | None = None
         self._skipped = self._gaps = self._jumps = self._shaking_for = 0
         self._shaking: Oscillation | None = None
@@ -51,7 +51,7 @@ class Health:
             self.oscillation.watch()
         packs = tuple((meter.cutoff, meter.floored) for meter in loop.meters)
         ramps = self._unsettled and np.digitize(self._pipeline.engagement(), (0, 1e-30, 1)).tobytes()
-        flags = bool(loop.limits & self._serious), ramps, self._pipeline.live.changes, self.freezes, self.guards_lost
+        flags = bool(loop.limits & self._serious), ramps, self._pipeline.live.changes, self.freezes, self.failsafes_lost
         timing = loop.gaps > self._gaps, loop.jumps > self._jumps, loop.skipped > self._skipped, bool(self._shaking)
         return self.inputs.signature(), packs, flags, timing, len(self._refused)
 
@@ -68,7 +68,7 @@ class Health:
         self._shaking = self._shaking if self._shaking_for > 0 else None
         self.inputs.close_period()
         self._trips = [meter.trips for meter in loop.meters]
-        self.busy = self.longest = self.timed = self.freezes = self.guards_lost = loop.limits = 0
+        self.busy = self.longest = self.timed = self.freezes = self.failsafes_lost = loop.limits = 0
         for meter in loop.meters:
             meter.close_period()
         return findings
@@ -98,9 +98,9 @@ class Health:
         if jumps := loop.jumps - self._jumps:
             finding.problems.append((WARN, f"time jumped back {counted(jumps, 'time')}"))
         if self.freezes:
-            finding.problems.append((ERROR, "the node froze, and its guard ended the efforts meanwhile"))
-        if self.guards_lost:
-            finding.problems.append((WARN, "the guard process had died, and is being started again"))
+            finding.problems.append((ERROR, "the node froze, and its failsafe ended the efforts meanwhile"))
+        if self.failsafes_lost:
+            finding.problems.append((WARN, "the failsafe process had died, and is being started again"))
         finding.problems += [(ERROR, f"the script's change was refused: {reason}") for reason in self._refused[:3]]
         if self._shaking:
             finding.problems.append((ERROR, self._shaking.advice()))

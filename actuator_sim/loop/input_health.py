@@ -44,7 +44,7 @@ class InputHealth:
 
     def signature(self) -> Hashable:
         """Take a look, and return something that changes when the level may have."""
-        loop, inputs, commands = self._loop, self._inputs, self._loop.commands.freshness
+        loop, inputs, commands = self._loop, self._inputs, self._loop.commands.watchdog
         if loop.settings.effort_source == "measured":
             missing = ~np.isfinite(inputs.measured_effort[0])
             self._reports_effort = ~missing & (self._reports_effort | (inputs.measured_effort[0] != 0))
@@ -94,7 +94,7 @@ class InputHealth:
         return WARN, f"waiting for {self._names(selected)} on {self._describe(topic)}{hint}"
 
     def _silences(self) -> Iterator[Problem]:
-        loop, size, commands = self._loop, self._size, self._loop.commands.freshness
+        loop, size, commands = self._loop, self._size, self._loop.commands.watchdog
         if loop.heard.unheard:
             yield self._waiting(from_mask(loop.heard.unheard, size), "joint_states", loop.states.router.strangers)
         if stale := loop.heard.silent & ~loop.heard.unheard:

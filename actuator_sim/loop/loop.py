@@ -14,10 +14,10 @@ from actuator_sim.loop import wire
 from actuator_sim.loop.battery_state import Meter
 from actuator_sim.loop.commands import CHANNELS, CommandReader
 from actuator_sim.loop.origins import Origins
-from actuator_sim.loop.partial_states import Gathering
+from actuator_sim.loop.partial_states import PartialStates
 from actuator_sim.loop.states import StateReader
 from actuator_sim.loop.timeline import BURST, Timeline
-from actuator_sim.loop.watchdog import NEVER, Freshness, from_mask
+from actuator_sim.loop.watchdog import NEVER, Watchdog, from_mask
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.handover import reset_smoothly, set_correction
 
@@ -55,7 +55,7 @@ class Loop:
         self.origins = Origins(pipeline)
         self.states = StateReader(settings, self.origins, self.dropped, simulated)
         self.commands = CommandReader(pipeline, self.origins)
-        self.heard = Freshness(size, settings.state_timeout)
+        self.heard = Watchdog(size, settings.state_timeout)
         self.meters = [Meter(pipeline.outputs, number) for number in range(len(pipeline.battery_names))]
         self.ticks = self.skipped = self.limits = 0
         """Ticks so far; states passed over in an overload; and every `Limit` since last cleared, 32 bits a joint."""
@@ -70,7 +70,7 @@ class Loop:
         self._timeline = Timeline(settings.state_timeout)
         self._limit = pipeline.outputs.limit.data
         self._has_custom_parts = any(batch.custom for batch in pipeline.joint_batches)
-        self._gathering = Gathering(self.heard)
+        self._partial = PartialStates(self.heard)
         self._now = self._next_step = self._next_report = 0
         self._update_status(0)
 
@@ -101,14 +101,14 @@ class Loop:
             return
         if not mask:
             return
-        clock, gathering = states.clock, self._gathering
+        clock, partial = states.clock, self._partial
         if clock.jumped:
             self._start_time_again()
         if due := mask == heard.everything:
-            gathering.stamp, gathering.time = states.stamp, clock.time
+            partial.stamp, partial.time = states.stamp, clock.time
         else:
-            due = gathering.add(mask, states.stamp, clock.time, clock.jumped)
-        if heard.note(mask, now) or now >= heard.deadline or now >= self.commands.freshness.deadline:
+            due = partial.add(mask, states.stamp, clock.time, clock.jumped)
+        if heard.note(mask, now) or now >= heard.deadline or now >= self.commands.watchdog.deadline:
             self._update_status(now)
         if self._timed:
             if not self.started:
@@ -119,11 +119,11 @@ class Loop:
                 return
             if not self.started:
                 self._start(now)
-            gap, step = self._timeline.by_state(gathering.time, now)
+            gap, step = self._timeline.by_state(partial.time, now)
             if gap:
                 self.gaps += gap > self._timeline.timeout
                 self._pass_gap(gap)
-            self._step(step, gathering.stamp)
+            self._step(step, partial.stamp)
             if not self._report_period:
                 self._listener.report(now)
 
@@ -138,7 +138,7 @@ class Loop:
             topic = "joint_commands" if channel is None else f"{CHANNELS[channel]}_commands"
             self.dropped[f"{topic}: {cause}"] += 1
             return
-        if commands.freshness.note(mask, now):
+        if commands.watchdog.note(mask, now):
             self._update_status(now)
 
     def on_impedance(self, data: bytes, now: int) -> None:
@@ -151,7 +151,7 @@ class Loop:
         except wire.BadMessage as cause:
             self.dropped[f"impedance_commands: {cause}"] += 1
             return
-        if self.commands.freshness.note(mask, now):
+        if self.commands.watchdog.note(mask, now):
             self._update_status(now)
 
     def on_gain(self, data: bytes, now: int, name: str) -> None:
@@ -190,7 +190,7 @@ class Loop:
         if not 0 < self._now <= now:
             self._rebase(now)
         self._now = now
-        if now >= self.heard.deadline or now >= self.commands.freshness.deadline:
+        if now >= self.heard.deadline or now >= self.commands.watchdog.deadline:
             self._update_status(now)
         on_clock, stepped = self.on_clock, False
         if on_clock and now >= self._next_step:
@@ -203,7 +203,7 @@ class Loop:
             self._listener.report(now)
         self.deadline = min(
             self.heard.deadline,
-            self.commands.freshness.deadline,
+            self.commands.watchdog.deadline,
             self._next_step if on_clock else NEVER,
             self._next_report if self._report_period else NEVER,
         )
@@ -224,7 +224,7 @@ class Loop:
         """Go on from ``now`` on another clock, with no time passing."""
         self._timeline.rebase(now)
         self.heard.rebase(now)
-        self.commands.freshness.rebase(now)
+        self.commands.watchdog.rebase(now)
         self._now = self._next_step = self._next_report = self.deadline = now
 
     def interrupt(self, now: int, correction: ArrayLike | None = None) -> None:
@@ -272,7 +272,7 @@ class Loop:
             self.gaps += not stale
             self._pass_gap(step)
             step = 0
-        self._step(step, now if stale else self._gathering.stamp)
+        self._step(step, now if stale else self._partial.stamp)
 
     def _pass_gap(self, nanoseconds: int) -> None:
         status = self.pipeline.inputs.status
@@ -289,7 +289,7 @@ class Loop:
             set_correction(self.pipeline, published)
 
     def _update_status(self, now: int) -> None:
-        heard, commanded = self.heard, self.commands.freshness
+        heard, commanded = self.heard, self.commands.watchdog
         before = heard.silent, commanded.silent, commanded.unheard
         heard.update(now)
         commanded.update(now)

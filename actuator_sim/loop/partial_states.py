@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from actuator_sim.loop.timeline import SKEW
-from actuator_sim.loop.watchdog import Freshness
+from actuator_sim.loop.watchdog import Watchdog
 
 
-class Gathering:
+class PartialStates:
     """``stamp`` [ns] is the newest state's, and ``time`` the same on the clock that all publishers are shifted to.
 
     ``new`` holds the joints that have had a state since the last tick, as bits.
     """
 
-    def __init__(self, heard: Freshness) -> None:
+    def __init__(self, heard: Watchdog) -> None:
         self._heard = heard
         self._clocks: dict[int, tuple[int, int]] = {}  # the last stamp and the shift, for each set of joints
         self.stamp = self.time = self.new = 0

@@ -20,7 +20,7 @@ def from_mask(mask: int, size: int) -> NDArray[np.bool_]:
     return np.unpackbits(packed, count=size, bitorder="little").astype(bool)
 
 
-class Freshness:
+class Watchdog:
     """Sets of things are the bits of an int, and times are in ns. A ``timeout`` [s] of 0 never lapses.
 
     ``silent`` holds the things that have lapsed or were never heard; ``unheard`` only the latter.

@@ -232,7 +232,7 @@ class Playback:
         recording, joints = self.recording, np.array(self.config.settings.joints, dtype=object)
         dropped = [f"dropped {count} on {cause}" for cause, count in loop.dropped.items()]
         stateless = from_mask(loop.heard.unheard, len(joints))
-        idle = from_mask(loop.commands.freshness.unheard, 3 * len(joints)).reshape(3, -1).all(axis=0)
+        idle = from_mask(loop.commands.watchdog.unheard, 3 * len(joints)).reshape(3, -1).all(axis=0)
         if len(joints) and (stateless.all() or (recording.commands and idle.all())):
             kind, names = ("state", recording.states) if stateless.all() else ("command", list(recording.commands))
             missing = f"no usable {kind} on {listing(names)} for {listing(joints)}"

@@ -48,7 +48,7 @@ def _copy(source_voltage: float) -> float:
 _LAST_VOLTAGE = Law(_stiff_source, *SOURCE_SIGNALS)
 
 
-class PackBatch:
+class BatteryBatch:
     """``homes`` says where each block's values live; `chain` builds one tick."""
 
     def __init__(self, batteries: Sequence[Battery], groups: Sequence[Group], layout: Layout) -> None:

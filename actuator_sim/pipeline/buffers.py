@@ -80,7 +80,7 @@ class Outputs:
 Views = TypeVar("Views", Inputs, Outputs)
 
 
-class Block(Generic[Views]):
+class Buffer(Generic[Views]):
     """``views`` on the host, and the same fields as flat Warp ``arrays`` on the device.
 
     With ``staged`` the device has its own copy, as a GPU must; otherwise both are the same memory.

@@ -12,7 +12,7 @@ import warp as wp
 from actuator_sim.actuators.bus.solve import Load
 from actuator_sim.codegen.steps import Port, index_port
 from actuator_sim.config.schema import Config
-from actuator_sim.pipeline.buffers import Block, Inputs, Outputs, Reals
+from actuator_sim.pipeline.buffers import Buffer, Inputs, Outputs, Reals
 
 JOINT_SIGNALS = ("position", "velocity", "target_position", "target_velocity", "feedforward", "measured_effort")
 """The inputs that hold a number for each joint."""
@@ -28,8 +28,8 @@ class Layout:
         self.settings, self.worlds, self.device = config.settings, worlds, device
         self.joints = {name: number for number, name in enumerate(config.settings.joints)}
         self.batteries = {battery.name: number for number, battery in enumerate(config.batteries)}
-        self.inputs = Block(Inputs, worlds, len(self.joints), len(self.batteries), device, staged)
-        self.outputs = Block(Outputs, worlds, len(self.joints), len(self.batteries), device, staged)
+        self.inputs = Buffer(Inputs, worlds, len(self.joints), len(self.batteries), device, staged)
+        self.outputs = Buffer(Outputs, worlds, len(self.joints), len(self.batteries), device, staged)
         motors, packs = worlds * len(self.joints), worlds * len(self.batteries)
         # After the motors, each battery has one more consumer, which stands for all its other loads.
         self.control = SimpleNamespace(

@@ -193,7 +193,7 @@ class Pipeline:
             everything: self._restart_program(batch.restart_chain(everything) for batch in self.joint_batches)
             for everything in (True, False)
         }
-        self._battery_restart = self._restart_program(batch.restart_chain() for batch in self.pack_batches)
+        self._battery_restart = self._restart_program(batch.restart_chain() for batch in self.battery_batches)
         self._restart(None, everything=False)
         self.reset()
         self._rehearsed, self._warned_of_order = False, set[str]()
@@ -210,8 +210,13 @@ class Pipeline:
         for battery in self.config.batteries:
             like_packs[batteries.batch_key(battery)].append(battery)
         self.joint_batches = [joints.JointBatch(some, self.layout) for some in like_joints.values()]
-        self.pack_batches = [batteries.PackBatch(some, self.config.groups, self.layout) for some in like_packs.values()]
-        self._batches: Sequence[joints.JointBatch | batteries.PackBatch] = [*self.pack_batches, *self.joint_batches]
+        self.battery_batches = [
+            batteries.BatteryBatch(some, self.config.groups, self.layout) for some in like_packs.values()
+        ]
+        self._batches: Sequence[joints.JointBatch | batteries.BatteryBatch] = [
+            *self.battery_batches,
+            *self.joint_batches,
+        ]
         self.captured = all(batch.capturable for batch in self._batches)
         """False where a user's class takes ``dt`` or is not graphable, so that each step launches from Python."""
 
@@ -259,7 +264,7 @@ class Pipeline:
 
     def _restart_batteries(self, mask: NDArray[np.bool_]) -> None:
         with self._only_in(mask):
-            for pack in self.pack_batches:
+            for pack in self.battery_batches:
                 pack.reset_custom()
             self._battery_restart.run()
 

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from actuator_sim.codegen.blocks import BlockKernel
 from actuator_sim.codegen.kernel import WorldKernel
 from actuator_sim.codegen.source import vector_type
-from actuator_sim.codegen.steps import Loop, Port
+from actuator_sim.codegen.steps import Port, SlotLoop
 from actuator_sim.pipeline import runner
-from actuator_sim.pipeline.buffers import Block, Inputs, Outputs
+from actuator_sim.pipeline.buffers import Buffer, Inputs, Outputs
 from actuator_sim.pipeline.live import Table
 from actuator_sim.pipeline.statistics import TalliedPipeline
 from actuator_sim.pipeline.tape import Tape, tick_inputs, tick_type
@@ -96,8 +96,8 @@ class Rollout(TalliedPipeline):
         self.flush()
         super()._restart(world_mask, everything)
 
-    def _block(self, kind: Any) -> Block[Any]:
-        return Block(kind, 1, len(self.joint_names), len(self.battery_names), wp.get_device("cpu"), False)
+    def _block(self, kind: Any) -> Buffer[Any]:
+        return Buffer(kind, 1, len(self.joint_names), len(self.battery_names), wp.get_device("cpu"), False)
 
     def _build(self) -> None:
         super()._build()
@@ -114,7 +114,7 @@ class Rollout(TalliedPipeline):
 
     def _compile(self) -> None:
         tasks = self.tasks()
-        loops = [task for task in tasks if isinstance(task, Loop)]
+        loops = [task for task in tasks if isinstance(task, SlotLoop)]
         self.fused = len(loops) == len(tasks) and not any(batch.custom for batch in self._batches)
         """Whether ticks run with no Python between them."""
         members = dict.fromkeys(step.member for loop in loops for step in loop.steps)
@@ -168,7 +168,7 @@ class Rollout(TalliedPipeline):
         self._queues[name] = wp.zeros(self._ticks, dtype=dtype, device=self.device)
         return Port(self._queues[name], _TICK, dtype)
 
-    def _feeding(self, loops: Sequence[Loop]) -> Loop:
+    def _feeding(self, loops: Sequence[SlotLoop]) -> SlotLoop:
         """Return the loop that copies a tick into each world's inputs, as far as ``loops`` read them.
 
         A world's entries are one vector, which makes the copy ten times faster than a loop over them.
@@ -181,9 +181,9 @@ class Rollout(TalliedPipeline):
         stores = {
             name: _by_world(array, self.worlds) for name, array in arrays.items() if name != "dt" and id(array) in read
         }
-        return Loop([], {name: self._queue(name, port.dtype) for name, port in stores.items()}, stores, self.worlds)
+        return SlotLoop([], {name: self._queue(name, port.dtype) for name, port in stores.items()}, stores, self.worlds)
 
-    def _timed(self, loop: Loop, dt: Port) -> Loop:
+    def _timed(self, loop: SlotLoop, dt: Port) -> SlotLoop:
         """Return the loop with each tick's own step: threads are at different ticks, so they cannot share one."""
         return replace(loop, sources={name: dt if one is self.layout.dt else one for name, one in loop.sources.items()})
 

@@ -15,7 +15,7 @@ from typing import Any
 import warp as wp
 
 from actuator_sim.codegen.kernel import WorldKernel
-from actuator_sim.pipeline.thread_pool import Crew
+from actuator_sim.pipeline.thread_pool import ThreadPool
 
 LOG = logging.getLogger("actuator_sim")
 _PATIENCE = 2.0  # s
@@ -64,4 +64,4 @@ def capture_on_cores(kernel: WorldKernel, slots: int, device: Any) -> Callable[[
     count = min(blocks, _CHUNKS_PER_THREAD * threads, kernel.worlds * slots // _SLOTS_PER_CHUNK)
     ends = (min(blocks * chunk // count * kernel.block, kernel.worlds) for chunk in range(count + 1))
     chunks = [capture(partial(kernel.launch, device, worlds=range(*span)), device) for span in pairwise(ends)]
-    return Crew(chunks, threads - 1)
+    return ThreadPool(chunks, threads - 1)

@@ -15,7 +15,7 @@ from actuator_sim.actuators.bus.solve import Load
 from actuator_sim.actuators.joint import DEMAND_AT_REST, NOTE_SHORTFALL
 from actuator_sim.actuators.motors.driver import REQUEST_DUTY
 from actuator_sim.codegen.chain import Task
-from actuator_sim.codegen.steps import Field, Law, Loop, Member, Port, Stage
+from actuator_sim.codegen.steps import Field, Law, Member, Port, SlotLoop, Stage
 from actuator_sim.config.schema import Config
 from actuator_sim.pipeline import handover
 from actuator_sim.pipeline.pipeline import Pipeline
@@ -160,9 +160,9 @@ class Sums:
         member = Member(None, fields, state, state)
         self._stages = [Stage(Law(function, *starts), member) for function, starts in laws]
 
-    def loops(self, sources: Mapping[str, Port | int], **stores: Port) -> list[Loop]:
+    def loops(self, sources: Mapping[str, Port | int], **stores: Port) -> list[SlotLoop]:
         """Return the loop that adds a tick, if there is anything to add."""
-        return [Loop(list(self._stages), sources, stores, self._size)] if self._size else []
+        return [SlotLoop(list(self._stages), sources, stores, self._size)] if self._size else []
 
     def clear(self) -> None:
         """Start again."""
@@ -208,7 +208,7 @@ class TalliedPipeline(Pipeline):
 
     def tasks(self) -> list[Task]:
         tasks, layout = super().tasks(), self.layout
-        for loop in (task for task in tasks if isinstance(task, Loop)):
+        for loop in (task for task in tasks if isinstance(task, SlotLoop)):
             laws = [step.law if isinstance(step, Stage) else None for step in loop.steps]
             if NOTE_SHORTFALL in laws:  # there, load and supply are both at hand
                 place = laws.index(NOTE_SHORTFALL)

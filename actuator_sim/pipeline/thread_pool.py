@@ -11,7 +11,7 @@ from queue import SimpleQueue
 Job = Callable[[], None]
 
 
-class Crew:
+class ThreadPool:
     """Each call runs every job once, and returns when all are done. The jobs must release the GIL to gain.
 
     The caller takes jobs from the front and the ``helpers`` from the back. So one that wakes late or loses its core

@@ -1,4 +1,4 @@
-"""The effort topics, and how efforts end on them. The node and its guard both use this."""
+"""The effort topics, and how efforts end on them. The node and its failsafe both use this."""
 
 from __future__ import annotations
 

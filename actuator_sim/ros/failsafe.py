@@ -1,4 +1,4 @@
-"""The guard: a small process that ends the node's efforts when the node dies or freezes.
+"""The failsafe: a small process that ends the node's efforts when the node dies or freezes.
 
 It has publishers of its own on the effort topics, connected and silent. The node keeps a pipe to it open, whose end
 is the node's death, and writes the time to shared memory, whose standing still is a freeze.
@@ -25,14 +25,14 @@ from actuator_sim.errors import UserError
 
 BEAT, CLOCK, ACTED = range(3)
 """The shared numbers: when the node was last seen to run [ns, as `Orders.offset` says]; its simulated time [ns]; and
-1 from when the guard takes over from a frozen node until the node takes back."""
+1 from when the failsafe takes over from a frozen node until the node takes back."""
 _START_TIME, _END_TIME = 60.0, 4.0  # s
 _SHARE_OF_TIMEOUT = 0.8  # after which a node counts as frozen, so that the zero is there within the timeout
 
 
 @dataclass(frozen=True)
 class Orders:
-    """What the guard must know. Times are in s unless stated."""
+    """What the failsafe must know. Times are in s unless stated."""
 
     name: str
     peers: list[str]
@@ -64,7 +64,7 @@ class SharedState:
         self.efforts = np.frombuffer(memory, np.float32, joints, 24)
 
 
-class Guard:
+class Failsafe:
     """The node's side. The process starts at once, so that it loads while the node does, and acts after `arm`."""
 
     def __init__(self) -> None:
@@ -74,19 +74,21 @@ class Guard:
         self._process = self._spawn()
 
     def share(self, joints: int) -> SharedState:
-        """Return the memory that the guard reads."""
+        """Return the memory that the failsafe reads."""
         return SharedState(self._file.fileno(), joints)
 
     def arm(self, orders: Orders) -> None:
-        """Return once the guard has its publishers and has found its peers. Raises `UserError` if it cannot run."""
+        """Return once the failsafe has its publishers and has found its peers. Raises `UserError` if it cannot run."""
         self._orders = json.dumps(asdict(orders)).encode() + b"\n"
         self._tell(self._orders)
         answer: Any = self._process.stdout
         if not select.select([answer], [], [], _START_TIME)[0] or not answer.read(1):
-            raise UserError("the guard, which sends zero effort if the node dies, did not start; its message is above")
+            raise UserError(
+                "the failsafe, which sends zero effort if the node dies, did not start; its message is above"
+            )
 
     def revive(self) -> bool:
-        """Start a new guard if this one has died, and return whether it had."""
+        """Start a new failsafe if this one has died, and return whether it had."""
         if self._process.poll() is None:
             return False
         self.dismiss()
@@ -95,7 +97,7 @@ class Guard:
         return True
 
     def dismiss(self) -> None:
-        """Close the pipe, and wait for the guard to end. It first ends any effort that the node has left standing."""
+        """Close the pipe, and wait for the failsafe to end. It first ends any effort left standing."""
         if self._process.stdin and not self._process.stdin.closed:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.communicate(timeout=_END_TIME)

@@ -1,4 +1,4 @@
-"""The process that `guard` describes. It takes the shared memory's descriptor and ROS options, and reads `Orders`."""
+"""The failsafe's process. It takes the shared memory's descriptor and ROS options, and reads `Orders`."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from actuator_sim.ros.efforts import KINDS, EffortTopics
 from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Orders, SharedState
 from actuator_sim.ros.waiting import Inbox
 
-_REPEATS = 10  # of the zero, since one can be lost. Then the guard is silent, and leaves the topic to another node
+_REPEATS = 10  # of the zero, since one can be lost. Then the failsafe is silent, and leaves the topic to another node
 _PAUSE = 0.01  # s between them, and between looks at a node that stands still
 _DISCOVERY_TIME = 4.0  # s. Fast DDS can miss a new process until the next announcement, 3 s later
 
@@ -37,7 +37,7 @@ class _Watch:
         """Return after the node's death."""
         numbers, orders = self._numbers, self._orders
         while True:
-            # Under simulated time the guard looks early, since it must first connect to the clock.
+            # Under simulated time the failsafe looks early, since it must first connect to the clock.
             beat, early = numbers[BEAT], orders.patience // 2 if numbers[CLOCK] else orders.patience
             wait = beat + early - self._wall() if beat and not numbers[ACTED] else early // 2
             if _died(max(wait, 0) * 1e-9 if early else None):
@@ -80,7 +80,7 @@ class _Watch:
             if not repeat:
                 seconds = (self._wall() - began) * 1e-9
                 what = f"faded its correction over {seconds:.1f} s" if fading else "sent zero effort"
-                self._node.get_logger().error(f"{orders.name} {cause}, so its guard {what}")
+                self._node.get_logger().error(f"{orders.name} {cause}, so its failsafe {what}")
             if not go_on():
                 return
             time.sleep(_PAUSE)
@@ -92,20 +92,20 @@ def _died(seconds: float | None) -> bool:
 
 
 def _await_peers(node: Node, peers: list[str]) -> None:
-    """Wait until the guard knows every node that its own does. Until then a zero would not reach them."""
+    """Wait until the failsafe knows every node that its own does. Until then a zero would not reach them."""
     end = time.monotonic() + _DISCOVERY_TIME
     while not set(peers) <= set(node.get_node_names()) and time.monotonic() < end and not _died(_PAUSE):
         pass
 
 
 def main() -> None:
-    """Guard the process at the other end of the standard input."""
+    """Failsafe the process at the other end of the standard input."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the middleware frees what it holds
     ready = os.dup(1)
     os.dup2(2, 1)  # whatever ROS prints must not pass for the answer
     rclpy.init(args=["--ros-args", *sys.argv[2:]], signal_handler_options=SignalHandlerOptions.NO)
     # Made at once, so that peers find it while the node loads. Hidden, so that tools seek no parameters on it.
-    node = rclpy.create_node(f"_actuator_sim_guard_{os.getpid()}", start_parameter_services=False)
+    node = rclpy.create_node(f"_actuator_sim_failsafe_{os.getpid()}", start_parameter_services=False)
     try:
         if line := sys.stdin.readline():
             orders = Orders(**json.loads(line))

@@ -80,15 +80,15 @@ def _run(argv: Sequence[str]) -> None:
     for source in sources:  # ROS names neither the key nor the remedy of what it refuses
         read_source(source)
     try:
-        from actuator_sim.ros.failsafe import Guard
+        from actuator_sim.ros.failsafe import Failsafe
         from actuator_sim.ros.waiting import Stop
     except ImportError as error:
         raise UserError(f"needs ROS 2: source it, or install the pip extra 'standalone' ({error})") from error
 
     stop = Stop()
     with ExitStack() as stack:
-        guard = Guard()  # before ROS has threads, and so that it loads while the node does
-        stack.callback(guard.dismiss)
+        failsafe = Failsafe()  # before ROS has threads, and so that it loads while the node does
+        stack.callback(failsafe.dismiss)
         node, given = _start_node(argv, sources, stack)
 
         from actuator_sim.config.load import load_given
@@ -100,13 +100,13 @@ def _run(argv: Sequence[str]) -> None:
             logger.warning(warning)
         drives = bool(config.settings.joints) and not config.settings.shadow
         if not drives:
-            guard.dismiss()
+            failsafe.dismiss()
         runner.quiet_warp()
         runner.LOG.addHandler(_ToRos(logger))
         runner.LOG.setLevel(logging.INFO)
         pipeline = Pipeline(config)
         if not stop.requested:
-            emulator = Emulator(node, pipeline, given.values, guard if drives else None)
+            emulator = Emulator(node, pipeline, given.values, failsafe if drives else None)
             size = f"{counted(len(pipeline.joint_names), 'joint')} and "
             size += counted(len(pipeline.battery_names), "battery", "batteries")
             logger.info(f"ready: {size} on {pipeline.device}{'' if pipeline.captured else ', uncaptured'}")

@@ -18,10 +18,10 @@ from actuator_sim.loop.loop import Loop
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.ros.clock import SimulatedClock
 from actuator_sim.ros.diagnostics import Diagnostics
-from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Guard
+from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Failsafe
 from actuator_sim.ros.graph import GraphWatch, describe_input
 from actuator_sim.ros.inputs import Inputs
-from actuator_sim.ros.output import GuardedOutput
+from actuator_sim.ros.output import FailsafeOutput
 from actuator_sim.ros.parameters import Parameters
 from actuator_sim.ros.publishers import Publishers
 from actuator_sim.ros.subscriptions import Subscriptions
@@ -30,7 +30,7 @@ from actuator_sim.ros.waiting import Stop, Waiter, clock_inbox, serve
 
 _CHORES = 50_000_000  # ns of wall time between looks at services, diagnostics and idle topics
 _CLOCK_POLL = 5_000_000  # ns of wall time between looks at a simulated clock, while states flow
-_GUARD_CHECK = 1_000_000_000  # ns of wall time between looks at whether the guard lives
+_FAILSAFE_CHECK = 1_000_000_000  # ns of wall time between looks at whether the failsafe lives
 _LONGEST_SLACK = 2_000_000  # ns
 _HOLD = 20_000_000  # ns for which commands may wait for older states
 _BACKLOG = 128  # states answered in a row before the node skips to the newest
@@ -39,18 +39,20 @@ _BACKLOG = 128  # states answered in a row before the node skips to the newest
 class Emulator:
     """Connects a pipeline to ROS. Only states wake it; everything else is read when it is awake.
 
-    ``guard`` is needed where the node publishes efforts.
+    ``failsafe`` is needed where the node publishes efforts.
     """
 
-    def __init__(self, node: Node, pipeline: Pipeline, given: Mapping[str, Any], guard: Guard | None) -> None:
+    def __init__(self, node: Node, pipeline: Pipeline, given: Mapping[str, Any], failsafe: Failsafe | None) -> None:
         self._node, settings = node, pipeline.config.settings
         self._clock = clock_inbox(node)
         # A steady clock that reads like the system's, so that setting the system's time trips no timeout.
         self._offset = time.time_ns() - time.monotonic_ns()
         self._output, self._numbers, self._longest_wait = None, memoryview(bytearray(24)).cast("q"), _CHORES
-        if guard:
-            self._output = GuardedOutput(node, settings, guard, self._clock.topic if self._clock else "", self._offset)
-            guard.arm(self._output.orders)
+        if failsafe:
+            self._output = FailsafeOutput(
+                node, settings, failsafe, self._clock.topic if self._clock else "", self._offset
+            )
+            failsafe.arm(self._output.orders)
             self._numbers = self._output.numbers
             self._longest_wait = min(_CHORES, self._output.orders.patience // 4 or _CHORES)
         self._publishers = Publishers(node, pipeline, self._output)
@@ -69,7 +71,7 @@ class Emulator:
         self._take_state: Callable[[int], bytes | None] = self._states.take if self._states else lambda _: None
         self._on_states = Waiter(node, [self._states.inbox] if self._states else [])
         self._next_state: bytes | None = None  # taken to see that there is one, and still to be answered
-        self._last_state = self._owner_changes = self._next_guard_check = 0
+        self._last_state = self._owner_changes = self._next_failsafe_check = 0
         Parameters(node, pipeline, given)
 
     def spin(self, stop: Stop) -> None:
@@ -166,7 +168,7 @@ class Emulator:
         inputs, loop = self._inputs, self._loop
         inputs.collect()
         if inputs.held and not self._state_waits():
-            if loop.on_clock or now >= loop.commands.freshness.deadline:
+            if loop.on_clock or now >= loop.commands.watchdog.deadline:
                 inputs.deliver(now)
             else:
                 inputs.deliver(now, taken_by=wall - _HOLD)
@@ -192,7 +194,7 @@ class Emulator:
         self._inputs.deliver(now)
 
     def _take_back(self, now: int) -> None:
-        """Go on from a freeze in which the guard ended the efforts."""
+        """Go on from a freeze in which the failsafe ended the efforts."""
         self._numbers[BEAT], self._numbers[ACTED] = self._wall(), 0
         self._health.freezes += 1
         self._loop.interrupt(now, self._output.last if self._output else None)
@@ -212,16 +214,16 @@ class Emulator:
             if self._simulated.stand_in_since:
                 problems.append((WARN, "waiting for /clock: use_sim_time is set, and wall time stands in"))
         self._health.inputs.topic_problems = problems
-        if self._output and wall >= self._next_guard_check:
-            self._next_guard_check = wall + _GUARD_CHECK
-            self._health.guards_lost += self._output.guard.revive()
+        if self._output and wall >= self._next_failsafe_check:
+            self._next_failsafe_check = wall + _FAILSAFE_CHECK
+            self._health.failsafes_lost += self._output.failsafe.revive()
         self._diagnostics.update(now, wall)
 
     def _wall(self) -> int:
         return time.monotonic_ns() + self._offset
 
     def _now(self, wall: int) -> int:
-        """Show the guard that the node runs, and return the node's time [ns]: simulated, or else ``wall``."""
+        """Show the failsafe that the node runs, and return the node's time [ns]: simulated, or else ``wall``."""
         self._numbers[BEAT] = wall
         if self._simulated is None:
             return wall

@@ -1,4 +1,4 @@
-"""The node's efforts on their way out, with a guard behind them."""
+"""The node's efforts on their way out, with a failsafe behind them."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ from std_msgs.msg import Float64, Float64MultiArray
 from actuator_sim.config.settings import Settings
 from actuator_sim.ros.claim import claim_outputs
 from actuator_sim.ros.efforts import EffortTopics
-from actuator_sim.ros.failsafe import ACTED, BEAT, Guard, Orders
+from actuator_sim.ros.failsafe import ACTED, BEAT, Failsafe, Orders
 from actuator_sim.ros.topics import advertise
 
 _POLICIES = ("history", "depth", "reliability", "durability")
 
 
-class GuardedOutput:
-    """``numbers`` and ``last`` are shared with the guard. ``clock`` is the topic of simulated time, if that is used.
+class FailsafeOutput:
+    """``numbers`` and ``last`` are shared with the failsafe. ``clock`` is the topic of simulated time, if that is used.
 
     ``offset`` [ns] takes the monotonic clock to the node's wall time.
     """
 
-    def __init__(self, node: Node, settings: Settings, guard: Guard, clock: str, offset: int) -> None:
+    def __init__(self, node: Node, settings: Settings, failsafe: Failsafe, clock: str, offset: int) -> None:
         wanted: list[tuple[Any, str]] = [(JointState, "joint_efforts")]
         if settings.effort_array_topic:
             wanted.append((Float64MultiArray, settings.effort_array_topic))
@@ -32,8 +32,8 @@ class GuardedOutput:
         named, *others = (node.resolve_topic_name(topic) for _, topic in wanted)
         claim_outputs(node.context.get_domain_id(), [*(f"{joint} on {named}" for joint in settings.joints), *others])
         publishers = [advertise(node, kind, topic) for kind, topic in wanted]
-        self.topics, self.guard = EffortTopics(settings.joints, publishers), guard
-        shared = guard.share(len(settings.joints))
+        self.topics, self.failsafe = EffortTopics(settings.joints, publishers), failsafe
+        shared = failsafe.share(len(settings.joints))
         self.numbers, self.last = shared.numbers, shared.efforts
         self.orders = Orders(
             name=node.get_fully_qualified_name(),
@@ -57,5 +57,5 @@ class GuardedOutput:
             return True
 
         self.topics.fade(self.last, self.orders.fade_time, now, still_here)
-        self.numbers[BEAT] = 0  # nothing is left to guard
+        self.numbers[BEAT] = 0  # nothing is left to failsafe
         self.topics.await_receipt()

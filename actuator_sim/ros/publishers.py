@@ -13,7 +13,7 @@ from actuator_sim.loop import wire
 from actuator_sim.loop.battery_state import Meter
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.ros.failsafe import ACTED
-from actuator_sim.ros.output import GuardedOutput
+from actuator_sim.ros.output import FailsafeOutput
 from actuator_sim.ros.topics import advertise, battery_topic
 from actuator_sim.ros.waiting import raw_publisher
 
@@ -21,7 +21,7 @@ from actuator_sim.ros.waiting import raw_publisher
 class Publishers:
     """The loop's `Listener`. Set ``meters`` to the loop's before it runs."""
 
-    def __init__(self, node: Node, pipeline: Pipeline, output: GuardedOutput | None) -> None:
+    def __init__(self, node: Node, pipeline: Pipeline, output: FailsafeOutput | None) -> None:
         joints, batteries = pipeline.joint_names, pipeline.battery_names
         self.meters: Sequence[Meter] = ()
         self._pipeline, self._efforts, self._stamp = pipeline, pipeline.outputs.effort[0], 0
@@ -53,10 +53,10 @@ class Publishers:
             self.powered(number, not outputs.cutoff[0, number])
 
     def effort(self, stamp: int) -> None:
-        """Publish the pipeline's efforts on every effort topic, unless the guard has taken over meanwhile."""
+        """Publish the pipeline's efforts on every effort topic, unless the failsafe has taken over meanwhile."""
         self._stamp = stamp
         if (output := self._output) and not output.numbers[ACTED]:
-            if self._fades:  # first, so that the guard knows whatever the robot has got
+            if self._fades:  # first, so that the failsafe knows whatever the robot has got
                 output.last[:] = self._efforts
             output.topics.send(self._efforts, stamp)
 

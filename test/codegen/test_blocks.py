@@ -11,7 +11,7 @@ from setups import CELLS, MOTOR, ON_CELLS, POWERED, every_part, vary
 from actuator_sim import Pipeline
 from actuator_sim.actuators import DriveBase, Parameter
 from actuator_sim.codegen.blocks import BlockKernel
-from actuator_sim.codegen.steps import Field, Law, Loop, Member, Port, Stage
+from actuator_sim.codegen.steps import Field, Law, Member, Port, SlotLoop, Stage
 from actuator_sim.config.load import load
 
 DELAYED = vary(ON_CELLS, {"g.input_processors.delay.time": 0.003, "g.drive.type": "pid", "g.drive.ki": 5})
@@ -77,8 +77,8 @@ def test_a_share_of_the_worlds_leaves_the_others_alone_and_large_values_pass_bet
     result = Port(wp.zeros(worlds * width, device="cpu"))
     counter = Stage(Law(count, "calls", "tensor"), Member(None, {"calls": Field(wp.int32)}, state, state))
     loops = [
-        Loop([counter], {"position": given}, {"tensor": tensor}, worlds * width),
-        Loop([Stage(Law(trace, "sum"))], {"tensor": tensor}, {"sum": result}, worlds * width),
+        SlotLoop([counter], {"position": given}, {"tensor": tensor}, worlds * width),
+        SlotLoop([Stage(Law(trace, "sum"))], {"tensor": tensor}, {"sum": result}, worlds * width),
     ]
     BlockKernel(loops, worlds).launch("cpu", worlds=range(5, 26))
     own = np.repeat(np.isin(np.arange(worlds), range(5, 26)), width)

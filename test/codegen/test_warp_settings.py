@@ -45,7 +45,7 @@ def run(program, cache, folder):
     """Return the finished process. It must leave no temporary folder and print no traceback."""
     (folder / "program.py").write_text(program)
     (folder / "temporary").mkdir(exist_ok=True)
-    paths = {"WARP_CACHE_PATH": cache, "TMPDIR": folder / "temporary", "PYTHONPATH": Path(__file__).parents[3]}
+    paths = {"WARP_CACHE_PATH": cache, "TMPDIR": folder / "temporary", "PYTHONPATH": Path(__file__).parents[2]}
     paths["PYTHONPATH"] = os.pathsep.join([str(paths["PYTHONPATH"]), *sys.path])
     result = subprocess.run(
         [sys.executable, folder / "program.py"], env=os.environ | paths, capture_output=True, text=True, timeout=300

@@ -84,9 +84,9 @@ def test_the_quadruped_squats_on_the_healthy_pack_and_sinks_on_the_weak_one(tmp_
     assert healthy["energy"] == pytest.approx(used, rel=0.03)  # leaves out warming windings and back-driven gears
 
 
-def test_a_go2_squats_at_1_khz_and_cannot_stand_on_the_weak_pack(tmp_path, robots):
+def test_a_go2_squats_at_1_khz_and_cannot_stand_on_the_weak_pack(tmp_path, shared_data):
     files = ("--params", CONFIG / "go2.yaml", "--weak", CONFIG / "overrides" / "go2_weak.yaml")
-    with demo(tmp_path, "--model", robots / "unitree" / "go2.urdf", *files) as process:
+    with demo(tmp_path, "--model", shared_data / "robots" / "unitree" / "go2.urdf", *files) as process:
         output, _ = finish(process, 0)
     assert ["the", "robot", "keeps", "up", "fails"] in [line.split() for line in output.splitlines()]
     healthy, weak = (heights(tmp_path / "actuator_sim_demo" / pack) for pack in ("healthy", "weak"))

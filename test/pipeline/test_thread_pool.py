@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from actuator_sim.pipeline.thread_pool import Crew
+from actuator_sim.pipeline.thread_pool import ThreadPool
 
 
 def test_each_call_runs_every_job_once_and_waits_for_it():
@@ -16,9 +16,9 @@ def test_each_call_runs_every_job_once_and_waits_for_it():
         threads.add(threading.get_ident())
         counts[number] += 1
 
-    crew = Crew([partial(job, number) for number in range(9)], 3)
+    pool = ThreadPool([partial(job, number) for number in range(9)], 3)
     for call in range(1, 101):
-        crew()
+        pool()
         assert counts == [call] * 9
     assert len(threads) > 1
 
@@ -30,10 +30,10 @@ def test_jobs_left_by_an_interrupt_do_not_run_in_the_next_call():
         if faults:
             raise faults.pop()
 
-    crew = Crew([first, lambda: ran.append(1)], 0)
+    pool = ThreadPool([first, lambda: ran.append(1)], 0)
     with pytest.raises(KeyboardInterrupt):
-        crew()
-    crew()
+        pool()
+    pool()
     assert ran == [1]
 
 
@@ -45,15 +45,15 @@ def test_a_fault_in_a_helpers_job_reaches_the_caller():
         raise IndexError("in the job")
 
     with pytest.raises(IndexError, match="in the job"):
-        Crew([partial(taken.wait, 10), lambda: None, fail], 1)()
+        ThreadPool([partial(taken.wait, 10), lambda: None, fail], 1)()
 
 
-def test_the_helpers_end_with_the_crew():
+def test_the_helpers_end_with_the_pool():
     before = set(threading.enumerate())
-    crew = Crew([lambda: None] * 4, 2)
-    crew()
+    pool = ThreadPool([lambda: None] * 4, 2)
+    pool()
     helpers = set(threading.enumerate()) - before
-    del crew
+    del pool
     gc.collect()
     for helper in helpers:
         helper.join(10)

@@ -27,7 +27,7 @@ def running(pid):
 
 
 def pushing(bench, expected=(8, 8)):
-    """Have the node publish an effort, with the guard's publisher matched too. Return the two process ids."""
+    """Have the node publish an effort, with the failsafe's publisher matched too. Return the two process ids."""
     bench.connect().until(lambda: bench.probe.count_publishers("joint_efforts") == 2)
     bench.command(position=[0.8, 0.8])
     bench.until(lambda: bench.tick() == pytest.approx(expected))
@@ -45,23 +45,23 @@ def test_after_the_nodes_death_every_effort_topic_gets_a_zero_and_no_process_is_
     topics = {"effort_array_topic": "array", "effort_joint_topic": "force/{joint}"}
     bench = start_node(vary(IDEAL, **PATIENT, **topics), "-r", "array:=/hardware/array")
     array, single = bench.listen(Float64MultiArray, "/hardware/array"), bench.listen(Float64, "force/b")
-    _, guard = pushing(bench)
+    _, failsafe = pushing(bench)
     bench.until(lambda: array and single and array[-1].data[1] == single[-1].data == 8, bench.tick)
     kill(bench, number)
     named = bench.heard["joint_efforts"]
     bench.until(lambda: [*named[-1].effort, *array[-1].data, single[-1].data] == [0] * 5, patience=10)
-    bench.until(lambda: not running(guard), patience=10)
+    bench.until(lambda: not running(failsafe), patience=10)
     assert ("actuator_sim died" in bench.log) == (number != signal.SIGTERM) and "Traceback" not in bench.log
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_correction_fades_when_the_node_ends(start_node, number):
     bench = start_node(CLAMPED)
-    _, guard = pushing(bench, expected=(-6, -6))
+    _, failsafe = pushing(bench, expected=(-6, -6))
     heard = bench.heard["joint_efforts"]
     seen = len(heard)
     kill(bench, number)
-    bench.until(lambda: not any(heard[-1].effort) and not running(guard), patience=10)
+    bench.until(lambda: not any(heard[-1].effort) and not running(failsafe), patience=10)
     times = np.array([m.header.stamp.sec + 1e-9 * m.header.stamp.nanosec for m in heard[seen:]])
     efforts = np.array([m.effort[0] for m in heard[seen:]])
     assert np.count_nonzero(efforts) > 5
@@ -102,21 +102,21 @@ def test_under_simulated_time_only_a_clock_that_runs_on_makes_a_freeze(start_nod
         os.kill(bench.pid, signal.SIGCONT)
 
 
-def test_a_guard_that_is_killed_is_replaced(start_node):
+def test_a_failsafe_that_is_killed_is_replaced(start_node):
     bench = start_node(vary(IDEAL, **PATIENT))
-    node, guard = pushing(bench)
+    node, failsafe = pushing(bench)
     known = {bytes(one.endpoint_gid) for one in bench.probe.get_publishers_info_by_topic("/joint_efforts")}
-    os.kill(guard, signal.SIGTERM)
-    bench.until(lambda: "guard process had died" in bench.log)
+    os.kill(failsafe, signal.SIGTERM)
+    bench.until(lambda: "failsafe process had died" in bench.log)
     found = bench.probe.get_publishers_info_by_topic
     bench.until(lambda: {bytes(one.endpoint_gid) for one in found("/joint_efforts")} - known)
     time.sleep(0.5)
-    (guard,) = children(node)
+    (failsafe,) = children(node)
     kill(bench, signal.SIGKILL)
-    bench.until(lambda: not any(bench.heard["joint_efforts"][-1].effort) and not running(guard), patience=10)
+    bench.until(lambda: not any(bench.heard["joint_efforts"][-1].effort) and not running(failsafe), patience=10)
 
 
-def test_a_node_that_publishes_no_effort_has_no_guard(start_node):
+def test_a_node_that_publishes_no_effort_has_no_failsafe(start_node):
     bench = start_node({"batteries": {"main": {"nominal_voltage": 24, "resistance": 0.1}}})
     bench.until(lambda: "ready" in bench.log)
     assert not children(bench.pid)

@@ -63,7 +63,7 @@ _LAWS = (Law(friction_budget, "budget"), *stick_slip.LAWS)
 
 
 class FrictionBAM(FrictionBase):
-    """BAM's bound on friction, applied by `grip`. The keys are BAM's; a model is the set of those above zero."""
+    """BAM's bound on friction, by which a joint sticks or slips. A model is the set of BAM's keys above zero."""
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
         "bam_path": BAM_PATH,

@@ -19,7 +19,7 @@ from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.parameters import Parameter
 
 SHORTEST_PERIOD = 0.001
-"""Faster loops get no stiffer grip [s]: their delay is the network's, not a number of ticks."""
+"""Faster loops get no stiffer hold [s]: their delay is the network's, not a number of ticks."""
 LOOP_DELAY_TICKS = 3
 
 # With T the loop's delay, the damper is _DAMPING·inertia/T and the spring _STIFFNESS·damper/T. The delay turns
@@ -42,7 +42,7 @@ STATE: Mapping[str, Field] = {
 
 
 @wp.func
-def grip(
+def stick_or_slip(
     output: float,
     true_velocity: float,
     budget: float,
@@ -89,7 +89,7 @@ def _apply(
 ) -> tuple[float, float, float, float, float, float]:
     tick = wp.max(wp.max(dt, _FORGETTING * period), SHORTEST_PERIOD)
     horizon = (loop_delay_ticks + 1.0) * tick
-    effort, held, slipped = grip(output, true_velocity, budget, spring, sliding, inertia, horizon, dt)
+    effort, held, slipped = stick_or_slip(output, true_velocity, budget, spring, sliding, inertia, horizon, dt)
     change = wp.where(period > 0.0, true_velocity - last_velocity, 0.0)
     load = observe_load(external_effort, effort, change, inertia, horizon, dt)
     if not is_finite(load + held):  # an absurd state must not stay in memory

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from actuator_sim.actuators.drives import neural_laws
-from actuator_sim.codegen.networks.program import Graph, Program
+from actuator_sim.codegen.networks.program import Arithmetic, Graph
 from actuator_sim.codegen.networks.source import Source
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Network:
         self.regions[name] = self._size, rows, width
         self._size += rows * width
 
-    def _wire(self, joint: JointGraph, features: Features, state: slice) -> Program:
+    def _wire(self, joint: JointGraph, features: Features, state: slice) -> Arithmetic:
         graph = Graph()
         memory = graph.input(self._size)
         position, velocity, target_position, target_velocity, custom = (

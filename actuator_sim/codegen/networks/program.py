@@ -51,7 +51,7 @@ class Operation:
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class Arithmetic:
     """Values 0 to ``inputs`` are given, the operations fill the rest of ``size``, and ``outputs`` lists the results.
 
     The first operation holds all constants. Each product has one row, and is padded to whole blocks.
@@ -132,7 +132,7 @@ class Graph:
         """Return the tensors end to end along ``axis``."""
         return Tensor(self, np.concatenate([self.lift(tensor).numbers for tensor in tensors], axis))
 
-    def call(self, program: Program, inputs: Tensor) -> Tensor:
+    def call(self, program: Arithmetic, inputs: Tensor) -> Tensor:
         """Record all of ``program`` on ``inputs``, and return its outputs."""
         numbers = np.zeros(program.size, dtype=np.int64)
         numbers[: program.inputs] = inputs.numbers
@@ -146,7 +146,7 @@ class Graph:
             numbers[step.start : step.start + step.size] = result.numbers
         return Tensor(self, numbers[program.outputs])
 
-    def extract(self, inputs: Tensor, outputs: Tensor) -> Program:
+    def extract(self, inputs: Tensor, outputs: Tensor) -> Arithmetic:
         """Return just the work that ``outputs`` need. They may depend on no input but ``inputs``; both are flat."""
         needed = self._needed(outputs)
         places = np.full(self._size, -1)
@@ -177,7 +177,7 @@ class Graph:
         results = places[outputs.numbers]
         if any((numbers < 0).any() for numbers in (results, *(step.operands for step in operations))):
             raise UserError("the graph mixes the rows of its batch, but a drive runs it on each joint alone")
-        return Program(inputs.shape[0], tuple(operations), results, size)
+        return Arithmetic(inputs.shape[0], tuple(operations), results, size)
 
     def _needed(self, outputs: Tensor) -> list[tuple[Operation, Numbers]]:
         """Return the operations that ``outputs`` depend on, in order, each with the offsets of its values in use."""

@@ -1,4 +1,4 @@
-"""Writes a `Program` as two Warp functions: itself, and its pullback for gradients and slopes.
+"""Writes a `Arithmetic` as two Warp functions: itself, and its pullback for gradients and slopes.
 
 All values live in one local vector, and loops have literal bounds, so the compiler vectorises them. Warp can
 differentiate a dynamic loop wrongly, so the reverse pass is written out too. The source holds nothing from the
@@ -14,7 +14,7 @@ import numpy as np
 import warp as wp
 
 from actuator_sim.codegen.define import define
-from actuator_sim.codegen.networks.program import LANES, Numbers, Operation, Program
+from actuator_sim.codegen.networks.program import LANES, Arithmetic, Numbers, Operation
 from actuator_sim.errors import UserError
 
 MAX_VALUES = 1 << 15
@@ -81,7 +81,7 @@ class Source:
     the local vector: the program's values, then room for the gradient of one product.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Arithmetic) -> None:
         widest = max(step.operands.size for step in program.operations if not step.function)
         self.values = program.size + widest + -widest % LANES
         if self.values > MAX_VALUES:

@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 
 from actuator_sim.codegen.networks.evaluator import Evaluator
 from actuator_sim.codegen.networks.operators import OPERATORS, RECURRENT, cast
-from actuator_sim.codegen.networks.program import Graph, Program, Tensor
+from actuator_sim.codegen.networks.program import Arithmetic, Graph, Tensor
 from actuator_sim.errors import UserError, suggest
 
 REARRANGING = {"Concat", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape", "Slice", "Split", "Squeeze"}
@@ -32,7 +32,7 @@ _COMPARED_ROWS = 32
 class JointGraph:
     """One joint's ``program``, from ``width`` features and then the state, to the effort and then the next state."""
 
-    program: Program
+    program: Arithmetic
     width: int
     states: tuple[tuple[str, int, int], ...]
     """For each state input in the program's order: ``hidden`` or ``cell``, its layers, and their width."""

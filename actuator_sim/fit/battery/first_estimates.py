@@ -17,7 +17,7 @@ difference tells how long the cell has rested, not how much it holds."""
 
 
 @dataclass(frozen=True)
-class Survey:
+class FirstEstimates:
     """Rough figures for one cell."""
 
     resistance: float
@@ -38,7 +38,7 @@ class Survey:
     """Depths [Ah], rising, and the voltage at rest there."""
 
 
-def survey(runs: Sequence[Run]) -> Survey:
+def estimate(runs: Sequence[Run]) -> FirstEstimates:
     """Line the runs up by voltage, from the fullest down."""
     rises = np.concatenate([np.diff(run.current[run.rows > 0]) for run in runs])
     falls = -np.concatenate([np.diff(run.voltage[run.rows > 0]) for run in runs])
@@ -70,4 +70,4 @@ def survey(runs: Sequence[Run]) -> Survey:
         depths = np.sort(np.append(depths, offsets[index] + runs[index].depth[sample]))
         voltages = -np.sort(-np.append(voltages, rests[index][sample]))
     span = max(offset + run.depth.max() for offset, run in zip(offsets, runs, strict=True))
-    return Survey(resistance, amperes, volts, full_voltage, float(span), offsets, full, (depths, voltages))
+    return FirstEstimates(resistance, amperes, volts, full_voltage, float(span), offsets, full, (depths, voltages))

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from actuator_sim.errors import UserError
-from actuator_sim.fit.battery.first_estimates import Survey, survey
+from actuator_sim.fit.battery.first_estimates import FirstEstimates, estimate
 from actuator_sim.fit.battery.runs import Run, changes, thin
 from actuator_sim.fit.battery.simulation import Rollout, Trace
 from actuator_sim.fit.battery.unknowns import Unknowns
@@ -40,7 +40,7 @@ class Fit:
     """States of charge."""
     lags: Array
     """As `Run.lag`."""
-    rough: Survey
+    rough: FirstEstimates
     deepest: float
     """The lowest state of charge that the runs say anything about."""
     crowded: bool
@@ -50,7 +50,7 @@ class Fit:
 class _Problem:
     """Residuals and their derivatives, in volts of a 3.7 V cell."""
 
-    def __init__(self, runs: Sequence[Run], rough: Survey, unknowns: Unknowns) -> None:
+    def __init__(self, runs: Sequence[Run], rough: FirstEstimates, unknowns: Unknowns) -> None:
         self.unknowns, self._rough = unknowns, rough
         self.shares = np.array([run.rows.sum() for run in runs]) ** _ROWS_POWER
         """Each run's weight."""
@@ -168,7 +168,7 @@ def _trust(runs: Sequence[Run], errors: Array, shares: Array, negligible: float)
 
 def fit(runs: Sequence[Run], pairs: int, capacity: float | None, step: Callable[[str], None]) -> Fit:
     """Fit a cell with so many RC ``pairs``. Without ``capacity`` [Ah], it ends at the deepest point of the runs."""
-    rough = survey(runs)
+    rough = estimate(runs)
     if capacity is not None and capacity < (taken := max(run.depth.max() for run in runs)):
         raise UserError(f"--capacity-ah {capacity:g} is less than the {taken:.4g} Ah that a log takes from each cell")
     unknowns = Unknowns(runs, rough, pairs)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from actuator_sim.actuators.batteries.cell import GAS_CONSTANT, REFERENCE_TEMPERATURE
 from actuator_sim.actuators.batteries.equivalent_circuit import MAX_COLD_LOSS, MAX_ENERGY
-from actuator_sim.fit.battery.first_estimates import Survey
+from actuator_sim.fit.battery.first_estimates import FirstEstimates
 from actuator_sim.fit.battery.runs import Run
 from actuator_sim.offline.table import Array
 
@@ -54,7 +54,7 @@ def _logarithm(values: ArrayLike, spread: float, reach: float = 9.0) -> _Block:
 class Unknowns:
     """``places`` has the slice of the vector for each kind of unknown. Temperature's exist only if a log shows it."""
 
-    def __init__(self, runs: Sequence[Run], rough: Survey, pairs: int) -> None:
+    def __init__(self, runs: Sequence[Run], rough: FirstEstimates, pairs: int) -> None:
         self._rough, self._pairs, self.capacity = rough, pairs, _ROOM * rough.span
         self._depths = np.array([run.depth[0] for run in runs])
         period, ambients = min(run.period for run in runs), [run.ambient for run in runs]

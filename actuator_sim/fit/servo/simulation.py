@@ -10,7 +10,7 @@ import warp as wp
 from actuator_sim.actuators.bus.solve import UNLIMITED, Load, solve_bus
 from actuator_sim.actuators.drives.servo import servo_duty
 from actuator_sim.actuators.friction.bam import friction_budget
-from actuator_sim.actuators.friction.stick_slip import LOOP_DELAY_TICKS, grip, observe_load
+from actuator_sim.actuators.friction.stick_slip import LOOP_DELAY_TICKS, observe_load, stick_or_slip
 from actuator_sim.actuators.input_processors.slew import slew
 from actuator_sim.actuators.motors.dc import circuit
 from actuator_sim.actuators.motors.driver import draw_current, make_load, request_duty
@@ -142,7 +142,7 @@ def _swing(
                 current, ohms, winding, servo.winding_thermal_resistance, WINDING_TIME_CONSTANT, ROOM, dt
             )
             budget = _budget(servo, effort, external, v)
-            effort, spring, sliding = grip(effort, v, budget, spring, sliding, servo.armature, HORIZON, dt)
+            effort, spring, sliding = stick_or_slip(effort, v, budget, spring, sliding, servo.armature, HORIZON, dt)
             external = observe_load(external, effort, change, servo.armature, HORIZON, dt)
             weight = run.weight_torque * wp.sin(q + zero_angles[candidate, number])
             change = dt * (effort - weight) / (run.inertia + servo.armature)
