@@ -8,9 +8,9 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "actuator_sim"
 LAYERS = [
     {"errors", "flags", "parameters"},
-    {"codegen", "report"},
+    {"codegen"},
     {"actuators"},
-    {"config"},
+    {"config", "report"},
     {"pipeline"},
     {"loop"},
     {"ros", "offline", "setup"},

@@ -19,7 +19,7 @@ from actuator_sim.actuators.input_processors.streams import separate_seeds
 from actuator_sim.actuators.motors.base import MotorBase
 from actuator_sim.actuators.part import Part, assign_state, reset_state
 from actuator_sim.actuators.tick.joint_order import Sequencer, is_fused
-from actuator_sim.codegen.chain import Routine
+from actuator_sim.actuators.tick.routine import Routine
 from actuator_sim.codegen.steps import Law, Port, Stage, Step, index_port
 
 

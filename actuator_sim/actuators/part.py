@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import warp as wp
 
-from actuator_sim.codegen.chain import Routine
+from actuator_sim.actuators.tick.routine import Routine
 from actuator_sim.codegen.steps import Clear, Field, Law, Member, Port, Stage, Step
 from actuator_sim.errors import suggest
 from actuator_sim.parameters import REQUIRED, Parameter, resolve

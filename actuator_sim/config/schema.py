@@ -9,6 +9,7 @@ from typing import Any
 from actuator_sim.actuators.batching import ChainSpec, PartSpec
 from actuator_sim.config.blocks import Block
 from actuator_sim.config.settings import Settings
+from actuator_sim.flags import LIMIT_NAMES
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,11 @@ class Config:
         """Every block."""
         owners: list[Group | Battery] = [*self.groups, *self.batteries]
         return [part for owner in owners for part in owner.parts]
+
+    @property
+    def causes(self) -> dict[int, str]:
+        """The name of each bit of a joint's ``limit``."""
+        return dict(LIMIT_NAMES)
 
     def keys(self) -> Mapping[str, tuple[Resolved, str]]:
         """Return the block and the argument behind each dotted key of a part, given or not."""

@@ -17,6 +17,7 @@ from actuator_sim.actuators.bus import warm_start
 from actuator_sim.actuators.faults import BatteryFaults
 from actuator_sim.actuators.pack import Charger, Pack
 from actuator_sim.actuators.part import restart_steps
+from actuator_sim.actuators.tick.signals import DEFAULTS
 from actuator_sim.codegen.chain import Chain
 from actuator_sim.codegen.steps import Barrier, Call, Law, Member, Port, Stage, Step, index_port
 from actuator_sim.config.schema import Battery, Group
@@ -164,7 +165,7 @@ class BatteryBatch:
         if isinstance(charge, wp.array) and charge.dtype is wp.float32:
             sources["charge_level"] = Port(charge)
         names = {**_OUTPUTS, **{name: name for name in (*_SAME_NAME, *shared)}}
-        return sources, {signal: layout.port(name, index) for signal, name in names.items()}
+        return DEFAULTS | sources, {signal: layout.port(name, index) for signal, name in names.items()}
 
     def _step(self, _: Mapping[str, Port], __: Mapping[str, Port], dt: float | None) -> None:
         self.model.step_by(dt, self._layout.control)

@@ -27,6 +27,7 @@ from actuator_sim.actuators.input_processors.delay import EXACT_RATE, DelayLine,
 from actuator_sim.actuators.motors.base import own_supply
 from actuator_sim.actuators.part import assign_state, reset_state, restart_steps
 from actuator_sim.actuators.tick.joint_order import is_fused
+from actuator_sim.actuators.tick.signals import DEFAULTS
 from actuator_sim.codegen.chain import Chain
 from actuator_sim.codegen.steps import Law, Member, Port, Stage, Step, index_port
 from actuator_sim.config.schema import Group
@@ -116,7 +117,7 @@ class JointBatch:
         layout, index = self._layout, self._layout.index(self._entries)
         zeros = {"effort": 0.0, "demanded_effort": 0.0, "limit": 0, "motor_current": 0.0, "motor_temperature": math.nan}
         results = {name: layout.port(name, index) for name in zeros if everything}
-        return Chain(steps, self.size, layout.device, zeros, results, layout.mask(len(self._slots)))
+        return Chain(steps, self.size, layout.device, DEFAULTS | zeros, results, layout.mask(len(self._slots)))
 
     def reset_custom(self, selected: np.ndarray[Any, Any]) -> None:
         """Reset the state of users' own classes, for the joints selected in a (worlds, joints) array."""
@@ -238,7 +239,7 @@ class JointBatch:
                 results.update(first_terms=terms, second_terms=terms)
             else:  # a user's own battery reads each motor's current
                 results["supply_current"] = layout.port("supply_current", index)
-        return sources, results
+        return DEFAULTS | sources, results
 
     def _named_columns(self, number: int, key: str) -> list[int]:
         named = [group.parts[number].specs[slot].values.get(key) for group, slot in self._slots]

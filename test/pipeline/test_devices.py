@@ -13,7 +13,7 @@ from actuator_sim import ConfigError, Pipeline
 from actuator_sim.config.load import load
 from actuator_sim.flags import Limit
 from actuator_sim.pipeline import devices
-from actuator_sim.pipeline.buffers import Block
+from actuator_sim.pipeline.buffers import Buffer
 from actuator_sim.pipeline.rollout import Rollout
 
 SLOW = vary(POWERED, rate=0.1)  # a tick has a second to spare, on any machine
@@ -102,7 +102,7 @@ def test_a_wrong_result_leaves_the_cpu_and_is_named(spoil, name, worlds, caplog)
 
 
 def test_inputs_that_never_reach_the_gpu_are_noticed(monkeypatch, caplog):
-    monkeypatch.setattr(Block, "upload", lambda self: None)
+    monkeypatch.setattr(Buffer, "upload", lambda self: None)
     assert not on_gpu(Pipeline.from_parameters(SLOW)) and "disagrees" in caplog.text
 
 

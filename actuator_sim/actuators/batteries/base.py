@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 import warp as wp
 
 from actuator_sim.actuators.part import LawState, Part, restart_steps
+from actuator_sim.actuators.tick.routine import Routine
 from actuator_sim.actuators.worlds import select_worlds
-from actuator_sim.codegen.chain import Routine
 from actuator_sim.codegen.steps import Call, Law, Member, Port, Stage, Step
 
 SOURCE_SIGNALS = ("source_voltage", "source_resistance", "floor", "ceiling")

@@ -9,7 +9,7 @@ import warp as wp
 from actuator_sim.actuators.drives.base import DriveOutputSpace
 from actuator_sim.actuators.implicit.parameter_rows import bind_columns
 from actuator_sim.actuators.part import Part
-from actuator_sim.codegen.chain import Routine
+from actuator_sim.actuators.tick.routine import Routine
 from actuator_sim.codegen.steps import Law, Member, Port, Stage, index_port
 
 

@@ -11,7 +11,7 @@ import warp as wp
 from actuator_sim.actuators.implicit.parameter_rows import bind_columns
 from actuator_sim.actuators.input_processors.base import input_ports
 from actuator_sim.actuators.part import Part, PartState
-from actuator_sim.codegen.chain import Routine
+from actuator_sim.actuators.tick.routine import Routine
 from actuator_sim.codegen.steps import Law, Member, Port, Stage, index_port
 from actuator_sim.parameters import Parameter
 

@@ -10,7 +10,7 @@ import numpy as np
 import warp as wp
 
 from actuator_sim.actuators.part import Part, PartState
-from actuator_sim.codegen.chain import Routine
+from actuator_sim.actuators.tick.routine import Routine
 from actuator_sim.codegen.steps import Law, Member, Port, Stage, index_port
 
 INPUT_FIELDS = {

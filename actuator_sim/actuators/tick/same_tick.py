@@ -13,7 +13,9 @@ from actuator_sim.actuators.batteries.base import DISTRIBUTE, SUM_CURRENTS, Batt
 from actuator_sim.actuators.bus.gradient import SOLVE_BUS
 from actuator_sim.actuators.bus.solve import Load
 from actuator_sim.actuators.tick.joint_order import same_tick_obstacle
-from actuator_sim.codegen.chain import Chain, Clock, Program, in_turns
+from actuator_sim.actuators.tick.routine import Clock
+from actuator_sim.actuators.tick.signals import DEFAULTS
+from actuator_sim.codegen.chain import Chain, Program, in_turns
 from actuator_sim.codegen.steps import Barrier, Member, Port, Stage, Step
 
 _LAGGED = "or step with coupling='lagged'"
@@ -67,7 +69,7 @@ class SameTick:
                 raise ValueError(f"{obstacle}; {_LAGGED}")
             results["load"] = Port(index=results["supply_current"].index, dtype=Load)
             self._load_ports.append(results["load"])
-        sources = {**self._clock.ports, **actuator.sources}
+        sources = {**DEFAULTS, **self._clock.ports, **actuator.sources}
         return Chain(actuator.steps(actuator.battery_fed), actuator.num_actuators, self._device, sources, results)
 
     def _battery_chain(self, battery: BatteryBase) -> Chain:
@@ -80,4 +82,4 @@ class SameTick:
         if advance := battery.advance_steps():
             steps += [Barrier(), Stage(SUM_CURRENTS, bus), *advance]
         sources = {"loads": self._loads, "supply_currents": self._currents, "supply_voltages": self._voltages}
-        return Chain(steps, battery.num_batteries, self._device, {**self._clock.ports, **sources}, {})
+        return Chain(steps, battery.num_batteries, self._device, {**DEFAULTS, **self._clock.ports, **sources}, {})
