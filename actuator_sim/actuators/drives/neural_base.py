@@ -11,9 +11,9 @@ import warp as wp
 from actuator_sim.actuators.angles import nearest_turn
 from actuator_sim.actuators.drives import neural_laws, neural_tangent
 from actuator_sim.actuators.drives.base import OUTPUT_SPACE, DriveBase, DriveOutputSpace
+from actuator_sim.actuators.drives.neural_features import COLUMNS, Features, Network
+from actuator_sim.actuators.drives.neural_loading import ModelFile
 from actuator_sim.actuators.part import LawState
-from actuator_sim.codegen.networks.features import COLUMNS, Features, Network
-from actuator_sim.codegen.networks.loading import ModelFile
 from actuator_sim.codegen.networks.source import Block
 from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.errors import ConfigError, suggest

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from actuator_sim.codegen.networks.features import Features, Network
+from actuator_sim.actuators.drives.neural_features import Features, Network
 from actuator_sim.errors import ConfigError, UserError
 
 _PICKLES = (".pt", ".pt2", ".pth", ".jit", ".ckpt", ".pkl")
