@@ -19,7 +19,7 @@ from actuator_sim.loop.wire import LARGEST, BadMessage, JointStateLayout
 
 
 @dataclass(slots=True)
-class _Source:
+class _StateHistory:
     """What is known of whoever publishes one set of joints."""
 
     clock: PublisherClock
@@ -45,7 +45,7 @@ class _Source:
 class _Route:
     layout: JointStateLayout
     match: Match
-    source: _Source
+    source: _StateHistory
     complete: bool
     """It has both positions and velocities, and those are believed."""
     motion: list[Any] = field(default_factory=list)
@@ -73,7 +73,7 @@ class StateReader:
         self._settings, self._dropped = settings, dropped
         self._motion = origins.states[:2]
         self._position, self._velocity, self._effort = origins.states
-        self._sources: dict[int, _Source] = {}
+        self._sources: dict[int, _StateHistory] = {}
         self._wraps = np.isin(settings.joints, settings.continuous_joints)
         self._good_position, self._good_time = np.full(size, math.nan), np.zeros(size, np.int64)
 
@@ -120,7 +120,7 @@ class StateReader:
             raise BadMessage("neither positions nor velocities")
         if len(self._sources) > 1024:
             self._sources.clear()
-        source = self._sources.setdefault(match.mask, _Source(self._new_clock()))
+        source = self._sources.setdefault(match.mask, _StateHistory(self._new_clock()))
         complete = len(positions) == len(velocities) and not self.ignored[match.columns].any()
         route = _Route(layout, match, source, complete)
         if complete and match.mask:

@@ -35,7 +35,7 @@ Message = tuple[Any, int, bytes]
 
 
 @dataclass(frozen=True)
-class Topic:
+class RecordedTopic:
     """A topic that holds ``count`` messages of a type such as ``sensor_msgs/msg/JointState``."""
 
     name: str
@@ -51,7 +51,7 @@ class Bag:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.paths, self.name = list(paths), ", ".join(map(str, paths))
-        self.topics: dict[str, Topic] = {}
+        self.topics: dict[str, RecordedTopic] = {}
         self.notes: list[str] = []
         self._readers: list[Any] = []
         self._as_written: list[Any] = []
@@ -70,9 +70,9 @@ class Bag:
                 raise UserError("; ".join(faults or [f"{self.name} holds no messages", *self.notes]))
             self.notes += [f"left out: {fault}" for fault in faults]
             for found in (found for reader in self._readers for found in reader.connections if found.msgcount):
-                known = self.topics.get(found.topic, Topic(found.topic, found.msgtype, 0))
+                known = self.topics.get(found.topic, RecordedTopic(found.topic, found.msgtype, 0))
                 if known.type == found.msgtype:
-                    self.topics[found.topic] = Topic(known.name, known.type, known.count + found.msgcount)
+                    self.topics[found.topic] = RecordedTopic(known.name, known.type, known.count + found.msgcount)
             for reader in self._readers:
                 with suppress(Exception):  # damage gets its note when the messages are read
                     self._as_written += [reader] * file_order.is_better(reader)

@@ -14,7 +14,7 @@ import numpy as np
 
 from actuator_sim.errors import UserError
 from actuator_sim.loop import wire
-from actuator_sim.offline import topics
+from actuator_sim.offline import topic_search
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.bag_writer import standard_types
 from actuator_sim.offline.stamps import SECOND, own_time
@@ -86,7 +86,7 @@ class _Reader:
 
     def joints(self, topic: str, quantities: Sequence[str]) -> Iterator[_Row]:
         """Yield a JointState's position, velocity and effort as these quantities."""
-        for _, time, stamp, layout in topics.layouts(self._bag, [topic]):
+        for _, time, stamp, layout in topic_search.layouts(self._bag, [topic]):
             names = tuple(layout.names) or self._names_for(topic, max(map(len, layout.arrays)))
             row = [(quantity, names, values) for quantity, values in zip(quantities, layout.arrays, strict=False)]
             yield self._clock.note_stamp(topic, time, stamp, layout), row
@@ -155,18 +155,18 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
     space, named = f"/{namespace.strip('/')}/".replace("//", "/"), {f"/{t.split(':')[0]}" for t in (*states, *commands)}
     kept = {n: t for n, t in bag.topics.items() if f"/{n.lstrip('/')}".startswith(space) or {n, f"/{n}"} & named}
     if not kept:
-        raise UserError(f"--namespace {namespace}: {bag.name} has no topic in it, only {topics.inventory(bag)}")
+        raise UserError(f"--namespace {namespace}: {bag.name} has no topic in it, only {topic_search.inventory(bag)}")
     bag.topics = kept
     efforts, demands = _output(bag, space, "joint_efforts", 0), _output(bag, space, "demanded_efforts", 1)
-    joints = topics.joints_of(bag, efforts) if efforts else None
-    measured = topics.find_states(bag, states, joints) or _nameless(bag, topics.state_topics(bag))
-    found = topics.find_commands(bag, commands, joints, measured)
-    found = found or dict.fromkeys(_nameless(bag, topics.command_topics(bag, measured)))
+    joints = topic_search.joints_of(bag, efforts) if efforts else None
+    measured = topic_search.find_states(bag, states, joints) or _nameless(bag, topic_search.state_topics(bag))
+    found = topic_search.find_commands(bag, commands, joints, measured)
+    found = found or dict.fromkeys(_nameless(bag, topic_search.command_topics(bag, measured)))
     targets = [topic for topic, target in found.items() if target is None]
-    arrays = {topic: target for topic, target in found.items() if target in topics.TARGETS}
-    orders: Mapping[str, Sequence[str]] = topics.given_orders(bag, commands)
+    arrays = {topic: target for topic, target in found.items() if target in topic_search.TARGETS}
+    orders: Mapping[str, Sequence[str]] = topic_search.given_orders(bag, commands)
     packs = [name for name, topic in bag.topics.items() if topic.type == "sensor_msgs/msg/BatteryState"]
-    lows = topics.ending(bag, "std_msgs/msg/Float64", "battery_voltage")
+    lows = topic_search.ending(bag, "std_msgs/msg/Float64", "battery_voltage")
     outputs = [topic for topic in (efforts, demands) if topic]
     clock = _Clock(next(iter((*measured, *outputs, *targets)), None))
     reader, collector, counted = _Reader(bag, joints or (), clock), Collector(), 0
@@ -176,7 +176,7 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
             reader.joints(topic, ("position", "velocity", "measured_effort")[: 2 if efforts else 3])
             for topic in measured
         ),
-        *(reader.joints(topic, [f"target_{target}" for target in topics.TARGETS]) for topic in targets),
+        *(reader.joints(topic, [f"target_{target}" for target in topic_search.TARGETS]) for topic in targets),
         *(reader.array(topic, f"target_{target}", orders.get(topic, ())) for topic, target in arrays.items()),
         reader.packs(packs, lows),
     )
@@ -191,25 +191,25 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
         step(count=counted % 2000)
     signals = collector.signals(clock.converter())
     if not signals:
-        raise UserError(". ".join((f"{bag.name} has nothing to plot: {topics.inventory(bag)}", *bag.notes)))
+        raise UserError(". ".join((f"{bag.name} has nothing to plot: {topic_search.inventory(bag)}", *bag.notes)))
     reader.mend_packs(signals)
     notes = [] if efforts or packs else ["the bag holds none of the node's output: `replay` adds battery and effort"]
     if efforts and not demands:
         notes.append("the bag has no ~/demanded_efforts, so a shortfall cannot be seen")
-    if efforts and len(topics.ending(bag, topics.JOINT_STATE, "joint_efforts")) > 1:
+    if efforts and len(topic_search.ending(bag, topic_search.JOINT_STATE, "joint_efforts")) > 1:
         notes.append(f"the efforts are those of {efforts}; --namespace chooses another node's")
     return Traces(signals, [*bag.notes, *reader.notes.values(), *notes])
 
 
 def _output(bag: Bag, space: str, name: str, depth: int) -> str | None:
     """Return the node's topic of this name: the only one, or the one that is ``depth`` names below its namespace."""
-    found = topics.ending(bag, topics.JOINT_STATE, name)
+    found = topic_search.ending(bag, topic_search.JOINT_STATE, name)
     own = [topic for topic in found if topic.count("/") == space.count("/") + depth]
-    return topics.only(own or found, "--namespace")
+    return topic_search.only(own or found, "--namespace")
 
 
 def _nameless(bag: Bag, candidates: Sequence[str]) -> list[str]:
-    return [topic for topic in candidates if not topics.joints_of(bag, topic)][:1]
+    return [topic for topic in candidates if not topic_search.joints_of(bag, topic)][:1]
 
 
 def _efforts(bag: Bag, efforts: str | None, demands: str | None, correction: bool, clock: _Clock) -> Iterator[_Row]:
@@ -217,7 +217,7 @@ def _efforts(bag: Bag, efforts: str | None, demands: str | None, correction: boo
     if correction and not (efforts and demands):
         raise UserError(f"--correction needs joint_efforts and ~/demanded_efforts, and {bag.name} lacks one")
     latest: dict[str | None, dict[int, Array]] = {efforts: {}, demands: {}}
-    for topic, time, stamp, layout in topics.layouts(bag, list(filter(None, latest))):
+    for topic, time, stamp, layout in topic_search.layouts(bag, list(filter(None, latest))):
         names, values = tuple(layout.names), layout.arrays[2].copy()
         row = [("demanded_effort", names, values)] if topic == demands else []
         row += [("effort", names, values)] if topic == efforts and not correction else []

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.loop import wire
-from actuator_sim.offline import topics
+from actuator_sim.offline import topic_search
 from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
 from actuator_sim.offline.stamps import Flags, Times
 
@@ -134,7 +134,7 @@ class Contents:
         clocks: Collection[str],
     ) -> None:
         self._joints, self._states, self._sampled = joints, states, sampled
-        headed = (topics.JOINT_STATE, CONTROLLER_STATE)
+        headed = (topic_search.JOINT_STATE, CONTROLLER_STATE)
         self._stamped = {name for name, topic in bag.topics.items() if topic.type in headed or name in clocks}
         self._streams: dict[object, Stream] = {}
         self._layouts: dict[tuple[str, int], list[tuple[wire.JointStateLayout, Stream]]] = {}

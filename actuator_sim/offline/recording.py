@@ -15,7 +15,8 @@ from actuator_sim.errors import UserError
 from actuator_sim.loop.commands import GAINS
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.velocity_check import contradicted
-from actuator_sim.offline import command_checks, command_topics, position_units, topics
+from actuator_sim.offline import command_checks, command_topics, position_units
+from actuator_sim.offline import topic_search as search
 from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
 from actuator_sim.offline.command_topics import Handler
 from actuator_sim.offline.contents import WINDOW, Contents, Stream, arrivals
@@ -58,7 +59,7 @@ class Recording:
         self.bag, self._config, settings, joints = bag, config, config.settings, config.settings.joints
         self.notes: list[str] = []
         self.changes: dict[str, Any] = {}
-        self.node_ran = bool(topics.ending(bag, topics.JOINT_STATE, "joint_efforts"))
+        self.node_ran = bool(search.ending(bag, search.JOINT_STATE, "joint_efforts"))
         """Whether the node drove the recorded robot."""
         self.others: dict[str, tuple[Any, dict[str, Any]]] = {}
         """The node's further inputs, each with the loop's method and its options."""
@@ -67,16 +68,16 @@ class Recording:
         if commands and (measured or settings.shadow):
             raise UserError("--commands has no effect with --measured, or unless effort_source is 'model'")
         if joints and not measured and not settings.shadow:
-            self.commands = topics.find_commands(bag, commands, joints, self.states)
+            self.commands = search.find_commands(bag, commands, joints, self.states)
         if joints and not self.commands and (measured or settings.effort_source != "motion"):
             self._use_measured_effort(asked=measured or settings.shadow)
-        self.node_got_commands = self.node_ran and not any(topics.is_controllers(bag, name) for name in self.commands)
+        self.node_got_commands = self.node_ran and not any(search.is_controllers(bag, name) for name in self.commands)
         self.not_taken = self._note_choices(bool(states), bool(commands))
         """The topics that could have served in place of those taken."""
         self.others = self._find_others()
         if not self.states and not self.others:
-            raise UserError(f"the set-up has no joints, and {bag.name} no load_current: {topics.inventory(bag)}")
-        self._clocks = topics.ending(bag, "rosgraph_msgs/msg/Clock", "clock")[:1] if use_sim_time is not False else []
+            raise UserError(f"the set-up has no joints, and {bag.name} no load_current: {search.inventory(bag)}")
+        self._clocks = search.ending(bag, "rosgraph_msgs/msg/Clock", "clock")[:1] if use_sim_time is not False else []
 
         sampled = [name for name in self.commands if bag.topics[name].type != CONTROLLER_STATE]
         contents = Contents(bag, joints, self.states, sampled, self._clocks)
@@ -100,7 +101,7 @@ class Recording:
         """The joints whose recorded position leaps by a turn."""
         self.orders: dict[str, list[str]] = {}
         """For each topic without names, the joint of each value."""
-        self._order_arrays(contents.streams, topics.given_orders(bag, commands), motions)
+        self._order_arrays(contents.streams, search.given_orders(bag, commands), motions)
         self._intruding: dict[str, bytes] = {}
         for stream in (stream for stream in contents.streams if stream.topic in sampled):
             is_array = bool(self.commands[stream.topic])
@@ -131,7 +132,7 @@ class Recording:
         handlers: dict[str, Handler] = dict.fromkeys(self.states, loop.on_state)
         handlers |= dict.fromkeys(self._clocks, _ignore)
         for topic, target in self.commands.items():
-            if target == topics.IMPEDANCE:
+            if target == search.IMPEDANCE:
                 handlers[topic] = loop.on_impedance
             elif target:
                 handlers[topic] = command_topics.array_handler(loop, target, self.orders[topic])
@@ -147,31 +148,31 @@ class Recording:
 
     def unused(self) -> str:
         """Return words, to follow others, on the topics that are not played though their names say "command"."""
-        unused = topics.unused_commands(self.bag, [*self.commands, *self.others])
+        unused = search.unused_commands(self.bag, [*self.commands, *self.others])
         return f" (not usable as they are, or without --commands: {listing(unused)})" if unused else ""
 
     def _find_states(self, given: Sequence[str]) -> list[str]:
         bag, joints = self.bag, self._config.settings.joints
-        found = topics.find_states(bag, given, joints)
-        if any(topics.held(bag, topic, joints) for topic in found):
+        found = search.find_states(bag, given, joints)
+        if any(search.held(bag, topic, joints) for topic in found):
             return found
-        every = found or [name for name, topic in bag.topics.items() if topic.type == topics.JOINT_STATE]
+        every = found or [name for name, topic in bag.topics.items() if topic.type == search.JOINT_STATE]
         unnamed = f"no joint, and does not hold {len(joints)} values"
-        held = "; ".join(f"{name} names {listing(topics.joints_of(bag, name)) or unnamed}" for name in every[:5])
+        held = "; ".join(f"{name} names {listing(search.joints_of(bag, name)) or unnamed}" for name in every[:5])
         cause = f"{held}. Make 'joints' match, or choose a topic with --states"
         if not every:
-            cause = f"It has no {topics.JOINT_STATE}, only {topics.inventory(bag)}"
+            cause = f"It has no {search.JOINT_STATE}, only {search.inventory(bag)}"
         raise UserError(". ".join((f"{bag.name} has no states of {listing(joints)}", *bag.notes, cause)))
 
     def _note_choices(self, states_given: bool, commands_given: bool) -> list[str]:
         joints, not_taken = self._config.settings.joints, []
         choices = (
-            ("states", self.states, states_given, topics.state_topics(self.bag)),
-            ("commands", self.commands, commands_given, topics.command_topics(self.bag, self.states)),
+            ("states", self.states, states_given, search.state_topics(self.bag)),
+            ("commands", self.commands, commands_given, search.command_topics(self.bag, self.states)),
         )
         for kind, taken, given, candidates in choices:
             left = [name for name in candidates if name not in (*self.states, *self.commands)]
-            if taken and not given and (left := [name for name in left if topics.held(self.bag, name, joints)]):
+            if taken and not given and (left := [name for name in left if search.held(self.bag, name, joints)]):
                 self.notes.append(f"{kind} are taken from {listing(taken)}, not {listing(left)}: --{kind} chooses")
                 not_taken += left
         return not_taken
@@ -179,18 +180,18 @@ class Recording:
     def _find_others(self) -> dict[str, tuple[Any, dict[str, Any]]]:
         wanted: list[tuple[str, str, Any, dict[str, Any]]] = []
         if self.commands:
-            wanted += [(topics.ARRAY, f"{name}_commands", Loop.on_gain, {"name": name}) for name in GAINS]
+            wanted += [(search.ARRAY, f"{name}_commands", Loop.on_gain, {"name": name}) for name in GAINS]
             for name in dict.fromkeys(
                 topic.rpartition("/inputs/")[2] for topic in self.bag.topics if "/inputs/" in topic
             ):
-                wanted.append((topics.ARRAY, f"inputs/{name}", Loop.on_custom_input, {"name": name}))
+                wanted.append((search.ARRAY, f"inputs/{name}", Loop.on_custom_input, {"name": name}))
         for number, battery in enumerate(self._config.batteries):
             prefix = f"{battery.name}/" if len(self._config.batteries) > 1 else ""
             wanted.append(("std_msgs/msg/Float64", f"{prefix}load_current", Loop.on_load, {"battery": number}))
             wanted.append(("std_msgs/msg/Bool", f"{prefix}charger_connected", Loop.on_charger, {"battery": number}))
         others = {}
         for kind, name, method, options in wanted:
-            found = topics.nearby(topics.ending(self.bag, kind, name), self.states)
+            found = search.nearby(search.ending(self.bag, kind, name), self.states)
             if len(found) > 1:
                 self.notes.append(f"left out, since each could be meant: {listing(found)}")
             elif found:
@@ -213,7 +214,7 @@ class Recording:
 
     def _has_effort(self, topic: str) -> bool:
         joints, known, ours = self._config.settings.joints, None, np.zeros(0, int)
-        for *_, layout in topics.layouts(self.bag, [topic]):
+        for *_, layout in search.layouts(self.bag, [topic]):
             names = layout.names or joints
             if layout is not known:
                 known, ours = layout, np.flatnonzero(np.isin(names, joints))
@@ -258,12 +259,12 @@ class Recording:
 
     def _order_arrays(self, streams: Sequence[Stream], given: dict[str, list[str]], motions: dict[Stream, Any]) -> None:
         joints = list(self._config.settings.joints)
-        self.orders = {topic: joints for topic in self.states if not topics.joints_of(self.bag, topic)}
+        self.orders = {topic: joints for topic in self.states if not search.joints_of(self.bag, topic)}
         named = [topic for topic, target in self.commands.items() if not target]
-        served = {joint for topic in named for joint in topics.joints_of(self.bag, topic)}
+        served = {joint for topic in named for joint in search.joints_of(self.bag, topic)}
         for stream in streams:
             topic, target = stream.topic, self.commands.get(stream.topic)
-            if target == topics.IMPEDANCE:
+            if target == search.IMPEDANCE:
                 self.orders[topic] = joints
             elif target:
                 names = command_topics.array_joints(self._config, stream, target, given.get(topic, ()), served)

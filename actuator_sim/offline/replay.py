@@ -18,7 +18,7 @@ from actuator_sim.offline import run_time
 from actuator_sim.offline.bag_writer import BagWriter
 from actuator_sim.offline.playback import Playback, Silent
 from actuator_sim.offline.summary import Figures, Summary, provenance
-from actuator_sim.offline.topics import ARRAY, JOINT_STATE
+from actuator_sim.offline.topic_search import ARRAY, JOINT_STATE
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.rollout import Rollout
 from actuator_sim.pipeline.statistics import TalliedPipeline

@@ -24,7 +24,7 @@ _INTRUSIONS = 3  # of a lone state at rest, which show a second publisher
 
 
 @dataclass(frozen=True)
-class Publisher:
+class TimedStates:
     """The states of a stream that count: their ``numbers`` in the recording, and their time."""
 
     stream: Stream
@@ -68,7 +68,7 @@ class Schedule:
             times = recorded[stream.numbers[kept]]
             return own_time(stream.stamps[kept], times, stream.repeated[kept], least_hole, simulated or bool(clock))
 
-        self.publishers = [Publisher(stream, stream.numbers[kept], time_of(stream, kept)) for stream, kept in states]
+        self.publishers = [TimedStates(stream, stream.numbers[kept], time_of(stream, kept)) for stream, kept in states]
         self.state_timeout = 2 * max((one.time.longest for one in self.publishers), default=0)
         """Of one publisher, while others go on; 0 where there are no states."""
         if not self.publishers:
@@ -215,7 +215,7 @@ def _lag_note(topic: str, lag: float) -> str:
     )
 
 
-def _by_recording(main: Publisher, recorded: Times) -> tuple[Times, Times]:
+def _by_recording(main: TimedStates, recorded: Times) -> tuple[Times, Times]:
     """Return, for every message, the time of the latest state before it, and its own time as far as recording tells."""
     times, dates, pace = np.maximum.accumulate(main.time.times), recorded[main.numbers], main.time.pace
     # A state that the next follows too soon was held up, so that only the order of recording means anything there.

@@ -11,7 +11,7 @@ from rclpy.node import Node
 
 from actuator_sim.loop.findings import ERROR, OK, Finding
 from actuator_sim.loop.health import Health
-from actuator_sim.ros.topics import advertise
+from actuator_sim.ros.endpoints import advertise
 
 _PERIOD = 1_000_000_000  # ns
 _LOG_PERIOD = 5_000_000_000  # between two log lines about one status, unless its level has risen

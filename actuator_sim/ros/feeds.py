@@ -11,8 +11,8 @@ from typing import Any
 
 from actuator_sim.loop.owners import Owners, Sender
 from actuator_sim.loop.watchdog import NEVER
+from actuator_sim.ros.endpoints import QUEUE
 from actuator_sim.ros.rcl import NOTHING_TO_TAKE, prepare_take
-from actuator_sim.ros.topics import QUEUE
 from actuator_sim.ros.waiting import Inbox
 
 _SECOND = 1_000_000_000

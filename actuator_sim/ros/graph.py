@@ -12,7 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from actuator_sim.loop.findings import ERROR, WARN, joint_list, nearest_names
 from actuator_sim.ros.feeds import Feed
-from actuator_sim.ros.inputs import Handler, Inputs
+from actuator_sim.ros.inputs import Handler, InputQueue
 
 _JOINT_STATE = "sensor_msgs/msg/JointState"
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -45,7 +45,7 @@ class GraphWatch:
         self,
         node: Node,
         joints: list[str],
-        inputs: Inputs,
+        inputs: InputQueue,
         states: Feed | None,
         settings: Sequence[tuple[Feed, Handler]],
     ) -> None:

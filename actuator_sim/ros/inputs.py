@@ -7,13 +7,13 @@ from collections.abc import Callable
 from operator import itemgetter
 
 from actuator_sim.loop.watchdog import NEVER
+from actuator_sim.ros.endpoints import QUEUE
 from actuator_sim.ros.feeds import Feed
-from actuator_sim.ros.topics import QUEUE
 
 Handler = Callable[[bytes, int], None]
 
 
-class Inputs:
+class InputQueue:
     """Times are in ns: ``now`` is the node's, and ``wall`` what ``read_wall`` last returned.
 
     After a stall, old states wait in their queue. Given the newest command, they would get a jump in effort. So

@@ -18,14 +18,14 @@ from actuator_sim.loop.loop import Loop
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.ros.clock import SimulatedClock
 from actuator_sim.ros.diagnostics import Diagnostics
+from actuator_sim.ros.endpoints import QUEUE
 from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Failsafe
 from actuator_sim.ros.graph import GraphWatch, describe_input
-from actuator_sim.ros.inputs import Inputs
+from actuator_sim.ros.inputs import InputQueue
 from actuator_sim.ros.output import FailsafeOutput
 from actuator_sim.ros.parameters import Parameters
 from actuator_sim.ros.publishers import Publishers
 from actuator_sim.ros.subscriptions import Subscriptions
-from actuator_sim.ros.topics import QUEUE
 from actuator_sim.ros.waiting import Stop, Waiter, clock_inbox, serve
 
 _CHORES = 50_000_000  # ns of wall time between looks at services, diagnostics and idle topics
@@ -64,7 +64,7 @@ class Emulator:
         node.create_service(Trigger, "~/reset", self._reset)
         self._slack = min(round(1.5e9 / settings.rate), _LONGEST_SLACK)
         """How long [ns] after a state the next one counts as late."""
-        self._inputs, topics = Inputs(self._wall, self._slack), Subscriptions(node, loop)
+        self._inputs, topics = InputQueue(self._wall, self._slack), Subscriptions(node, loop)
         self._inputs.feeds += [*topics.commands, *topics.settings]
         self._states, self._loads = topics.states, topics.loads
         self._graph = GraphWatch(node, pipeline.joint_names, self._inputs, self._states, topics.settings)

@@ -12,8 +12,8 @@ from std_msgs.msg import Float64, Float64MultiArray
 from actuator_sim.config.settings import Settings
 from actuator_sim.ros.claim import claim_outputs
 from actuator_sim.ros.efforts import EffortTopics
+from actuator_sim.ros.endpoints import advertise
 from actuator_sim.ros.failsafe import ACTED, BEAT, Failsafe, Orders
-from actuator_sim.ros.topics import advertise
 
 _POLICIES = ("history", "depth", "reliability", "durability")
 

@@ -12,9 +12,9 @@ from std_msgs.msg import Bool, Float64, Float64MultiArray
 from actuator_sim.loop import wire
 from actuator_sim.loop.battery_state import Meter
 from actuator_sim.pipeline import Pipeline
+from actuator_sim.ros.endpoints import advertise, battery_topic
 from actuator_sim.ros.failsafe import ACTED
 from actuator_sim.ros.output import FailsafeOutput
-from actuator_sim.ros.topics import advertise, battery_topic
 from actuator_sim.ros.waiting import raw_publisher
 
 

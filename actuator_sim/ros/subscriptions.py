@@ -15,9 +15,9 @@ from actuator_sim.errors import ConfigError
 from actuator_sim.loop.commands import CHANNELS, GAINS
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.owners import Owners
+from actuator_sim.ros.endpoints import battery_topic, subscribe
 from actuator_sim.ros.feeds import Feed
 from actuator_sim.ros.inputs import Handler
-from actuator_sim.ros.topics import battery_topic, subscribe
 
 
 class Subscriptions:

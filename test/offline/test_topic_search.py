@@ -2,7 +2,7 @@ import pytest
 from recordings import array, controller_state, joints, number, write_bag
 
 from actuator_sim.errors import UserError
-from actuator_sim.offline import topics
+from actuator_sim.offline import topic_search
 from actuator_sim.offline.bag_reader import Bag
 
 CONTROLLER = controller_state(0, [0, 0], [], [], "jazzy", "reference")
@@ -12,8 +12,8 @@ def find(tmp_path, held, states=(), commands=()):
     """``held`` gives each topic's message, or the letters of a JointState's joints."""
     entries = [(0, t, joints(0, [0] * len(m), names=m) if isinstance(m, str) else m) for t, m in held.items()]
     with Bag([write_bag(tmp_path / "bag", entries)]) as bag:
-        found = topics.find_states(bag, states, "ab")
-        return sorted(found), topics.find_commands(bag, commands, "ab", found)
+        found = topic_search.find_states(bag, states, "ab")
+        return sorted(found), topic_search.find_commands(bag, commands, "ab", found)
 
 
 @pytest.mark.parametrize(
