@@ -62,7 +62,7 @@ class Robot:
         ids = [physics.joint(name).id for name in self.joints]
         self._coordinates, self._dofs = physics.jnt_qposadr[ids], physics.jnt_dofadr[ids]
         self._substeps = round(period / physics.opt.timestep)
-        self._kp, self._kd = self._spread("--kp", kp, np.zeros(count)), self._spread("--kd", kd, np.zeros(count))
+        self.kp, self.kd = self._spread("--kp", kp, np.zeros(count)), self._spread("--kd", kd, np.zeros(count))
         stated = actuation.effort_limits(physics)[:, ids]
         # A URDF must state a limit, so it is often a placeholder. It is not put above the node's own limits.
         own = stated if self.has_pd or not model.is_urdf else np.full((2, count), [[-np.inf], [np.inf]])
@@ -137,8 +137,8 @@ class Robot:
     def _pd(self) -> Array:
         commanded = np.isfinite(self.targets)
         position, velocity, feedforward = np.where(commanded, self.targets, 0.0)
-        spring = self._kp * (position - self.position) * commanded[0]
-        return np.asarray((spring + self._kd * (velocity - self.velocity) + feedforward) * commanded.any(axis=0))
+        spring = self.kp * (position - self.position) * commanded[0]
+        return np.asarray((spring + self.kd * (velocity - self.velocity) + feedforward) * commanded.any(axis=0))
 
     def _spread(self, option: str, settings: Settings, values: Array) -> Array:
         for pattern, value in settings:
