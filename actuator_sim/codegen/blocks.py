@@ -43,7 +43,7 @@ def _is_scattered(port: Port) -> bool:
 
 
 def _is_built_in(definition: Any) -> bool:
-    return definition.__module__.startswith("actuator_sim.")
+    return str(definition.__module__).startswith("actuator_sim.")
 
 
 def _memory(port: Port) -> Hashable:

@@ -57,7 +57,7 @@ def _distribute(
 
 
 @wp.func_replay(_distribute)
-def _keep_voltages(  # type: ignore[no-untyped-def]  # Warp would count a return type as an argument
+def _keep_voltages(  # Warp would count a return type as an argument
     bus_voltage: float,
     supply_voltages: wp.array[wp.float32],
     actuator_start: wp.array[wp.int32],
@@ -130,7 +130,7 @@ class BatteryBase(Part):
         if self.is_fused():
             return [Stage(law, self.member) for law in self.source_laws()]
 
-        def call(_: Mapping[str, Port], results: Mapping[str, Port], dt: float) -> None:
+        def call(_: Mapping[str, Port], results: Mapping[str, Port], dt: float | None) -> None:
             voltage, resistance, floor, ceiling = (results[name].array for name in SOURCE_SIGNALS)
             self.source(voltage, resistance, floor, ceiling, dt)
 
@@ -181,7 +181,7 @@ class BatteryBase(Part):
             member = Member(self, self.member.fields)
             steps: list[Step] = restart_steps(member)
             steps += [Stage(law, member) for law in (*sources, TERMINAL_VOLTAGE, DISTRIBUTE)]
-            ports = {"current": 0.0, "supply_voltages": Port()}
+            ports: dict[str, Port | float] = {"current": 0.0, "supply_voltages": Port()}
             mask = Port(self._selected, dtype=wp.bool)
             self._routines["reset"], self._resetting = Routine(steps, len(self.world), device, ports, {}, mask), member
         self._resetting.current = self._resetting.next = self.member.current
@@ -194,13 +194,13 @@ class BatteryBase(Part):
         resistance: wp.array[wp.float32],
         floor: wp.array[wp.float32],
         ceiling: wp.array[wp.float32],
-        dt: float,
+        dt: float | None,
     ) -> None:
         """Fill four (B,) arrays: over the next ``dt`` [s], V = clip(voltage − resistance·I, floor, ceiling)."""
         results = dict(zip(SOURCE_SIGNALS, (voltage, resistance, floor, ceiling), strict=True))
         self._run("source", self.source_laws, dt, results, results=SOURCE_SIGNALS)
 
-    def advance(self, current: wp.array[wp.float32], dt: float) -> None:
+    def advance(self, current: wp.array[wp.float32], dt: float | None) -> None:
         """Move the state on by ``dt`` [s] under ``current`` [A], shape (B,), positive when discharging."""
         if self.laws():
             self._run("advance", lambda: (*self.source_laws(), *self.laws()), dt, {"current": current})

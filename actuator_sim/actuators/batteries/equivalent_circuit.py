@@ -107,7 +107,7 @@ class BatteryEquivalentCircuit(BatteryBase):
         "temperature": Parameter("The cells' present temperature.", "°C", minimum=-100, maximum=200),
     }
     START = Law(_start, "state_of_charge", "temperature")
-    branch_resistance: wp.array2d[wp.float32]
+    branch_resistance: wp.array[wp.float32]
 
     def __init__(
         self,

@@ -35,7 +35,7 @@ def _search(
 
 
 @wp.func_replay(_search)
-def _recall(  # type: ignore[no-untyped-def]  # Warp would count a return type as an argument
+def _recall(  # Warp would count a return type as an argument
     loads: wp.array[Load], supply_voltages: wp.array[float], actuators: wp.array[int], span: wp.vec2i, source: wp.vec4
 ):
     return supply_voltages[actuators[span[0]]]

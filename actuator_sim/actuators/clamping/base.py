@@ -41,7 +41,7 @@ class ClampingBase(Part):
         """Return how many columns `evaluate_clamp` needs in the pack."""
         return len(self.PACKED)
 
-    def bind_params(self, block: wp.array2d[wp.float32]) -> None:
+    def bind_params(self, block: wp.array[wp.float32]) -> None:
         """Fill this clamp's (N, `param_width`) part of the pack, and point the attributes at its columns."""
         if self.param_width() > len(self.PACKED):
             raise NotImplementedError(f"{type(self).__name__} must implement bind_params for the implicit mode")

@@ -132,6 +132,6 @@ class ClampingPositionBased(ClampingBase):
     def param_width(self) -> int:
         return 1 + 2 * len(self.lookup_positions)
 
-    def bind_params(self, block: wp.array2d[wp.float32]) -> None:
+    def bind_params(self, block: wp.array[wp.float32]) -> None:
         row = np.array([len(self.lookup_positions), *self.lookup_positions, *self.lookup_efforts], dtype=np.float32)
         block.assign(np.tile(row, (len(block), 1)))

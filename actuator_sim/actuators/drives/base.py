@@ -49,7 +49,7 @@ class DriveBase(Part):
     ``evaluate_force(q, qd, target_q, target_qd, feedforward, params: wp.array2d[float], i: int) -> wp.float64``."""
     PACKED: ClassVar[tuple[str, ...]] = ()
     """The array attributes that `bind_params` makes the pack's columns, unless it is overridden."""
-    pack: Any = None
+    pack: wp.array[wp.float32] | None = None
     implicit_dt: wp.array[wp.float32]
     implicit_horizon: wp.array[wp.float32]
     """During `prepare_implicit`, the step that has passed (perhaps 0) and the one predicted [s], each of shape (N,).
@@ -97,7 +97,7 @@ class DriveBase(Part):
         """Write ``next_state`` after `compute`."""
         self._commit(next_state)
 
-    def bind_params(self) -> wp.array2d[wp.float32] | None:
+    def bind_params(self) -> wp.array[wp.float32] | None:
         """Pack the parameters as `evaluate_force` reads them, a row a slot, and point the attributes at its columns.
 
         ``None`` means that the drive has no implicit mode. Each call returns the same pack.

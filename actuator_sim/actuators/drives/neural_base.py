@@ -36,34 +36,41 @@ def option(doc: str, unit: str = "", **limits: Any) -> Parameter:
 class NetworkState(LawState):
     """A neural drive's state. The properties are views of ``memory``, for the drives that have such a thing."""
 
+    _part: DriveNeuralBase
+    memory: wp.array[Any]
+
     @property
-    def hidden(self) -> wp.array3d[wp.float32]:
+    def hidden(self) -> wp.array[wp.float32]:
         """Shape (layers, slots, width)."""
         return self._view("hidden")
 
     @property
-    def cell(self) -> wp.array3d[wp.float32]:
+    def cell(self) -> wp.array[wp.float32]:
         """Shape (layers, slots, width)."""
         return self._view("cell")
 
     @property
-    def pos_error_history(self) -> wp.array2d[wp.float32]:
+    def pos_error_history(self) -> wp.array[wp.float32]:
         """Unscaled, the latest sample first; shape (samples, slots)."""
-        return self._view("position_error history")[:, :, 0]
+        return self._history("position_error")
 
     @property
-    def vel_history(self) -> wp.array2d[wp.float32]:
+    def vel_history(self) -> wp.array[wp.float32]:
         """Unscaled, the latest sample first; shape (samples, slots)."""
-        return self._view("velocity history")[:, :, 0]
+        return self._history("velocity")
 
-    def _view(self, name: str) -> Any:
+    def _history(self, column: str) -> wp.array[wp.float32]:
+        samples: wp.array[wp.float32] = self._view(f"{column} history")[:, :, 0]
+        return samples
+
+    def _view(self, name: str) -> wp.array[wp.float32]:
         if name not in self._part.network.regions:
             raise AttributeError(f"this {type(self._part).__name__} keeps no {name}")
         start, rows, width = self._part.network.regions[name]
         flat = self.memory.view(wp.float32)
         size, shape = flat.strides[1], (rows, len(flat), width)
         strides = (width * size, flat.strides[0], size)
-        return wp.array(
+        view: wp.array[wp.float32] = wp.array(
             ptr=flat.ptr + start * size,
             dtype=wp.float32,
             shape=shape,
@@ -71,6 +78,7 @@ class NetworkState(LawState):
             device=flat.device,
             deleter=lambda *_: flat,  # keeps the memory alive as long as the view
         )
+        return view
 
 
 class DriveNeuralBase(DriveBase):

@@ -92,7 +92,7 @@ def network_laws(source: str, values: int, size: int) -> NetworkLaws:
         return repeat(inputs, before, samples, weights)
 
     @wp.func_grad(advance)
-    def advance_gradient(inputs: Inputs, before: Memory, samples: int, weights: Weights, seed: Memory):  # type: ignore[no-untyped-def]
+    def advance_gradient(inputs: Inputs, before: Memory, samples: int, weights: Weights, seed: Memory):
         gradient = repeat_back(inputs, before, samples, weights, seed)
         by_inputs = Inputs()
         if samples > 0:

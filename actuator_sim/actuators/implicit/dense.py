@@ -88,7 +88,7 @@ def _kernel(force: Force, width: int) -> Any:
         worker = wp.tid()
         for group in range(worker, blocks.shape[0], reach.shape[0]):
             horizon = wp.float64(rows[slots[group, 0]].horizon)
-            packs = Packs(drive_pack, clamp_pack)  # type: ignore[call-arg]
+            packs = Packs(drive_pack, clamp_pack)
             block = Block(sizes[group], horizon, packs, rows, slots[group], reach[worker], jacobian[worker])
             place = places[group]
             given = inverse_blocks[blocks[group]]

@@ -34,7 +34,7 @@ def _row(
     horizon: float,
     drift: wp.float64,
 ) -> Row:
-    return Row(  # type: ignore[call-arg]
+    return Row(
         position,
         velocity,
         true_velocity,

@@ -52,8 +52,8 @@ def lone_law(force: Force) -> Law:
         settings: wp.array[Settings],
     ) -> tuple[float, float]:
         horizon = wp.float64(row.horizon)
-        packs = Packs(drive_pack, clamp_pack)  # type: ignore[call-arg]
-        block = _Lone(1, horizon, packs, row, slot, horizon * wp.float64(inverse_mass))  # type: ignore[call-arg]
+        packs = Packs(drive_pack, clamp_pack)
+        block = _Lone(1, horizon, packs, row, slot, horizon * wp.float64(inverse_mass))
         demands, efforts = solve(block, settings[0])
         return float(demands[0]), float(efforts[0])
 

@@ -80,8 +80,8 @@ def steady_temperature(values: Mapping[str, Any], current: float) -> float:
     rise, growth = current**2 * values["resistance"] * path, values["temperature_coefficient"]
     if growth * rise >= 1:
         return math.inf
-    ambient: float = values["ambient_temperature"]
-    return ambient + rise * (1 + growth * (ambient - values["reference_temperature"])) / (1 - growth * rise)
+    ambient = values["ambient_temperature"]
+    return float(ambient + rise * (1 + growth * (ambient - values["reference_temperature"])) / (1 - growth * rise))
 
 
 def doubts(values: Mapping[str, Any]) -> list[str]:

@@ -50,8 +50,9 @@ class Evaluator:
         given = {name: value for name, value in zip(names, inputs, strict=True) if name}
         self._count_results(alone, given, opset)
         # Given a bare node, the evaluator would read it by the newest opset.
-        ends = ([onnx.ValueInfoProto(name=name) for name in some] for some in (given, alone.output))
-        return list(ReferenceEvaluator(helper.make_graph([alone], "", *ends), opsets={"": opset}).run(None, given))
+        takes, gives = ([onnx.ValueInfoProto(name=name) for name in some] for some in (given, alone.output))
+        graph = helper.make_graph([alone], "", takes, gives)
+        return list(ReferenceEvaluator(graph, opsets={"": opset}).run(None, given))
 
     def _count_results(self, node: onnx.NodeProto, given: dict[str, Any], opset: int) -> None:
         types = {

@@ -56,7 +56,7 @@ def _gelu(x: Any, approximate: bytes = b"none") -> Any:
 def cast(x: Tensor, to: np.dtype[Any]) -> Tensor:
     """Return the values that a cast gives. Whatever their type, they are kept as float32."""
     if to.name == "bool":
-        return 1 - np.equal(x, 0)
+        return x.graph.apply("subtract", 1, x.graph.apply("equal", x, 0))
     if to.name in ("int32", "int64"):
         return x.graph.apply("trunc", x)
     if to.name not in ("float32", "float64"):
@@ -172,7 +172,8 @@ def _gru_step(x: Any, states: Sequence[Any], w: Any, r: Any, b: Any, linear_befo
 def _recurrent(
     step: Callable[..., tuple[Any, ...]], usual: Sequence[bytes], graph: Graph, *inputs: Any, **attributes: Any
 ) -> tuple[Any, ...]:
-    x, w, r, b, lengths, *initial = (*inputs, *[None] * (8 - len(inputs)))
+    padded: list[Any] = [*inputs, *[None] * (8 - len(inputs))]
+    x, w, r, b, lengths, *initial = padded
     defaults = {"direction": b"forward", "activations": list(usual), "clip": None, "input_forget": 0}
     odd = [name for name, value in defaults.items() if attributes.get(name, value) != value]
     odd += [name for name, value in (("sequence_lens", lengths), ("peepholes", initial[2])) if value is not None]

@@ -130,7 +130,7 @@ class _Tracer:
         if kind in RECURRENT:
             for role, first, last in zip(("hidden", "cell"), inputs[5:], results[1:], strict=False):
                 if isinstance(first, Tensor):
-                    pairs = zip(first.numbers.flat, last.numbers.flat, strict=True)
+                    pairs = zip(first.numbers.ravel().tolist(), last.numbers.ravel().tolist(), strict=True)
                     self.carried.update({start: (role, end) for start, end in pairs})
         return results if isinstance(results, tuple) else [results]
 
