@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from actuator_sim.errors import counted
-from actuator_sim.flags import CUTOFF_NAMES, LIMIT_NAMES, Limit
+from actuator_sim.flags import CUTOFF_NAMES, Limit
 from actuator_sim.loop.findings import ERROR, OK, WARN, Finding, joint_list
 from actuator_sim.loop.input_health import InputHealth
 from actuator_sim.loop.loop import Loop
@@ -109,7 +109,7 @@ class Health:
     def _actuators(self) -> Finding:
         loop, finding = self._loop, Finding("actuators")
         limits = np.frombuffer(loop.limits.to_bytes(4 * len(self._joints), "little"), "<i4")
-        for bit, cause in LIMIT_NAMES.items():
+        for bit, cause in self._pipeline.config.causes.items():
             finding.values[f"limited by {cause}"] = names = self._names(limits & bit)
             if names:
                 words = "the pack and motors could not have done this: " if loop.settings.shadow else ""

@@ -25,6 +25,7 @@ _GROWTH = 1.2  # from each quarter of the window to the next
 _ASKED = 0.1  # the share of a motion in the targets from which it counts as asked for
 _LIKENESS = 0.85  # the least correlation of acceleration and effort
 _SUSPECTS = 8  # joints examined in one check, which holds up a tick
+_SATURATED = Limit.VOLTAGE | Limit.CURRENT | Limit.HEAT | Limit.EFFORT  # with any other cause the driver is off
 _VELOCITY, _EFFORT, _DEMAND, _AIM, _AIMED_SPEED, _FEEDFORWARD, _LIMIT = range(7)
 
 
@@ -90,8 +91,8 @@ class OscillationWatch:
         self._rows, self.wanted = self._rows[-WINDOW // 4 :] if go_on and self.wanted else [], go_on
         signals, dt = table[:, :-1].reshape(len(table), _LIMIT + 1, -1), float(table[:, -1].mean())
         spans = [signals[-WINDOW:]]
-        # Shaking may soon trip the pack's cut-off, so what led up to one is looked at by itself.
-        off = np.count_nonzero(signals[:, _LIMIT].view(np.int32) & Limit.POWER, axis=1) > 0
+        # Shaking may soon trip the pack's cut-off or a guard, so what led up to one is looked at by itself.
+        off = np.count_nonzero(signals[:, _LIMIT].view(np.int32) & ~_SATURATED, axis=1) > 0
         for end in np.flatnonzero(off[1:] & ~off[:-1])[-1:] + 1:
             spans = [signals[end - length : end] for length in (WINDOW // 2, WINDOW // 4) if length <= end]
         for span in spans if dt > 0 else ():
@@ -108,7 +109,7 @@ class OscillationWatch:
 def _suspects(signals: NDArray[np.float32]) -> list[int]:
     """Return the joints whose demand keeps reversing, and which from quarter to quarter grow or reach a limit."""
     quarters = signals.reshape(4, -1, *signals.shape[1:])
-    limited = (quarters[1:, :, _LIMIT].view(np.int32) & ~Limit.POWER).any(axis=1)
+    limited = (quarters[1:, :, _LIMIT].view(np.int32) & _SATURATED).any(axis=1)
     swing = np.ptp(quarters[:, :, _VELOCITY], axis=1)
     columns = np.flatnonzero(
         (swing[-1] > 2 * _LEAST_SPEED) & (limited | (swing[1:] > _GROWTH * swing[:-1])).all(axis=0)

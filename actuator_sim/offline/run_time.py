@@ -42,6 +42,7 @@ _LONGEST_TICK = 0.02  # s, after thinning
 _TICKS_IN_A_DELAY = 10  # of a protection, likewise
 _SAME_ENERGY = 0.005
 _LARGEST_SCALE = 1e6
+_WEAKENING = ~(Limit.CURRENT | Limit.EFFORT | Limit.POWER)  # voltage, heat and the guards; power is the end itself
 _PROTECTIONS = {"cutoff": "cutoff_voltage", **{name: name for name in ("overvoltage", "overcurrent")}}
 
 Sums = Mapping[str, NDArray[Any]]
@@ -61,7 +62,7 @@ class Ends:
     short: NDArray[np.float64]
     """When [s] the pass began in which one of its joints first fell short for a new reason, or NaN."""
     short_by: NDArray[np.int32]
-    """That reason, as `Limit` bits."""
+    """That reason, as bits of `Config.causes`."""
 
     def add(self, sums: Sums, scale: NDArray[np.float64] | float, going: NDArray[np.bool_]) -> None:
         """Count a pass of the packs that are ``going``, each up to its first cut-off."""
@@ -237,8 +238,8 @@ class _RunDown:
         return self._rollout.pack_sums.read()
 
     def _shortfalls(self, usual: NDArray[np.int32] | int = 0) -> NDArray[np.int32]:
-        """Return, by pack, the last pass's `Limit` bits that a run-down pack or a hot motor brings about."""
-        bits = self._rollout.joint_sums.read()["causes"] & (Limit.VOLTAGE | Limit.HEAT) & ~usual
+        """Return, by pack, the last pass's causes that a run-down pack or a hot motor may bring about."""
+        bits = self._rollout.joint_sums.read()["causes"] & _WEAKENING & ~usual
         return np.stack([np.bitwise_or.reduce(bits[:, fed], axis=1) for fed in self._fed], axis=1)
 
     def _lifetime(self, sums: Sums) -> NDArray[np.float64]:

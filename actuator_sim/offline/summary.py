@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from actuator_sim.flags import CUTOFF_NAMES, LIMIT_NAMES
+from actuator_sim.flags import CUTOFF_NAMES
 from actuator_sim.offline.playback import Playback
 from actuator_sim.offline.run_time import Ends
 from actuator_sim.pipeline.statistics import TalliedPipeline
@@ -23,15 +23,12 @@ def _known(value: Any) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def _causes(bits: int) -> list[str]:
-    return [name for bit, name in LIMIT_NAMES.items() if bits & bit]
-
-
 class Summary:
     """The sums of a pipeline that has run. `figures` are in s, Wh, Ah, A, V, N·m and °C; ``None`` if not modelled."""
 
     def __init__(self, pipeline: TalliedPipeline) -> None:
         self._pipeline, self._charges = pipeline, pipeline.outputs.state_of_charge.copy()
+        self._cause_names = pipeline.config.causes
         self._joints, self._packs, self._worlds = (
             sums.read() for sums in (pipeline.joint_sums, pipeline.pack_sums, pipeline.world_sums)
         )
@@ -44,7 +41,7 @@ class Summary:
         return {
             "duration": duration,
             "limited_share": float(self._worlds["limited_time"][world, 0]) / (duration or 1),
-            "limited_by": _causes(np.bitwise_or.reduce(joints["causes"], initial=0)),
+            "limited_by": self._causes(np.bitwise_or.reduce(joints["causes"], initial=0)),
             "first_limited_time": _known(self._worlds["first_limited"][world, 0]),
             "voltage_headroom": _known(joints["least_headroom"].min(initial=math.inf)),
             "hottest_motor": names[joints["hottest"].argmax()] if math.isfinite(hottest) else None,
@@ -56,7 +53,7 @@ class Summary:
             "joints": {
                 name: {
                     "limited_share": float(joints["limited_time"][number]) / (duration or 1),
-                    "limited_by": _causes(joints["causes"][number]),
+                    "limited_by": self._causes(joints["causes"][number]),
                     "peak_demand": float(joints["peak_demand"][number]),
                     "voltage_headroom": _known(joints["least_headroom"][number]),
                     "peak_temperature": _known(joints["hottest"][number]),
@@ -75,6 +72,9 @@ class Summary:
                 found.append(f"{name} fell under half of its voltage at rest: real drivers would have dropped out")
         return found
 
+    def _causes(self, bits: int) -> list[str]:
+        return [name for bit, name in self._cause_names.items() if int(bits) & bit]
+
     def _battery(self, world: int, number: int, duration: float, ends: Ends) -> Figures:
         lasted, cause = _known(ends.time[world, number]), CUTOFF_NAMES.get(int(ends.cause[world, number]))
         sums = {key: sums[world, number].item() for key, sums in self._packs.items()}
@@ -90,7 +90,7 @@ class Summary:
             "run_time_more_than": None if cause else lasted,
             "run_energy_wh": float(ends.energy[world, number]) / 3600 if cause else None,
             "run_limited_time": _known(ends.short[world, number]),
-            "run_limited_by": _causes(ends.short_by[world, number]),
+            "run_limited_by": self._causes(ends.short_by[world, number]),
             "cutoffs": sums["cutoffs"],
             "first_cutoff_time": _known(sums["first_cutoff"]),
             "first_cutoff_cause": CUTOFF_NAMES.get(sums["first_cause"]),

@@ -24,14 +24,15 @@ _CELLS_LABELLED = 14  # along each side of the plot
 _KINDS = (
     ("never limited", BLUE),
     ("limited only by its effort or current limits", GREY),
-    ("limited by voltage or heat, or cut off", RED),
+    ("limited by {}, or cut off", RED),
 )
+_OWN_LIMITS = {"effort", "current"}
 
 
 def _kind(result: Mapping[str, Any]) -> int:
     """Return a variant's place in `_KINDS`."""
     failed = any(pack["cutoffs"] or pack["floor_time"] for pack in result["batteries"].values())
-    return 2 if failed or set(result["limited_by"]) - {"effort", "current"} else int(bool(result["limited_by"]))
+    return 2 if failed or set(result["limited_by"]) - _OWN_LIMITS else int(bool(result["limited_by"]))
 
 
 def _run_time(result: Mapping[str, Any]) -> str:
@@ -133,7 +134,9 @@ def plot(path: Path, results: Results) -> None:
     key = f"Least voltage headroom, {min(known):+.1f} to {max(known):+.1f} V" if known else "No motor ran"
     key += ", and run time" if labelled and set(map(_run_time, results)) != {"-"} else ""
     axes.set_title(f"{verdict(results)}\n{key}", loc="left")
-    handles = [Patch(color=color, alpha=0.6, label=label) for label, color in _KINDS]
+    guards = sorted({cause for r in results for cause in r["limited_by"]} - _OWN_LIMITS - {"voltage", "heat", "power"})
+    serious = plain(" or ".join(("voltage", "heat", *guards)))
+    handles = [Patch(color=color, alpha=0.6, label=label.format(serious)) for label, color in _KINDS]
     figure.legend(handles=handles, loc="lower center", ncol=3, fontsize="small", frameon=False)
     figure.supxlabel(" ")  # keeps room for the legend
     with path.open("xb") as file:
