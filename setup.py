@@ -24,6 +24,10 @@ STANDALONE = [
         "std-srvs==5.3.6",
     )
 ]
+# actuator_sim/codegen reads what Warp does not document: a function's argument and result types, the fields of vector
+# and struct types, how it finds a function's source, and where its cache fails. A minor release may change any of them,
+# so raise the upper bound only after the tests have passed on the new one.
+WARP = "warp-lang>=1.19,<1.21"
 NEURAL = ["onnx>=1.17", "protobuf"]
 TOOLS = ["glfw", "matplotlib>=3.5", "mujoco>=3.3.7", "pandas>=2.0", "rosbags>=0.11", "scipy>=1.8", "tqdm", *NEURAL]
 # Tests that compare with a peer skip on the Python versions that it has no release for.
@@ -55,7 +59,7 @@ setup(
     entry_points={
         "console_scripts": ["actuator_sim = actuator_sim.cli:main", "actuator_sim_node = actuator_sim.ros.main:main"]
     },
-    install_requires=["numpy>=1.21", "PyYAML>=5.4", "warp-lang>=1.19"],
+    install_requires=["numpy>=1.21", "PyYAML>=5.4", WARP],
     extras_require={
         "standalone": STANDALONE,
         "neural": NEURAL,
