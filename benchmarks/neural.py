@@ -17,9 +17,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import onnx_graphs
 import timing
 import warp as wp
+from from_tests import onnx_graphs
 from linkage import build_model
 from newton import actuators as theirs
 

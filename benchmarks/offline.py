@@ -105,7 +105,7 @@ def write_battery_logs(folder: Path, count: int) -> None:
 
 
 def write_servo_logs(folder: Path, count: int) -> None:
-    from servo_logs import write_logs
+    from from_tests.servo_logs import write_logs
 
     write_logs(folder, np.geomspace(6, 32, count // 4), seconds=SERVO_SECONDS)  # four logs a gain
 

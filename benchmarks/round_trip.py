@@ -236,6 +236,8 @@ def _options() -> argparse.Namespace:
         parser.error("--joints, --rate, --rounds and --seconds must be above zero")
     if not 1 <= options.publishers <= min(options.joints):
         parser.error("--publishers must be between 1 and the number of joints")
+    if options.beside and not (options.beside / "actuator_sim").is_dir():  # Python would run the installed one
+        parser.error(f"--beside {options.beside} is not a checkout of actuator_sim")
     if "full" in options.nodes and min(options.joints) < FULL["publishers"]:
         parser.error("full needs a joint for each of its three publishers")
     return options

@@ -44,7 +44,7 @@ def vary(base, changes=None, **top):
 def every_part(folder):
     """Return a set-up with each built-in part, in several groups and on several batteries."""
     pytest.importorskip("onnx", reason="onnx is not installed")
-    from benchmarks import onnx_graphs
+    import onnx_graphs
 
     processors = {"delay": {"time": 0.01}, "random_delay": {"max_delay": 2}, "sensor_delay": {"delay_steps": 1}}
     processors |= {"backlash": {"backlash_joint": 0}, "encoder": {"output_joint": 0}, "noise": {"seed": 1}}

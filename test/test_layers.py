@@ -22,9 +22,9 @@ LAYERS = [
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 
 
-def imports():
-    for path in PACKAGE.rglob("*.py"):
-        owner = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+def imports(folder=PACKAGE):
+    for path in folder.rglob("*.py"):
+        owner = path.relative_to(folder).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
                 yield from ((path, owner, alias.name.split(".")) for alias in node.names)
@@ -44,6 +44,13 @@ def test_only_the_nodes_import_ros_and_nothing_imports_a_peer():
     ]
     assert {owner for _, owner in ros} == {"ros", "plant", "demo"}
     assert not [path for path, _, name in imports() if name[0] in ("newton", "bam", "thevenin")]
+
+
+def test_the_tests_import_no_benchmark():
+    benchmarks = {"benchmarks", *(path.stem for path in (PACKAGE.parent / "benchmarks").glob("*.py"))}
+    used = list(imports(PACKAGE.parent / "test"))
+    assert len(used) > 100
+    assert not [(path, name) for path, _, name in used if name[0] in benchmarks]
 
 
 def test_help_loads_neither_warp_nor_ros():

@@ -72,7 +72,7 @@ def test_effort_does_not_depend_on_how_turns_are_counted(group):
 
 def test_a_network_in_implicit_mode_holds_its_sample_across_a_wrap_and_a_shift(tmp_path):
     pytest.importorskip("onnx", reason="onnx is not installed")
-    from benchmarks import onnx_graphs
+    import onnx_graphs
 
     path, _ = onnx_graphs.mlp(tmp_path / "mlp.onnx", (4, 8), metadata={"input_idx": [0, 1], "vel_scale": 0.02})
     group = {"drive": {"type": "neural_mlp", "model_path": path, "sample_time": 4 * DT}}

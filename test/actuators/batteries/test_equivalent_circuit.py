@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import battery_checks
 import numpy as np
 import pytest
 import warp as wp
@@ -7,7 +8,6 @@ import warp as wp
 from actuator_sim import ConfigError, Pipeline
 from actuator_sim.actuators import BatteryEquivalentCircuit
 from actuator_sim.actuators.batching import PartSpec, batch_arguments
-from benchmarks import battery_laws
 
 FLAT = {"capacity_ah": 2.0, "ocv_voltage": [4.0, 4.0], "resistance": 0.05, "initial_state_of_charge": 0.5}
 PAIRS = {"polarization_resistance": [0.02, 0.04], "polarization_time_constant": [1.0, 500.0]}
@@ -46,12 +46,12 @@ def test_a_long_step_ends_at_the_open_circuit_voltage_of_its_end():
 
 
 def test_no_time_moves_nothing():
-    pipe = pack(**battery_laws.FULL)
+    pipe = pack(**battery_checks.FULL)
     assert hold(pipe, 5, 0) == hold(pipe, 5, 0, 10) < hold(pipe, 0, 0) == pytest.approx(4 * (4.2 - 1.5 * 0.05 * 1.04))
 
 
 def test_series_multiplies_voltage_and_parallel_shares_current():
-    cell, many = pack(**battery_laws.FULL), pack(**{**battery_laws.FULL, "series_cells": 12, "parallel_cells": 5})
+    cell, many = pack(**battery_checks.FULL), pack(**{**battery_checks.FULL, "series_cells": 12, "parallel_cells": 5})
     assert hold(many, 20, 60, 60) == pytest.approx(3 * hold(cell, 4, 60, 60), rel=1e-6)
     assert many.outputs.state_of_charge == pytest.approx(cell.outputs.state_of_charge)
     assert many.outputs.temperature == pytest.approx(cell.outputs.temperature)
@@ -156,7 +156,7 @@ def test_live_changes_reach_each_world():
 
 
 def test_any_load_at_any_step_leaves_a_finite_and_bounded_state():
-    random, pipe = np.random.default_rng(1), pack(worlds=32, **battery_laws.FULL)
+    random, pipe = np.random.default_rng(1), pack(worlds=32, **battery_checks.FULL)
     pipe.set("batteries.main.ambient_temperature", random.uniform(-100, 200, 32))
     for _ in range(500):
         hold(pipe, random.normal(size=(32, 1)) * 10 ** random.uniform(-2, 3), 10 ** random.uniform(-6, 4))
@@ -166,7 +166,7 @@ def test_any_load_at_any_step_leaves_a_finite_and_bounded_state():
 
 
 def test_the_gradient_through_several_steps_matches_finite_differences():
-    spec = PartSpec(BatteryEquivalentCircuit, BatteryEquivalentCircuit.resolve_arguments(battery_laws.FULL))
+    spec = PartSpec(BatteryEquivalentCircuit, BatteryEquivalentCircuit.resolve_arguments(battery_checks.FULL))
 
     def last_voltage(amperes):
         battery = BatteryEquivalentCircuit(**wiring(), **batch_arguments([spec], "cpu"))
@@ -183,18 +183,18 @@ def test_the_gradient_through_several_steps_matches_finite_differences():
 
 def test_agrees_with_newton():
     pytest.importorskip("newton")
-    assert battery_laws.against_newton(battery_laws.demand(200, mean=20), rate=10) < 1e-3
+    assert battery_checks.against_newton(battery_checks.demand(200, mean=20), rate=10) < 1e-3
 
 
 def test_agrees_with_thevenin_on_heat_and_varying_resistance():
     pytest.importorskip("thevenin")
-    volts, kelvins = battery_laws.against_thevenin(battery_laws.demand(200, mean=8), rate=100)
+    volts, kelvins = battery_checks.against_thevenin(battery_checks.demand(200, mean=8), rate=100)
     assert volts < 1e-3
     assert kelvins < 0.01
 
 
 def test_charge_and_energy_balance_alike_at_100_hz_and_1_khz():
-    slow, fast = (battery_laws.balance(battery_laws.demand(100, mean=8), rate) for rate in (100, 1000))
+    slow, fast = (battery_checks.balance(battery_checks.demand(100, mean=8), rate) for rate in (100, 1000))
     for result in (slow, fast):
         assert abs(result["charge_error"]) < 1e-5  # the published state of charge is a float32
         assert abs(result["energy_error"]) < 1e-4 < 0.1 < result["heat_share"]
@@ -235,4 +235,4 @@ def test_faults_name_the_key(keys, fault):
 def test_doubtful_values_get_a_warning(keys, warning):
     kind = BatteryEquivalentCircuit
     assert warning in " ".join(kind.review(kind.resolve_arguments({**FLAT, **keys})))
-    assert not kind.review(kind.resolve_arguments(battery_laws.FULL))
+    assert not kind.review(kind.resolve_arguments(battery_checks.FULL))

@@ -10,12 +10,12 @@ import warp as wp
 
 pytest.importorskip("onnx")
 
+import onnx_graphs
 from actuators.rig import bools, indices, reals, tick, world_of
 
 from actuator_sim import ConfigError, Pipeline
 from actuator_sim.actuators import Actuator, Builder, DriveNeuralGRU, DriveNeuralLSTM, DriveNeuralMLP
 from actuator_sim.config.load import load
-from benchmarks import onnx_graphs
 
 DT, SIZE = 0.005, 3
 ORDER = indices(np.arange(SIZE))

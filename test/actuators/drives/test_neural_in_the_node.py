@@ -5,7 +5,7 @@ import pytest
 
 pytest.importorskip("onnx")
 
-from benchmarks import onnx_graphs
+import onnx_graphs
 
 DT = 0.005
 JOINTS = ("mlp", "lstm", "gru")

@@ -5,11 +5,11 @@ import pytest
 
 pytest.importorskip("onnx")
 
+import onnx_graphs
 from actuators.rig import tick
 
 from actuator_sim import Pipeline
 from actuator_sim.config.load import load
-from benchmarks import onnx_graphs
 
 
 @pytest.fixture

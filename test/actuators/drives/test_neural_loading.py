@@ -10,10 +10,11 @@ import pytest
 
 onnx = pytest.importorskip("onnx")
 
+import onnx_graphs  # noqa: E402
+
 from actuator_sim import ConfigError  # noqa: E402
 from actuator_sim.actuators import DriveNeuralGRU, DriveNeuralLSTM, DriveNeuralMLP  # noqa: E402
 from actuator_sim.codegen.networks import model_file  # noqa: E402
-from benchmarks import onnx_graphs  # noqa: E402
 
 
 def weights(path):

@@ -11,8 +11,9 @@ import pytest
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
+from onnx_graphs import Sketch  # noqa: E402
+
 from actuator_sim.codegen.networks.tracing import trace  # noqa: E402
-from benchmarks.onnx_graphs import Sketch  # noqa: E402
 
 FLOAT, INT32, INT64, BOOL, DOUBLE = 1, 6, 7, 9, 11
 SHAPE = (2, 3, 4)

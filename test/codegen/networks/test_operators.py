@@ -10,10 +10,11 @@ import warp as wp
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
+from onnx_graphs import Sketch  # noqa: E402
+
 from actuator_sim.codegen.networks import source  # noqa: E402
 from actuator_sim.codegen.networks.operators import OPERATORS  # noqa: E402
 from actuator_sim.codegen.networks.tracing import REARRANGING, trace  # noqa: E402
-from benchmarks.onnx_graphs import Sketch  # noqa: E402
 
 WIDTH = 6
 UNARY = """Abs Celu Cos Dropout Elu Erf Exp Flatten Gelu HardSigmoid HardSwish Identity LeakyRelu Mish Neg Relu Selu

@@ -3,9 +3,10 @@ import pytest
 
 onnx = pytest.importorskip("onnx")
 
+from onnx_graphs import Sketch  # noqa: E402
+
 from actuator_sim.codegen.networks.tracing import trace  # noqa: E402
 from actuator_sim.errors import UserError  # noqa: E402
-from benchmarks.onnx_graphs import Sketch  # noqa: E402
 
 
 @pytest.fixture

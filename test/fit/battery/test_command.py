@@ -6,6 +6,7 @@ from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
 
+import battery_logs
 import numpy as np
 import pytest
 import yaml
@@ -18,7 +19,6 @@ from actuator_sim.config.ros_yaml import read_parameters
 from actuator_sim.fit.battery import search
 from actuator_sim.fit.battery.log import read_log
 from actuator_sim.fit.battery.runs import split_log
-from benchmarks import battery_accuracy
 
 TRUE = {
     "series_cells": 3,
@@ -213,18 +213,18 @@ def test_bad_options_are_refused_and_nothing_is_written(options, message, tmp_pa
 
 @pytest.mark.parametrize(("case", "limit"), [("us06_25C", 0.012), ("hwfet_25C", 0.016), ("us06_0C", 0.030)])
 def test_a_left_out_panasonic_cycle_is_predicted(case, limit, shared_data, tmp_path):
-    battery_accuracy.convert_panasonic(shared_data / "battery", tmp_path)
-    fitted, left_out, _ = battery_accuracy.cases(shared_data / "battery", tmp_path)[case]
+    battery_logs.convert_panasonic(shared_data / "battery", tmp_path)
+    fitted, left_out, _ = battery_logs.cases(shared_data / "battery", tmp_path)[case]
     assert fit(*fitted, "--validate", *left_out, "-o", tmp_path / "cell.yaml")["validation_rms"] < limit
 
 
 def test_a_flight_with_a_faulty_voltage_sensor_is_refused(shared_data, tmp_path, capsys):
     log = shared_data / "battery/fpv_4s_lipo/31.csv"
-    assert main(["fit", "battery", str(log), *battery_accuracy.DRONE, "-o", str(tmp_path / "cell.yaml")]) == 1
+    assert main(["fit", "battery", str(log), *battery_logs.DRONE, "-o", str(tmp_path / "cell.yaml")]) == 1
     assert "the fit is poor" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("case", "limit"), [("drone_one_pack", 0.012), ("leaf", 0.005)])
 def test_logs_are_fitted_as_their_loggers_saved_them(case, limit, shared_data, tmp_path):
-    fitted, _, options = battery_accuracy.cases(shared_data / "battery", tmp_path)[case]
+    fitted, _, options = battery_logs.cases(shared_data / "battery", tmp_path)[case]
     assert fit(*fitted, *options, "-o", tmp_path / "cell.yaml")["rms"] < limit

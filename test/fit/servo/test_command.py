@@ -4,12 +4,12 @@ import json
 import numpy as np
 import pytest
 from servo_bench import close_loop
+from servo_logs import SERVO, SUPPLY, ZERO_ANGLES, write_logs
 
 from actuator_sim import Pipeline
 from actuator_sim.errors import UserError
 from actuator_sim.fit.servo import command
 from actuator_sim.fit.servo.logs import read_logs
-from benchmarks.servo_logs import SERVO, SUPPLY, ZERO_ANGLES, write_logs
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from servo_logs import SERVO, SUPPLY
 
 from actuator_sim.fit.servo.logs import ServoLog
 from actuator_sim.fit.servo.score import swing_pendulums
-from benchmarks.servo_logs import SERVO, SUPPLY
 
 
 def test_logs_of_unlike_lengths_swing_as_each_does_alone_and_keep_their_order():

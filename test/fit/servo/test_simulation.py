@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from servo_logs import write_logs
 
 from actuator_sim.fit.servo.logs import find_logs, read_logs
 from actuator_sim.fit.servo.model import ServoModel
 from actuator_sim.fit.servo.score import swing_pendulums
 from actuator_sim.fit.servo.simulation import Rollout
-from benchmarks.servo_logs import write_logs
 
 
 @pytest.mark.parametrize("motor", ["mx64", "sts3215"])
