@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from actuator_sim.actuators.drives import neural_laws
-from actuator_sim.codegen.networks.program import Arithmetic, Graph
+from actuator_sim.codegen.networks.arithmetic import Arithmetic, Graph
 from actuator_sim.codegen.networks.source import Source
 
 if TYPE_CHECKING:

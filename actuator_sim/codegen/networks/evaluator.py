@@ -11,7 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from actuator_sim.codegen.networks.program import MAX_TRACED
+from actuator_sim.codegen.networks.arithmetic import MAX_TRACED
 from actuator_sim.errors import UserError
 
 _OLDEST_OPSET = 7  # earlier ones broadcast by other rules, and train by default

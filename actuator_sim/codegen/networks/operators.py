@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from actuator_sim.codegen.networks.program import Graph, Tensor
+from actuator_sim.codegen.networks.arithmetic import Graph, Tensor
 from actuator_sim.errors import UserError
 
 

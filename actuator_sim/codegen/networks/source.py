@@ -14,7 +14,7 @@ import numpy as np
 import warp as wp
 
 from actuator_sim.codegen.define import define
-from actuator_sim.codegen.networks.program import LANES, Arithmetic, Numbers, Operation
+from actuator_sim.codegen.networks.arithmetic import LANES, Arithmetic, Numbers, Operation
 from actuator_sim.errors import UserError
 
 MAX_VALUES = 1 << 15

@@ -13,9 +13,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from actuator_sim.codegen.networks.arithmetic import Arithmetic, Graph, Tensor
 from actuator_sim.codegen.networks.evaluator import Evaluator
 from actuator_sim.codegen.networks.operators import OPERATORS, RECURRENT, cast
-from actuator_sim.codegen.networks.program import Arithmetic, Graph, Tensor
 from actuator_sim.errors import UserError, suggest
 
 REARRANGING = {"Concat", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape", "Slice", "Split", "Squeeze"}

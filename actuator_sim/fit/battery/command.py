@@ -24,9 +24,9 @@ from actuator_sim.fit.battery.columns import QUANTITIES
 from actuator_sim.report.output import progress, require_tools
 
 if TYPE_CHECKING:
-    from actuator_sim.fit.battery.runs import Run
     from actuator_sim.fit.battery.score import Score
     from actuator_sim.fit.battery.search import Fit
+    from actuator_sim.fit.battery.segments import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -114,7 +114,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _read(paths: Sequence[Path], arguments: argparse.Namespace) -> list[Run]:
     from actuator_sim.fit.battery.log import read_log
-    from actuator_sim.fit.battery.runs import split_log
+    from actuator_sim.fit.battery.segments import split_log
 
     runs = []
     for path in paths:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from actuator_sim.fit.battery.runs import Run
+from actuator_sim.fit.battery.segments import Run
 from actuator_sim.offline.table import Array
 
 ALIKE = 0.0025

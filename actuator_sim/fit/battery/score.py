@@ -10,8 +10,8 @@ import numpy as np
 
 from actuator_sim.fit.battery.first_estimates import ALIKE
 from actuator_sim.fit.battery.log import Log
-from actuator_sim.fit.battery.runs import Run
 from actuator_sim.fit.battery.search import Fit
+from actuator_sim.fit.battery.segments import Run
 from actuator_sim.fit.battery.simulation import Rollout
 from actuator_sim.offline.table import Array
 

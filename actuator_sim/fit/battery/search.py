@@ -15,7 +15,7 @@ from scipy.optimize import least_squares
 
 from actuator_sim.errors import UserError
 from actuator_sim.fit.battery.first_estimates import FirstEstimates, estimate
-from actuator_sim.fit.battery.runs import Run, changes, thin
+from actuator_sim.fit.battery.segments import Run, changes, thin
 from actuator_sim.fit.battery.simulation import Rollout, Trace
 from actuator_sim.fit.battery.unknowns import Unknowns
 from actuator_sim.offline.table import Array

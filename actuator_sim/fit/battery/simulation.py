@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from actuator_sim.actuators.batteries import cell
 from actuator_sim.actuators.batteries.base import terminal_voltage
 from actuator_sim.actuators.batteries.equivalent_circuit import BatteryEquivalentCircuit
-from actuator_sim.fit.battery.runs import Run
+from actuator_sim.fit.battery.segments import Run
 from actuator_sim.offline.table import Array
 
 _NO_EFFECT = {

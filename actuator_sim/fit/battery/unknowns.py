@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from actuator_sim.actuators.batteries.cell import GAS_CONSTANT, REFERENCE_TEMPERATURE
 from actuator_sim.actuators.batteries.equivalent_circuit import MAX_COLD_LOSS, MAX_ENERGY
 from actuator_sim.fit.battery.first_estimates import FirstEstimates
-from actuator_sim.fit.battery.runs import Run
+from actuator_sim.fit.battery.segments import Run
 from actuator_sim.offline.table import Array
 
 # Both ends of a discharge bend sharply. Knots go past 1 because the electrodes' surface empties before the cell does.

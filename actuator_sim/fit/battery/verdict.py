@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from actuator_sim.fit.battery.runs import Run
 from actuator_sim.fit.battery.score import Score, rms
 from actuator_sim.fit.battery.search import Fit
+from actuator_sim.fit.battery.segments import Run
 
 # Shares of the logged voltage's standard deviation. Sound logs of five kinds of battery leave a lasting error of 1 to
 # 11 %; a faulty sensor, a lost sign or a missing temperature leaves 17 % and more.

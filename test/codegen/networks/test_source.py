@@ -3,7 +3,7 @@ import pytest
 import warp as wp
 
 from actuator_sim.codegen.networks import source
-from actuator_sim.codegen.networks.program import Graph
+from actuator_sim.codegen.networks.arithmetic import Graph
 from actuator_sim.codegen.networks.source import Source, _tanh
 from actuator_sim.errors import UserError
 

@@ -18,7 +18,7 @@ from actuator_sim.config.load import load, load_file
 from actuator_sim.config.ros_yaml import read_parameters
 from actuator_sim.fit.battery import search
 from actuator_sim.fit.battery.log import read_log
-from actuator_sim.fit.battery.runs import split_log
+from actuator_sim.fit.battery.segments import split_log
 
 TRUE = {
     "series_cells": 3,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from actuator_sim.fit.battery.log import Log
-from actuator_sim.fit.battery.runs import split_log, thin
+from actuator_sim.fit.battery.segments import split_log, thin
 
 
 def log_with_gap(seconds, current, hidden=None):
