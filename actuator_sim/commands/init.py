@@ -44,8 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from actuator_sim.setup import parameter_file
-    from actuator_sim.setup.sizing import group_joints
+    from actuator_sim.setup import sizing
+    from actuator_sim.setup.parameter_file import parameter_file
     from actuator_sim.setup.urdf import read_urdf
 
     if not arguments.urdf.exists() or arguments.urdf.is_dir():
@@ -54,13 +54,13 @@ def run(arguments: argparse.Namespace) -> int:
     presets = [(pattern or "*", name) for pattern, _, name in (text.rpartition("=") for text in arguments.preset)]
     for _, name in presets:
         load_preset("actuators", name)
-    groups = group_joints(robot, presets)
+    groups = sizing.group_joints(robot, presets)
     sizes = arguments.voltage, arguments.series_cells, arguments.parallel_cells, arguments.capacity
-    pack = parameter_file.size_pack(groups, arguments.cell, *sizes, arguments.load_power)
+    pack = sizing.size_pack(groups, arguments.cell, *sizes, arguments.load_power)
     with staged(output, arguments.force, [arguments.urdf]) as draft:
-        text = parameter_file.parameter_file(robot, groups, pack, arguments.rate, arguments.urdf.name)
+        text = parameter_file(robot, groups, pack, arguments.rate, arguments.urdf.name)
         draft.write_text(text, encoding="utf-8")
-    warnings = parameter_file.warnings(groups, pack)
+    warnings = sizing.warnings(groups, pack)
     if arguments.json:
         found = {"joints": [joint.name for joint in robot.joints], "left_out": robot.left_out}
         sized = {"groups": [asdict(group) for group in groups], "battery": asdict(pack)}

@@ -6,8 +6,6 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
-from xml.parsers import expat
 
 import mujoco
 
@@ -15,12 +13,13 @@ from actuator_sim.errors import UserError, suggest
 from actuator_sim.plant.inertias import mend_inertias, state_urdf_masses
 from actuator_sim.plant.meshes import compiles, drop_textures, mend_meshes
 from actuator_sim.plant.urdf import parse_urdf
+from actuator_sim.setup.robot_xml import parse_robot_xml
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 
 
 @dataclass(frozen=True)
-class Model:
+class LoadedModel:
     """A compiled robot and what the plant needs to know about it."""
 
     physics: Any
@@ -36,14 +35,18 @@ class Model:
     """What was mended or left out, for the user."""
 
 
-def load_model(path: Path, *, period: float, floating_base: bool = False, keyframe: str | None = None) -> Model:
+def load_model(path: Path, *, period: float, floating_base: bool = False, keyframe: str | None = None) -> LoadedModel:
     """Compile ``path`` with a physics step that divides ``period`` [s]. A free robot gets a floor if it has none."""
-    urdf = _read_urdf(path)
+    if not path.is_file():
+        raise UserError(f"no such model file: {path}")
+    top = parse_robot_xml(path, path.read_bytes())
+    if not (is_urdf := top.tag == "robot") and top.tag != "mujoco":
+        raise UserError(f"{path} is neither URDF nor MJCF: its top element is <{top.tag}>, not <robot> or <mujoco>")
     mujoco.set_mju_user_warning(lambda _: None)  # or it writes a log file here; Robot.step reports those that matter
     missing: list[str] = []
     notes: list[str] = []
     try:
-        spec, notes = (_parse_mjcf(path), []) if urdf is None else parse_urdf(urdf)
+        spec, notes = parse_urdf(top) if is_urdf else (_parse_mjcf(path), [])
         if not hasattr(spec, "fuse_static"):  # before 3.16, merging a chain of fixed links misplaces their mass
             spec.compiler.fusestatic = False
         for number, joint in enumerate(spec.joints):
@@ -51,13 +54,13 @@ def load_model(path: Path, *, period: float, floating_base: bool = False, keyfra
         joints = [joint.name for joint in spec.joints if joint.type in _SCALAR_JOINTS]
         if not joints:
             raise UserError(f"{path} has no revolute, continuous or prismatic joint to drive")
-        if urdf is not None or not compiles(spec):
+        if is_urdf or not compiles(spec):
             folder = path.resolve().parent
             for number, body in enumerate(spec.bodies):
                 body.name = body.name or f"body_{number}"
             drop_textures(spec, folder)
-            missing, mesh_notes = mend_meshes(spec, folder, shapes_have_mass=urdf is None)
-            notes += mesh_notes + ([] if urdf is None else state_urdf_masses(spec)) + mend_inertias(spec)
+            missing, mesh_notes = mend_meshes(spec, folder, shapes_have_mass=not is_urdf)
+            notes += mesh_notes + (state_urdf_masses(spec) if is_urdf else []) + mend_inertias(spec)
         pose = _take_keyframe(spec, keyframe)
         root = spec.joint(joints[0]).parent
         while root.parent.name != "world":
@@ -72,36 +75,11 @@ def load_model(path: Path, *, period: float, floating_base: bool = False, keyfra
             _add_floor(spec)
         spec.option.timestep = period / math.ceil(period / spec.option.timestep - 1e-9)
         spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ACTUATION)  # the file's own servos would fight ours
-        return Model(spec.compile(), urdf is not None, joints, pose, missing, notes)
+        return LoadedModel(spec.compile(), is_urdf, joints, pose, missing, notes)
     except UserError:
         raise
     except ValueError as error:
         raise UserError("\n  ".join((f"MuJoCo cannot load {path}: {' '.join(str(error).split())}", *notes))) from None
-
-
-def _read_urdf(path: Path) -> ElementTree.Element | None:
-    """Return a URDF's top element, or ``None`` for an MJCF file, whose XML is for MuJoCo to judge."""
-    if not path.is_file():
-        raise UserError(f"no such model file: {path}")
-    tags: list[str] = []
-    tree = ElementTree.TreeBuilder()
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        tags.append(tag)
-        tree.start(tag, attributes)
-
-    parser = expat.ParserCreate()  # like ROS's own, it takes a prefix such as <sensor:camera> that was never declared
-    parser.StartElementHandler, parser.EndElementHandler = start, tree.end
-    try:
-        parser.Parse(path.read_bytes().lstrip(), True)
-    except (expat.ExpatError, LookupError, ValueError) as error:
-        if tags[:1] != ["mujoco"]:
-            raise UserError(f"{path} is not valid XML: {error}") from None
-    if any("xacro" in tag for tag in tags):
-        raise UserError(f"{path} holds xacro macros. Expand them first: xacro {path.name} > robot.urdf")
-    if tags[0] not in ("robot", "mujoco"):
-        raise UserError(f"{path} is neither URDF nor MJCF: its top element is <{tags[0]}>, not <robot> or <mujoco>")
-    return tree.close() if tags[0] == "robot" else None
 
 
 def _parse_mjcf(path: Path) -> Any:

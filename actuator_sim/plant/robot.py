@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.errors import UserError
 from actuator_sim.plant import actuation
-from actuator_sim.plant.model import Model
+from actuator_sim.plant.model import LoadedModel
 from actuator_sim.report.output import listing
 
 Array = NDArray[np.float64]
@@ -37,7 +37,7 @@ class Robot:
 
     def __init__(
         self,
-        model: Model,
+        model: LoadedModel,
         period: float,
         *,
         pose: Settings = (),

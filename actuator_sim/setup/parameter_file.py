@@ -6,7 +6,6 @@ import json
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,67 +14,13 @@ from actuator_sim.config.settings import MAX_GROUPS
 from actuator_sim.config.tree import load_preset
 from actuator_sim.errors import UserError
 from actuator_sim.report.output import listing, printable
-from actuator_sim.setup.sizing import Group
-from actuator_sim.setup.urdf import Robot
+from actuator_sim.setup.sizing import SizedBattery, SizedGroup
+from actuator_sim.setup.urdf import UrdfRobot
 
-_VOLTAGE = 24.0  # V, where nothing says otherwise
-_RUN_TIME, _MEAN_LOAD = 1.0, 0.05  # a first pack lasts so many hours at this share of all joints' effort × velocity
-_SERVO_CAPACITY = 0.4  # Ah for each joint that has a preset
 _COMMENT_COLUMN, _WIDTH = 46, 118
 
 
-@dataclass(frozen=True)
-class Pack:
-    """A pack of cells of a preset. ``estimated`` names the keys that no option gave."""
-
-    preset: str
-    series_cells: int
-    parallel_cells: int
-    capacity_ah: float
-    load_power: float
-    voltage: float
-    """At rest and half charged [V]."""
-    estimated: tuple[str, ...]
-
-
-def size_pack(
-    groups: Sequence[Group],
-    preset: str,
-    voltage: float | None,
-    series: int | None,
-    parallel: int,
-    capacity: float | None,
-    load_power: float,
-) -> Pack:
-    """Return the pack that the options give. By default it suits the motors' presets, or else has about 24 V."""
-    cell = load_preset("batteries", preset)
-    volts = cell["ocv_voltage"]
-    nominal = float(np.interp(0.5, cell.get("ocv_state_of_charge", np.linspace(0, 1, len(volts))), volts))
-    estimated = ("series_cells",) * (not series and not voltage) + ("capacity_ah",) * (not capacity)
-    series = series or min(
-        1000, max(1, round((voltage or min(_supplies(groups).values(), default=_VOLTAGE)) / nominal))
-    )
-    watts = load_power + _MEAN_LOAD * sum(len(g.joints) * g.effort * g.velocity for g in groups if not g.preset)
-    needed = _RUN_TIME * watts / (series * nominal) + _SERVO_CAPACITY * sum(len(g.joints) for g in groups if g.preset)
-    capacity = capacity or float(f"{np.clip(needed / parallel, 0.1, 1e4):.2g}")
-    return Pack(preset, series, parallel, capacity, load_power, series * nominal, estimated)
-
-
-def warnings(groups: Sequence[Group], pack: Pack) -> list[str]:
-    """Return what makes the file's figures doubtful."""
-    found = [
-        f"{listing(group.joints)}: {group.doubt}, so the motor that follows from effort {group.effort:g} and "
-        f"velocity {group.velocity:g} is a guess. Give its real figures, or choose a --preset"
-        for group in groups
-        if group.doubt and not group.preset
-    ]
-    for preset, supply in _supplies(groups).items():
-        if not 0.75 < pack.voltage / supply < 1.25:
-            found.append(f"{preset} is made for {supply:g} V, and the pack has {pack.voltage:.1f} V")
-    return found
-
-
-def parameter_file(robot: Robot, groups: Sequence[Group], pack: Pack, rate: float, source: str) -> str:
+def parameter_file(robot: UrdfRobot, groups: Sequence[SizedGroup], pack: SizedBattery, rate: float, source: str) -> str:
     """Return the file's text. ``source`` is the URDF's name."""
     if len(groups) > MAX_GROUPS:
         raise UserError(f"{source} has {len(groups)} different pairs of limits; a set-up takes {MAX_GROUPS} groups")
@@ -99,13 +44,7 @@ def parameter_file(robot: Robot, groups: Sequence[Group], pack: Pack, rate: floa
     return "\n".join(lines) + "\n"
 
 
-def _supplies(groups: Sequence[Group]) -> dict[str, float]:
-    """Return the voltage that each of the groups' presets is made for."""
-    motors = {g.preset: load_preset("actuators", g.preset).get("motor", {}) for g in groups if g.preset}
-    return {name: volts for name, motor in motors.items() if (volts := motor.get("vin", motor.get("nominal_voltage")))}
-
-
-def _group(group: Group, voltage: float) -> Iterator[str]:
+def _group(group: SizedGroup, voltage: float) -> Iterator[str]:
     effort, place = ("N", "m") if group.linear else ("N·m", "rad")
     preset: Mapping[str, Any] = load_preset("actuators", group.preset) if group.preset else {}
     yield f"      {group.name}:"
@@ -137,7 +76,7 @@ def _group(group: Group, voltage: float) -> Iterator[str]:
             yield _line(5, key, _rounded(value), f"ESTIMATE, {units[key]}")
 
 
-def _pack(pack: Pack) -> Iterator[str]:
+def _pack(pack: SizedBattery) -> Iterator[str]:
     def mark(key: str, text: str) -> str:
         return _line(4, key, getattr(pack, key), f"ESTIMATE, {text}" if key in pack.estimated else text)
 

@@ -13,18 +13,18 @@ from xml.etree import ElementTree
 from actuator_sim.config.settings import MAX_JOINTS
 from actuator_sim.errors import UserError, suggest
 from actuator_sim.report.output import listing
+from actuator_sim.setup.robot_xml import parse_robot_xml
 
 LARGEST_FILE = 1 << 24
 """Bytes."""
 
 _DRIVEN = ("revolute", "continuous", "prismatic")
 _TYPES = (*_DRIVEN, "fixed", "floating", "planar")
-_MACRO = re.compile(r"\$[{(]")
 _LEAST, _MOST = 1e-6, 1e6  # a limit outside these stands for "none"
 
 
 @dataclass(frozen=True)
-class Joint:
+class UrdfJoint:
     """A joint that needs an actuator. Limits are in N·m and rad/s, or N and m/s; ``None`` where the URDF has none."""
 
     name: str
@@ -34,11 +34,11 @@ class Joint:
 
 
 @dataclass(frozen=True)
-class Robot:
+class UrdfRobot:
     """``joints`` run from base to tip. ``left_out`` gives the reason for each joint that is not among them."""
 
     name: str
-    joints: list[Joint]
+    joints: list[UrdfJoint]
     left_out: dict[str, str]
 
     @property
@@ -46,7 +46,7 @@ class Robot:
         """The joints that are left out though they move, each with its reason."""
         return [f"{name} ({reason})" for name, reason in self.left_out.items() if reason != "fixed"]
 
-    def doubt(self, joint: Joint) -> str | None:
+    def doubt(self, joint: UrdfJoint) -> str | None:
         """Return why a joint's limits look like placeholders, if they do."""
         limits = {"effort": joint.effort, "velocity": joint.velocity}
         if missing := [name for name, value in limits.items() if value is None]:
@@ -68,7 +68,7 @@ def _is_round(limit: float) -> bool:
     return re.fullmatch(r"10*|99+", f"{limit:.10g}") is not None
 
 
-def read_urdf(path: Path) -> Robot:
+def read_urdf(path: Path) -> UrdfRobot:
     """Return the robot that a URDF describes."""
     root = _read_xml(path)
     joints, left_out = [], {}
@@ -82,12 +82,12 @@ def read_urdf(path: Path) -> Robot:
         if kind not in _DRIVEN or element.find("mimic") is not None:
             left_out[name] = "mimic" if kind in _DRIVEN else kind
         else:
-            joints.append(Joint(name, kind, _limit(path, element, "effort"), _limit(path, element, "velocity")))
+            joints.append(UrdfJoint(name, kind, _limit(path, element, "effort"), _limit(path, element, "velocity")))
     if twice := [name for name, count in Counter(e.get("name", "") for e in elements).items() if count > 1]:
         raise UserError(f"{path}: several joints are named {listing(twice)}")
     if not 1 <= len(joints) <= MAX_JOINTS:
         raise UserError(f"{path} has {len(joints)} joints that need an actuator; it must have 1 to {MAX_JOINTS}")
-    return Robot(root.get("name", path.stem), joints, left_out)
+    return UrdfRobot(root.get("name", path.stem), joints, left_out)
 
 
 def _base_to_tip(elements: Sequence[ElementTree.Element]) -> list[ElementTree.Element]:
@@ -123,14 +123,7 @@ def _read_xml(path: Path) -> ElementTree.Element:
         content = file.read(LARGEST_FILE + 1)
     if len(content) > LARGEST_FILE:
         raise UserError(f"{path} is larger than {LARGEST_FILE >> 20} MiB")
-    expand = UserError(f"{path} holds xacro macros. Expand them first: xacro {path} > robot.urdf")
-    try:
-        root = ElementTree.fromstring(content.lstrip())
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise expand if b"<xacro:" in content else UserError(f"{path} is not valid XML: {error}") from None
-    values = (value for joint in root.findall("joint") for part in joint.iter() for value in part.attrib.values())
-    if any("xacro" in element.tag for element in root.iter()) or any(map(_MACRO.search, values)):
-        raise expand
+    root = parse_robot_xml(path, content)
     if root.tag != "robot":
         raise UserError(f"{path} is not a URDF: its top element is <{root.tag}>, not <robot>")
     return root

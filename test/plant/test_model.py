@@ -71,6 +71,7 @@ def test_a_step_is_one_period_and_the_files_servos_are_off(arm):
         ("", "not valid XML"),
         ("<sdf/>", "neither URDF nor MJCF"),
         ('<robot xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:leg/></robot>', "xacro"),
+        ('<robot><joint name="a"><limit effort="${most}"/></joint></robot>', "xacro"),
         ('<robot name="r"><link name="a"/></robot>', "no revolute"),
         ("<mujoco><worldbody><bodie/></worldbody></mujoco>", "MuJoCo cannot load.*bodie"),
         ("<mujoco><worldbody><body><joint/><geom size='1'/></body></worldbody></mujoco>", "ties it to the world"),

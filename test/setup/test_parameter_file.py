@@ -157,6 +157,11 @@ def test_what_is_no_usable_urdf_is_refused(urdf, parts, top, cause):
     assert os.listdir() == ["r.urdf"]
 
 
+def test_a_prefix_that_was_never_declared_is_taken_as_ros_takes_it(urdf):
+    run("init", urdf(joint("a"), "<gazebo><sensor:camera/></gazebo>"))
+    assert load_file("r.yaml").settings.joints == ("a",)
+
+
 def test_bad_options_and_existing_files_are_refused(urdf):
     path = urdf(joint("a"), encoding="utf-16")
     assert "Did you mean 'xl330'" in refusal("init", path, "--preset", "xl33")
