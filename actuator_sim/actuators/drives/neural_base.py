@@ -14,7 +14,7 @@ from actuator_sim.actuators.drives.base import OUTPUT_SPACE, DriveBase, DriveOut
 from actuator_sim.actuators.drives.neural_features import COLUMNS, Features, Network
 from actuator_sim.actuators.drives.neural_loading import ModelFile
 from actuator_sim.actuators.part import LawState
-from actuator_sim.codegen.networks.source import Block
+from actuator_sim.codegen.networks.source import Lanes
 from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.errors import ConfigError, suggest
 from actuator_sim.parameters import Parameter, resolve
@@ -172,7 +172,7 @@ class DriveNeuralBase(DriveBase):
         ]
 
     def finalize(self, device: Any, num_actuators: int) -> None:
-        self.weights = wp.array(self.network.source.weights, dtype=Block, device=device)
+        self.weights = wp.array(self.network.source.weights, dtype=Lanes, device=device)
         self.pack = wp.zeros((num_actuators, neural_tangent.PACK_WIDTH), device=device)
 
     def custom_signals(self) -> Mapping[str, str]:

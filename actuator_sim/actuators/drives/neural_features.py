@@ -10,7 +10,7 @@ import numpy as np
 
 from actuator_sim.actuators.drives import neural_laws
 from actuator_sim.codegen.networks.arithmetic import Arithmetic, Graph
-from actuator_sim.codegen.networks.source import Source
+from actuator_sim.codegen.networks.source import NetworkSource
 
 if TYPE_CHECKING:
     from actuator_sim.codegen.networks.tracing import JointGraph
@@ -52,7 +52,7 @@ class Network:
         state = slice(neural_laws.HEAD, self._size)
         for column in () if joint.states else features.columns:
             self._reserve(f"{column} history", max(features.lags) + 1, 1)
-        self.source = Source(self._wire(joint, features, state))
+        self.source = NetworkSource(self._wire(joint, features, state))
 
     @property
     def laws(self) -> neural_laws.NetworkLaws:

@@ -13,7 +13,7 @@ from typing import Any
 import warp as wp
 
 from actuator_sim.actuators.numeric import is_finite
-from actuator_sim.codegen.networks.source import Block, compile_source
+from actuator_sim.codegen.networks.source import Lanes, compile_source
 from actuator_sim.codegen.steps import Law
 
 POSITION, VELOCITY, TARGET_POSITION, TARGET_VELOCITY, CUSTOM, EFFORT, STIFFNESS, DAMPING, HEAD = range(9)
@@ -64,7 +64,7 @@ def network_laws(source: str, values: int, size: int) -> NetworkLaws:
     """Return the laws around the functions of ``source``, for a memory of ``size``."""
     Memory = wp.types.vector(size, wp.float32)
     Inputs = wp.types.vector(EFFORT, wp.float32)
-    Weights = wp.array(dtype=Block)
+    Weights = wp.array(dtype=Lanes)
     forward, pullback = compile_source(source, values, Memory)
 
     @wp.func(module="unique")

@@ -63,7 +63,7 @@ class Arithmetic:
     size: int
 
     def key(self) -> tuple[Any, ...]:
-        """Return what is equal for equal programs."""
+        """Return what is equal for equal arithmetic."""
         return (self.outputs.tobytes(), *(operation.key() for operation in self.operations))
 
 
@@ -132,11 +132,11 @@ class Graph:
         """Return the tensors end to end along ``axis``."""
         return Tensor(self, np.concatenate([self.lift(tensor).numbers for tensor in tensors], axis))
 
-    def call(self, program: Arithmetic, inputs: Tensor) -> Tensor:
-        """Record all of ``program`` on ``inputs``, and return its outputs."""
-        numbers = np.zeros(program.size, dtype=np.int64)
-        numbers[: program.inputs] = inputs.numbers
-        for step in program.operations:
+    def call(self, arithmetic: Arithmetic, inputs: Tensor) -> Tensor:
+        """Record all of ``arithmetic`` on ``inputs``, and return its outputs."""
+        numbers = np.zeros(arithmetic.size, dtype=np.int64)
+        numbers[: arithmetic.inputs] = inputs.numbers
+        for step in arithmetic.operations:
             operands = [Tensor(self, row) for row in numbers[step.operands]]
             result = (
                 self.apply(step.function, *operands)
@@ -144,7 +144,7 @@ class Graph:
                 else self.product(operands[0], step.weight, step.bias)
             )
             numbers[step.start : step.start + step.size] = result.numbers
-        return Tensor(self, numbers[program.outputs])
+        return Tensor(self, numbers[arithmetic.outputs])
 
     def extract(self, inputs: Tensor, outputs: Tensor) -> Arithmetic:
         """Return just the work that ``outputs`` need. They may depend on no input but ``inputs``; both are flat."""

@@ -1,4 +1,4 @@
-"""Writes a `Arithmetic` as two Warp functions: itself, and its pullback for gradients and slopes.
+"""Writes an `Arithmetic` as two Warp functions: itself, and its pullback for gradients and slopes.
 
 All values live in one local vector, and loops have literal bounds, so the compiler vectorises them. Warp can
 differentiate a dynamic loop wrongly, so the reverse pass is written out too. The source holds nothing from the
@@ -21,7 +21,7 @@ MAX_VALUES = 1 << 15
 """Values in one joint's network. They live on a thread's stack, twice for a gradient."""
 MAX_LINES = 8000
 
-Block = wp.types.vector(LANES, wp.float32)
+Lanes = wp.types.vector(LANES, wp.float32)
 
 FUNCTIONS: dict[str, tuple[str, ...]] = {
     # The result y of operands a, b and c; then, for each operand, its share of y's gradient g ("" for none).
@@ -74,37 +74,37 @@ def _tanh(x: float) -> float:
     return 2.0 * top * bottom / (top * top + bottom * bottom)
 
 
-class Source:
+class NetworkSource:
     """``text`` defines ``forward(given, weights)`` and ``pullback(given, seed, weights)``.
 
-    The program has as many outputs as inputs. ``weights`` has shape (blocks, LANES), and ``values`` is the length of
-    the local vector: the program's values, then room for the gradient of one product.
+    The arithmetic has as many outputs as inputs. ``weights`` has shape (blocks, LANES), and ``values`` is the length of
+    the local vector: the arithmetic's values, then room for the gradient of one product.
     """
 
-    def __init__(self, program: Arithmetic) -> None:
-        widest = max(step.operands.size for step in program.operations if not step.function)
-        self.values = program.size + widest + -widest % LANES
+    def __init__(self, arithmetic: Arithmetic) -> None:
+        widest = max(step.operands.size for step in arithmetic.operations if not step.function)
+        self.values = arithmetic.size + widest + -widest % LANES
         if self.values > MAX_VALUES:
             raise UserError(f"one joint's network has {self.values:,} values, over the limit of {MAX_VALUES:,}")
         self._blocks: list[Any] = [np.zeros(LANES)]
-        constants = range(program.inputs, program.inputs + program.operations[0].size)
-        forward = [f"v = Values{self.values}()", *_loop(program.inputs, "v[i] = given[i]")]
+        constants = range(arithmetic.inputs, arithmetic.inputs + arithmetic.operations[0].size)
+        forward = [f"v = Values{self.values}()", *_loop(arithmetic.inputs, "v[i] = given[i]")]
         reverse: list[list[str]] = []
-        for step in program.operations:
+        for step in arithmetic.operations:
             if step.function:
                 ahead, back = _function_lines(step, constants)
             else:
                 ahead, back = self._product("v", step.start, step.operands, step.weight, step.bias), []
             forward += ahead
-            reverse.append(back or self._product_back(step, program.size))
+            reverse.append(back or self._product_back(step, arithmetic.size))
             if len(forward) > MAX_LINES:
                 raise UserError(f"one joint's network takes more than the limit of {MAX_LINES} lines of Warp code")
         results, gradients = ["result = Memory()"], [f"g = Values{self.values}()"]
-        for first, count, (place,) in _runs(program.outputs[None]):
+        for first, count, (place,) in _runs(arithmetic.outputs[None]):
             results += _loop(count, f"result[{first} + i] = v[{place}]")
             gradients += _loop(count, f"g[{place}] += seed[{first} + i]")
         gradients += [line for lines in reversed(reverse) for line in lines]
-        gradients += ["result = Memory()", *_loop(program.inputs, "result[i] = g[i]")]
+        gradients += ["result = Memory()", *_loop(arithmetic.inputs, "result[i] = g[i]")]
         bodies = {"forward(given: Memory": results, "pullback(given: Memory, seed: Memory": gradients}
         self.text = "".join(
             "\n    ".join((f"def {head}, weights: Weights) -> Memory:", *forward, *body, "return result\n"))
@@ -121,7 +121,7 @@ class Source:
         table = np.pad(np.vstack((bias, weight)), ((0, 0), (0, -len(bias) % LANES)))
         lines = [f"row = {len(self._blocks)} + {len(table) * len(sums)} * group"]
         self._blocks += list(table.reshape(len(table), -1, len(sums) * LANES).swapaxes(0, 1).reshape(-1, LANES))
-        lines += [f"total{n} = Block(weights[row + {n}])" for n in sums]
+        lines += [f"total{n} = Lanes(weights[row + {n}])" for n in sums]
         for first, count, (place,) in _runs(operands):
             row = f"row + {len(sums)} * ({first + 1} + i)"
             lines += _loop(count, *(f"total{n} += weights[{row} + {n}] * {vector}[{place}]" for n in sums))
@@ -141,8 +141,8 @@ class Source:
 
 
 def compile_source(text: str, values: int, memory_type: Any) -> tuple[Any, Any]:
-    """Return the two functions of a `Source`."""
-    types = {"Memory": memory_type, "Block": Block, "Weights": wp.array(dtype=Block)}
+    """Return the two functions of a `NetworkSource`."""
+    types = {"Memory": memory_type, "Lanes": Lanes, "Weights": wp.array(dtype=Lanes)}
     helpers = {"_sign": _sign, "_softplus": _softplus, "_tanh": _tanh}
     scope = define(text, {**types, **helpers, f"Values{values}": wp.types.vector(values, wp.float32)})
     return wp.func(scope["forward"], module="unique"), wp.func(scope["pullback"], module="unique")

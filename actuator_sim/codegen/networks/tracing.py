@@ -30,12 +30,12 @@ _COMPARED_ROWS = 32
 
 @dataclass(frozen=True)
 class JointGraph:
-    """One joint's ``program``, from ``width`` features and then the state, to the effort and then the next state."""
+    """One joint's ``arithmetic``, from ``width`` features and then the state, to the effort and then the next state."""
 
-    program: Arithmetic
+    arithmetic: Arithmetic
     width: int
     states: tuple[tuple[str, int, int], ...]
-    """For each state input in the program's order: ``hidden`` or ``cell``, its layers, and their width."""
+    """For each state input in the arithmetic's order: ``hidden`` or ``cell``, its layers, and their width."""
 
 
 class _Tracer:
@@ -169,10 +169,10 @@ def trace(model: onnx.ModelProto, names: Mapping[str, str]) -> JointGraph:
         states.append((role, before[-1].shape[1] // state.shape[-1], state.shape[-1]))
     inputs, results = graph.join(before, 1), graph.join(after, 1)
     rows = np.linspace(0, batch - 1, min(batch, _COMPARED_ROWS)).astype(int)
-    program = graph.extract(inputs[0], results[0])
-    if any(graph.extract(inputs[row], results[row]).key() != program.key() for row in rows[1:]):
+    arithmetic = graph.extract(inputs[0], results[0])
+    if any(graph.extract(inputs[row], results[row]).key() != arithmetic.key() for row in rows[1:]):
         raise UserError("the graph treats the rows of its batch differently: export one model for each kind of joint")
-    return JointGraph(program, width, tuple(states))
+    return JointGraph(arithmetic, width, tuple(states))
 
 
 def _by_row(tensor: Tensor, batch: int, axis: int) -> Tensor:

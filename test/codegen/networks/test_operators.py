@@ -103,13 +103,13 @@ def compared(tmp_path_factory):
     """For each case: our values, onnxruntime's, our gradients and its differences."""
     path, _ = build(tmp_path_factory.mktemp("operators") / "all.onnx")
     program = trace(onnx.load(path), {"output_name": "y", "hidden_out_name": "all"}).program
-    code, Memory = source.Source(program), wp.types.vector(program.inputs, wp.float32)
+    code, Memory = source.NetworkSource(program), wp.types.vector(program.inputs, wp.float32)
     forward, pullback = source.compile_source(code.text, code.values, Memory)
 
     # Optimising a graph this long would take most of a minute.
     @wp.kernel(module="unique", module_options={"enable_backward": False, "optimization_level": 0})
     def run(
-        given: wp.array[Memory], weights: wp.array[source.Block], values: wp.array[Memory], rows: wp.array2d[Memory]
+        given: wp.array[Memory], weights: wp.array[source.Lanes], values: wp.array[Memory], rows: wp.array2d[Memory]
     ):
         sample, output = wp.tid()
         seed = Memory()
@@ -123,7 +123,7 @@ def compared(tmp_path_factory):
     samples[::2] /= 2
     given = wp.array(np.pad(samples, ((0, 0), (0, SIZE))), dtype=Memory, device="cpu")
     values, rows = wp.zeros_like(given), wp.zeros((len(samples), SIZE), dtype=Memory, device="cpu")
-    weights = wp.array(code.weights, dtype=source.Block, device="cpu")
+    weights = wp.array(code.weights, dtype=source.Lanes, device="cpu")
     wp.launch(run, rows.shape, [given, weights, values, rows], device="cpu")
     session = onnxruntime.InferenceSession(path)
 

@@ -4,7 +4,7 @@ import warp as wp
 
 from actuator_sim.codegen.networks import source
 from actuator_sim.codegen.networks.arithmetic import Graph
-from actuator_sim.codegen.networks.source import Source, _tanh
+from actuator_sim.codegen.networks.source import NetworkSource, _tanh
 from actuator_sim.errors import UserError
 
 
@@ -28,11 +28,11 @@ def layer(width, seed):
 
 
 def test_networks_of_one_shape_share_their_source():
-    first, second = Source(layer(20, 0)), Source(layer(20, 1))
+    first, second = NetworkSource(layer(20, 0)), NetworkSource(layer(20, 1))
     assert first.text == second.text
     assert not np.array_equal(first.weights, second.weights)
 
 
 def test_a_network_too_wide_for_a_stack_is_refused():
     with pytest.raises(UserError, match=f"over the limit of {source.MAX_VALUES:,}"):
-        Source(layer(source.MAX_VALUES // 2, 0))
+        NetworkSource(layer(source.MAX_VALUES // 2, 0))
