@@ -7,23 +7,79 @@ actuator_sim fit servo logs/*.json -o servo.yaml
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 
-from actuator_sim.fit.battery import command as battery
-from actuator_sim.fit.servo import command as servo
+from actuator_sim.fit.battery.columns import QUANTITIES
+from actuator_sim.report.output import require_tools
+
+_BATTERY = """Fit an equivalent-circuit battery to logs of current and voltage.
+
+    actuator_sim fit battery pulses.csv drive.csv --validate other.csv -o cell.yaml
+    actuator_sim fit battery flight.csv --time 1 --time-unit ms --voltage 2 --current 7 --current-unit mA \\
+        --series-cells 4 --capacity-ah 1.5 -o pack.yaml
+
+A log is a CSV file with time, current and voltage and, optionally, the cell's temperature and a charge counter.
+It should start at rest. State of charge 1 is the fullest point in the logs.
+"""
+_SERVO = "Fit a servo to pendulum logs, and write a parameter file that holds one actuator group."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add a sub-command for each kind of fit."""
-    kinds = parser.add_subparsers(dest="kind", required=True, metavar="KIND")
-    for name, module in (("battery", battery), ("servo", servo)):
-        manual = module.__doc__ or ""
-        kind = kinds.add_parser(
-            name, help=manual.partition("\n")[0], description=manual, formatter_class=parser.formatter_class
-        )
-        module.add_arguments(kind)
-        kind.set_defaults(fit=module.run)
+    kinds, style = parser.add_subparsers(dest="kind", required=True, metavar="KIND"), parser.formatter_class
+    battery, servo = (
+        kinds.add_parser(name, help=manual.partition("\n")[0], description=manual, formatter_class=style)
+        for name, manual in (("battery", _BATTERY), ("servo", _SERVO))
+    )
+    _add_common_arguments(battery, "CSV files of one battery, or of like ones")
+    _add_battery_arguments(battery)
+    _add_common_arguments(servo, "pendulum logs in BAM's JSON format, or folders of them")
+    servo.add_argument("--vin", type=float, metavar="VOLTS", help="supply voltage of logs that state none")
+
+
+def _add_common_arguments(parser: argparse.ArgumentParser, log_help: str) -> None:
+    add, plot = parser.add_argument, "the plot goes beside it, with the suffix .png"
+    add("logs", nargs="+", type=Path, metavar="LOG", help=log_help)
+    add("-o", "--output", type=Path, required=True, metavar="PARAMS", help=f"parameter file to write; {plot}")
+    add("--validate", nargs="+", action="extend", type=Path, default=[], metavar="LOG", help="logs only to score")
+    add("--force", action="store_true", help="replace the parameter file and the plot if they exist")
+    add("--keep-poor-fit", action="store_true", help="write even a fit that explains its logs badly")
+    add("--json", action="store_true", help="print the figures as JSON")
+
+
+def _add_battery_arguments(parser: argparse.ArgumentParser) -> None:
+    logs = parser.add_argument_group("reading the logs", "A column is a name, or a number from 1.")
+    for quantity in QUANTITIES:
+        optional = "" if quantity.required else "; 'none' to use none"
+        logs.add_argument(f"--{quantity.name}", metavar="COLUMN", help=f"default: found by name{optional}")
+        logs.add_argument(f"--{quantity.name}-unit", choices=list(quantity.units), help="default: the header's")
+    logs.add_argument("--time-format", metavar="FORMAT", help="such as '%%d/%%m/%%Y %%H:%%M:%%S'; default: found")
+    logs.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or , (default: as the numbers show)")
+    logs.add_argument("--discharge", choices=["positive", "negative"], help="its sign; default: as the voltage shows")
+    add = parser.add_argument_group("the battery").add_argument
+    add("--series-cells", type=int, default=1, metavar="N", help="cells in series in the logged pack (default: 1)")
+    add("--parallel-cells", type=int, default=1, metavar="N", help="cells in parallel in it (default: 1)")
+    add("--capacity-ah", type=float, metavar="AH", help="of one cell; default: as deep as the logs go")
+    add("--pairs", type=int, default=4, choices=range(1, 7), metavar="N", help="RC pairs, 1 to 6 (default: 4)")
+    add("--ambient-temperature", type=float, default=25.0, metavar="C", help="for logs without one (default: 25)")
+    add(
+        "--initial-state-of-charge",
+        type=float,
+        metavar="SHARE",
+        help="at which the --validate logs start, 0 to 1; default: judged from each one's first row",
+    )
+    add("--name", default="main", help="the battery's name in the parameter file (default: main)")
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Run the fit that was asked for."""
-    return int(arguments.fit(arguments))
+    require_tools("scipy", "matplotlib", "tqdm", *["pandas"] * (arguments.kind == "battery"))
+    if arguments.kind == "battery":
+        from actuator_sim.fit.battery.command import fit_battery
+
+        fit_battery(arguments)
+    else:
+        from actuator_sim.fit.servo.command import fit_servo
+
+        fit_servo(arguments)
+    return 0

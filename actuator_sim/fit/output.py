@@ -1,42 +1,18 @@
-"""What ``fit battery`` and ``fit servo`` share: options, and the files and figures they give back."""
+"""What ``fit battery`` and ``fit servo`` share: the files and figures that they give back."""
 
 from __future__ import annotations
 
 import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
+import yaml
+from matplotlib.figure import Figure
 
 from actuator_sim.errors import UserError
-from actuator_sim.report.output import check_output, closing_text, json_text, printable, require_tools, staged
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-
-def add_common_arguments(parser: argparse.ArgumentParser, log_help: str) -> None:
-    """Add the logs and the options of every fit. Each file name is a ``Path``."""
-    parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help=log_help)
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        required=True,
-        metavar="PARAMS",
-        help="parameter file to write; the plot goes beside it, with the suffix .png",
-    )
-    parser.add_argument(
-        "--validate",
-        nargs="+",
-        action="extend",
-        type=Path,
-        default=[],
-        metavar="LOG",
-        help="logs to score but not to fit",
-    )
-    parser.add_argument("--force", action="store_true", help="replace the parameter file and the plot if they exist")
-    parser.add_argument("--keep-poor-fit", action="store_true", help="write even a fit that explains its logs badly")
-    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+from actuator_sim.report.output import check_output, closing_text, json_text, printable, staged
 
 
 def plot_path(arguments: argparse.Namespace) -> Path:
@@ -45,8 +21,7 @@ def plot_path(arguments: argparse.Namespace) -> Path:
 
 
 def check_start(arguments: argparse.Namespace) -> None:
-    """Refuse, before any time is spent on a fit, missing packages and outputs that cannot or must not be written."""
-    require_tools("scipy", "matplotlib", "tqdm")
+    """Refuse, before any time is spent on a fit, outputs that cannot or must not be written."""
     output = arguments.output
     if output.is_dir() or output.suffix.lower() == ".png":
         raise UserError(f"-o {output}: give the name of a parameter file, such as fitted.yaml")
@@ -66,8 +41,6 @@ def refuse_poor_fit(arguments: argparse.Namespace, misses: Sequence[str], remedy
 
 def parameter_text(parameters: Mapping[str, Any], comment: str = "") -> str:
     """Return a ROS 2 parameter file for any node, with reals rounded to six significant digits."""
-    import numpy as np
-    import yaml
 
     class Dumper(yaml.SafeDumper):
         """Block mappings and one-line lists. ROS reads no aliases."""

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from matplotlib.figure import Figure
 
+from actuator_sim.commands import fit
 from actuator_sim.errors import UserError
 from actuator_sim.fit import output
 from actuator_sim.report.output import progress
@@ -16,8 +17,8 @@ from actuator_sim.report.output import progress
 
 def parse(*words):
     parser = argparse.ArgumentParser()
-    output.add_common_arguments(parser, "logs")
-    return parser.parse_args([str(word) for word in words])
+    fit.add_arguments(parser)
+    return parser.parse_args(["servo", *map(str, words)])
 
 
 def test_parameters_come_back_as_plain_values_without_aliases():
@@ -29,13 +30,13 @@ def test_parameters_come_back_as_plain_values_without_aliases():
 
 
 def test_results_replace_files_only_with_force(tmp_path):
-    output = tmp_path / "fit.yaml"
-    output.write_results(parse("log", "-o", output), {"rate": 1}, "", Figure())
+    path = tmp_path / "fit.yaml"
+    output.write_results(parse("log", "-o", path), {"rate": 1}, "", Figure())
     with pytest.raises(UserError, match="--force"):
-        output.write_results(parse("log", "-o", output), {"rate": 2}, "", Figure())
-    assert "rate: 1" in output.read_text()
-    output.write_results(parse("log", "-o", output, "--force"), {"rate": 2}, "", Figure())
-    assert "rate: 2" in output.read_text()
+        output.write_results(parse("log", "-o", path), {"rate": 2}, "", Figure())
+    assert "rate: 1" in path.read_text()
+    output.write_results(parse("log", "-o", path, "--force"), {"rate": 2}, "", Figure())
+    assert "rate: 2" in path.read_text()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["fit.png", "fit.yaml"]
 
 

@@ -1,12 +1,4 @@
-"""Fit an equivalent-circuit battery to logs of current and voltage.
-
-    actuator_sim fit battery pulses.csv drive.csv --validate other.csv -o cell.yaml
-    actuator_sim fit battery flight.csv --time 1 --time-unit ms --voltage 2 --current 7 --current-unit mA \\
-        --series-cells 4 --capacity-ah 1.5 -o pack.yaml
-
-A log is a CSV file with time, current and voltage and, optionally, the cell's temperature and a charge counter.
-It should start at rest. State of charge 1 is the fullest point in the logs.
-"""
+"""`actuator_sim fit battery`: from logs of current and voltage to a parameter file, a plot and a table of errors."""
 
 from __future__ import annotations
 
@@ -15,75 +7,44 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from actuator_sim.actuators.batteries.equivalent_circuit import BatteryEquivalentCircuit
 from actuator_sim.config.tree import NO_PRESET
 from actuator_sim.errors import UserError
 from actuator_sim.fit import output
-from actuator_sim.fit.battery.columns import QUANTITIES
-from actuator_sim.report.output import progress, require_tools
-
-if TYPE_CHECKING:
-    from actuator_sim.fit.battery.score import Score
-    from actuator_sim.fit.battery.search import Fit
-    from actuator_sim.fit.battery.segments import Run
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
-    output.add_common_arguments(parser, "CSV files of one battery, or of like ones")
-    logs = parser.add_argument_group("reading the logs", "A column is a name, or a number from 1.")
-    for quantity in QUANTITIES:
-        optional = "" if quantity.required else "; 'none' to use none"
-        logs.add_argument(f"--{quantity.name}", metavar="COLUMN", help=f"default: found by name{optional}")
-        logs.add_argument(f"--{quantity.name}-unit", choices=list(quantity.units), help="default: the header's")
-    logs.add_argument("--time-format", metavar="FORMAT", help="such as '%%d/%%m/%%Y %%H:%%M:%%S'; default: found")
-    logs.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or , (default: as the numbers show)")
-    logs.add_argument("--discharge", choices=["positive", "negative"], help="its sign; default: as the voltage shows")
-    add = parser.add_argument_group("the battery").add_argument
-    add("--series-cells", type=int, default=1, metavar="N", help="cells in series in the logged pack (default: 1)")
-    add("--parallel-cells", type=int, default=1, metavar="N", help="cells in parallel in it (default: 1)")
-    add("--capacity-ah", type=float, metavar="AH", help="of one cell; default: as deep as the logs go")
-    add("--pairs", type=int, default=4, choices=range(1, 7), metavar="N", help="RC pairs, 1 to 6 (default: 4)")
-    add("--ambient-temperature", type=float, default=25.0, metavar="C", help="for logs without one (default: 25)")
-    add(
-        "--initial-state-of-charge",
-        type=float,
-        metavar="SHARE",
-        help="at which the --validate logs start, 0 to 1; default: judged from each one's first row",
-    )
-    add("--name", default="main", help="the battery's name in the parameter file (default: main)")
+from actuator_sim.fit.battery import plot, score, search, verdict
+from actuator_sim.fit.battery.log import read_log
+from actuator_sim.fit.battery.score import Score
+from actuator_sim.fit.battery.search import Fit
+from actuator_sim.fit.battery.segments import Segment, split_log
+from actuator_sim.pipeline.runner import quiet_warp
+from actuator_sim.report.output import progress
 
 
-def run(arguments: argparse.Namespace) -> int:
+def fit_battery(arguments: argparse.Namespace) -> None:
     """Fit, write the parameter file and the plot, and print the errors."""
     output.check_start(arguments)
-    require_tools("pandas")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", arguments.name):
         raise UserError(f"--name {arguments.name!r} must be a letter, then letters, digits or underscores")
-    from actuator_sim.actuators.batteries.equivalent_circuit import BatteryEquivalentCircuit
-    from actuator_sim.pipeline.runner import quiet_warp
-
     for key in ("series_cells", "parallel_cells", "capacity_ah", "ambient_temperature", "initial_state_of_charge"):
         if (value := getattr(arguments, key)) is not None:
             BatteryEquivalentCircuit.PARAMETERS[key].convert(f"--{key.replace('_', '-')}", value)
-    runs, new_runs = _read(arguments.logs, arguments), _read(arguments.validate, arguments)
-    _check_alike([*runs, *new_runs])
-    from actuator_sim.fit.battery import plot, score, search, verdict
-
+    segments, new_segments = _read(arguments.logs, arguments), _read(arguments.validate, arguments)
+    _check_alike([*segments, *new_segments])
     quiet_warp()
     series = arguments.series_cells
     with progress("Fitting") as step:
-        fit = search.fit(runs, arguments.pairs, arguments.capacity_ah, step)
-    fitted = score.score(fit, runs, fit.starts, fit.lags, series)
-    left_out = score.validate(fit, runs, new_runs, arguments.initial_state_of_charge, series)
+        fit = search.fit(segments, arguments.pairs, arguments.capacity_ah, step)
+    fitted = score.score(fit, segments, fit.starts, fit.lags, series)
+    left_out = score.validate(fit, segments, new_segments, arguments.initial_state_of_charge, series)
     for each in (*fitted, *left_out):
         print(f"{each.log.path}:", *each.log.notes, sep="\n  ", file=sys.stderr)
-    misses, remedy = verdict.judge(fit, runs, fitted)
+    misses, remedy = verdict.judge(fit, segments, fitted)
     if remedy:
         output.refuse_poor_fit(arguments, misses, remedy)
 
-    notes = [*misses, *_limits(fit, runs, arguments)]
+    notes = [*misses, *_limits(fit, segments, arguments)]
     figures: dict[str, Any] = {
         "rms": score.rms([each.error for each in fitted]),
         "validation_rms": score.rms([each.error for each in left_out]) if left_out else None,
@@ -109,23 +70,22 @@ def run(arguments: argparse.Namespace) -> int:
     comment = "\n".join(("Written by `actuator_sim fit battery`. Values are for one cell at 25 °C.", *lines))
     output.write_results(arguments, parameters, comment, plot.draw(fitted, left_out))
     output.report(arguments, figures, "\n".join(lines))
-    return 0
 
 
-def _read(paths: Sequence[Path], arguments: argparse.Namespace) -> list[Run]:
-    from actuator_sim.fit.battery.log import read_log
-    from actuator_sim.fit.battery.segments import split_log
-
-    runs = []
+def _read(paths: Sequence[Path], arguments: argparse.Namespace) -> list[Segment]:
+    segments = []
     for path in paths:
         log = read_log(path, vars(arguments))
-        runs += split_log(log, arguments.series_cells, arguments.parallel_cells, arguments.ambient_temperature)
-    return runs
+        segments += split_log(log, arguments.series_cells, arguments.parallel_cells, arguments.ambient_temperature)
+    return segments
 
 
-def _check_alike(runs: Sequence[Run]) -> None:
+def _check_alike(segments: Sequence[Segment]) -> None:
     """Refuse logs whose voltages cannot be one battery's."""
-    low, high = min(runs, key=lambda run: run.voltage.max()), max(runs, key=lambda run: run.voltage.max())
+    low, high = (
+        min(segments, key=lambda one: one.voltage.max()),
+        max(segments, key=lambda one: one.voltage.max()),
+    )
     if high.voltage.max() > 1.9 * low.voltage.max():
         raise UserError(
             f"{low.log.path} reaches {low.log.voltage.max():g} V and {high.log.path} {high.log.voltage.max():g} V. "
@@ -133,7 +93,7 @@ def _check_alike(runs: Sequence[Run]) -> None:
         )
 
 
-def _limits(fit: Fit, runs: Sequence[Run], arguments: argparse.Namespace) -> list[str]:
+def _limits(fit: Fit, segments: Sequence[Segment], arguments: argparse.Namespace) -> list[str]:
     """Return a sentence for each thing that the logs could not settle."""
     notes = []
     if arguments.capacity_ah is None:
@@ -148,7 +108,7 @@ def _limits(fit: Fit, runs: Sequence[Run], arguments: argparse.Namespace) -> lis
         notes.append("No fitted log has a temperature, so this battery neither heats up nor feels the cold.")
     elif "cold_capacity_loss" not in fit.keys:
         notes.append("The logs share one ambient temperature, so far from it the battery rests on typical figures.")
-    if sum((abs(run.current[1:] - run.current[:-1]) > 0.1 * fit.rough.amperes).sum() for run in runs) < 6:
+    if sum((abs(one.current[1:] - one.current[:-1]) > 0.1 * fit.rough.amperes).sum() for one in segments) < 6:
         notes.append("The current hardly ever changes, so the resistances are guesses. Add a log with pulses.")
     if fit.crowded:
         notes.append("The current changes more often than the search can follow. Fewer or shorter logs may fit better.")

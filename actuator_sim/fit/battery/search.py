@@ -1,7 +1,7 @@
-"""Fits a cell to runs by least squares.
+"""Fits a cell to the segments of logs by least squares.
 
 Errors come from driving the cell through every row. Their derivatives come from driving one variant for each unknown
-through thinned runs: that is quick, and an error in it can slow the search but does not bias the errors.
+through thinned segments: that is quick, and an error in it can slow the search but does not bias the errors.
 """
 
 from __future__ import annotations
@@ -15,58 +15,58 @@ from scipy.optimize import least_squares
 
 from actuator_sim.errors import UserError
 from actuator_sim.fit.battery.first_estimates import FirstEstimates, estimate
-from actuator_sim.fit.battery.segments import Run, changes, thin
-from actuator_sim.fit.battery.simulation import Rollout, Trace
+from actuator_sim.fit.battery.segments import Segment, changes, thin
+from actuator_sim.fit.battery.simulation import CellSimulation, Trace
 from actuator_sim.fit.battery.unknowns import Unknowns
 from actuator_sim.offline.table import Array
 
-_STEPS, _MOST_STEPS = 26_000, 400_000  # in all thinned runs together, which sets the time and memory of a fit
+_STEPS, _MOST_STEPS = 26_000, 400_000  # in all thinned segments together, which sets the time and memory of a fit
 _STEPS_A_CHANGE = 3  # with fewer, steps mix unlike currents, and the derivatives are too wrong to lead anywhere
 _NUDGE = 0.005  # for derivatives; well above the noise of float32 voltages
 _VOLTS_PER_KELVIN = 0.006  # what an error in temperature costs
 _ROWS_POWER = 0.75  # a log with ten times the rows tells more, but not ten times as much
 _UNDER_LOAD = 2.5  # the weight of a row under load; pulse tests are mostly rest
-_FIRST_ROW = 1.0  # the weight of a run's first row, if at rest: a new run's charge will be judged from that row alone
+_FIRST_ROW = 1.0  # the weight of a segment's first row, if at rest: a new log's charge is judged from that row alone
 _MISFIT = 3.0  # a log with more than this many times the usual error is given less weight
 _FIRST_TRIALS, _TRIALS = 10, 30
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A cell's keys, and what goes with them for each run."""
+    """A cell's keys, and what goes with them for each segment."""
 
     keys: dict[str, Any]
     starts: Array
     """States of charge."""
     lags: Array
-    """As `Run.lag`."""
+    """As `Segment.lag`."""
     rough: FirstEstimates
     deepest: float
-    """The lowest state of charge that the runs say anything about."""
+    """The lowest state of charge that the segments say anything about."""
     crowded: bool
-    """Whether the runs hold more changes of current than the search can tell apart."""
+    """Whether the segments hold more changes of current than the search can tell apart."""
 
 
 class _Problem:
     """Residuals and their derivatives, in volts of a 3.7 V cell."""
 
-    def __init__(self, runs: Sequence[Run], rough: FirstEstimates, unknowns: Unknowns) -> None:
+    def __init__(self, segments: Sequence[Segment], rough: FirstEstimates, unknowns: Unknowns) -> None:
         self.unknowns, self._rough = unknowns, rough
-        self.shares = np.array([run.rows.sum() for run in runs]) ** _ROWS_POWER
-        """Each run's weight."""
+        self.shares = np.array([one.rows.sum() for one in segments]) ** _ROWS_POWER
+        """Each segment's weight."""
         self.shares /= self.shares.sum()
-        needed = _STEPS_A_CHANGE * sum(changes(run, rough.amperes).sum() for run in runs)
+        needed = _STEPS_A_CHANGE * sum(changes(one, rough.amperes).sum() for one in segments)
         self.crowded = bool(needed > _MOST_STEPS)
         budgets = np.clip(needed, _STEPS, _MOST_STEPS) * np.sqrt(self.shares) / np.sqrt(self.shares).sum()
-        thinned = [thin(run, steps, rough.amperes) for run, steps in zip(runs, budgets, strict=True)]
-        self._runs = [run for run, _ in thinned]
-        self.whole, self._thinned = Rollout(runs), Rollout(self._runs)
+        thinned = [thin(one, steps, rough.amperes) for one, steps in zip(segments, budgets, strict=True)]
+        self._segments = [one for one, _ in thinned]
+        self.whole, self._thinned = CellSimulation(segments), CellSimulation(self._segments)
         self._ends = np.concatenate(
             [first + ends for first, (_, ends) in zip(self.whole.firsts, thinned, strict=False)]
         )
-        self._owner = np.repeat(np.arange(len(runs)), np.diff(self._thinned.firsts))
-        self._voltage = np.concatenate([run.voltage for run in self._runs])
-        heats = [np.nan * run.dt if run.temperature is None else run.temperature for run in self._runs]
+        self._owner = np.repeat(np.arange(len(segments)), np.diff(self._thinned.firsts))
+        self._voltage = np.concatenate([one.voltage for one in self._segments])
+        heats = [np.nan * one.dt if one.temperature is None else one.temperature for one in self._segments]
         self._temperature = np.concatenate(heats)
         self._felt = np.flatnonzero(np.isfinite(self._temperature))[::4]  # it moves slowly
         self._last: tuple[Array, Array] = np.empty(0), np.empty(0)
@@ -75,20 +75,22 @@ class _Problem:
     def weigh(self) -> None:
         """Work out each step's weight from ``shares``."""
         weights = []
-        for run, share, full in zip(self._runs, self.shares, self._rough.full, strict=True):
-            loaded = np.abs(run.current) > 0.02 * self._rough.amperes
-            rows = run.rows * np.where(loaded, _UNDER_LOAD, 1.0)
+        for segment, share, full in zip(self._segments, self.shares, self._rough.full, strict=True):
+            loaded = np.abs(segment.current) > 0.02 * self._rough.amperes
+            rows = segment.rows * np.where(loaded, _UNDER_LOAD, 1.0)
             weights.append(share * rows / rows.sum())
             weights[-1][0] += 0 if loaded[0] else share * _FIRST_ROW * (0.2 if full else 5)
         self._weights = np.sqrt(np.concatenate(weights)) * 3.7 / self._rough.volts
-        rows = np.concatenate([run.rows / run.rows.sum() for run in self._runs])
+        rows = np.concatenate([one.rows / one.rows.sum() for one in self._segments])
         self._heat_weights = np.sqrt(4 * rows * self.shares[self._owner])[self._felt] * _VOLTS_PER_KELVIN
         self._last = np.empty(0), np.empty(0)
 
-    def drive(self, rollout: Rollout, vectors: Sequence[Array]) -> Trace:
+    def drive(self, simulation: CellSimulation, vectors: Sequence[Array]) -> Trace:
         """Return the traces of these vectors."""
         unknowns = self.unknowns
-        return rollout([*map(unknowns.keys, vectors)], [*map(unknowns.starts, vectors)], [*map(unknowns.lags, vectors)])
+        return simulation(
+            [*map(unknowns.keys, vectors)], [*map(unknowns.starts, vectors)], [*map(unknowns.lags, vectors)]
+        )
 
     def residuals(self, vector: Array) -> Array:
         """Return the weighted errors in voltage, then those in temperature, then the penalties."""
@@ -103,7 +105,7 @@ class _Problem:
         return self._last[1]
 
     def errors(self, vector: Array) -> Array:
-        """Return each run's RMS error [V], as weighted."""
+        """Return each segment's RMS error [V], as weighted."""
         squares = np.bincount(self._owner, self.residuals(vector)[: len(self._owner)] ** 2)
         return np.asarray(np.sqrt(squares / np.bincount(self._owner, self._weights**2)))
 
@@ -113,7 +115,7 @@ class _Problem:
         nudges = _NUDGE * unknowns.scales * np.where(vector + _NUDGE > unknowns.bounds[1], -1, 1)
         nudged = np.diag(nudges)
         shared = slice(places["slopes"].stop, places["offsets"].start)
-        # A run's offset and lag touch no other run, so one variant serves all runs.
+        # A segment's offset and lag touch no other segment, so one variant serves all segments.
         together = [nudged[places[name]].sum(axis=0) for name in ("offsets", "lags")]
         trace = self.drive(self._thinned, [vector, *(vector + np.vstack((nudged[shared], *together)))])
         volts = (trace.voltage[1:] - trace.voltage[0]) * self._weights
@@ -122,7 +124,7 @@ class _Problem:
         table = np.zeros((len(vector), len(owner)))
         table[shared] = changes[:-2]
         table[places["offsets"]] = changes[-2] * (owner == unknowns.loose[:, np.newaxis])
-        table[places["lags"]] = changes[-1] * (owner == np.arange(len(self._runs))[:, np.newaxis])
+        table[places["lags"]] = changes[-1] * (owner == np.arange(len(self._segments))[:, np.newaxis])
         # The voltage at rest adds straight to the voltage, so it needs no variants.
         charges, rest = unknowns.open_circuit(vector)
         for row in range(shared.start):
@@ -152,10 +154,10 @@ def _descend(problem: _Problem, vector: Array, trials: int, step: Callable[[str]
     return np.asarray(least_squares(turned_residuals, vector, turned_derivatives, ftol=1e-3, gtol=None, **limits).x)
 
 
-def _trust(runs: Sequence[Run], errors: Array, shares: Array, negligible: float) -> Array:
-    """Return a factor for each run's weight. A log of another age must not bend the cell that the others agree on."""
-    logs = list({id(run.log): run.log for run in runs}.values())
-    owner = np.array([[log is run.log for log in logs].index(True) for run in runs])
+def _trust(segments: Sequence[Segment], errors: Array, shares: Array, negligible: float) -> Array:
+    """Return a factor for each segment's weight, so that a log of another age does not bend the others' cell."""
+    logs = list({id(one.log): one.log for one in segments}.values())
+    owner = np.array([[log is one.log for log in logs].index(True) for one in segments])
     weights = np.bincount(owner, shares)
     errors = np.sqrt(np.bincount(owner, shares * errors**2) / weights)
     order = errors.argsort()
@@ -166,24 +168,24 @@ def _trust(runs: Sequence[Run], errors: Array, shares: Array, negligible: float)
     return np.asarray(trust[owner])
 
 
-def fit(runs: Sequence[Run], pairs: int, capacity: float | None, step: Callable[[str], None]) -> Fit:
-    """Fit a cell with so many RC ``pairs``. Without ``capacity`` [Ah], it ends at the deepest point of the runs."""
-    rough = estimate(runs)
-    if capacity is not None and capacity < (taken := max(run.depth.max() for run in runs)):
+def fit(segments: Sequence[Segment], pairs: int, capacity: float | None, step: Callable[[str], None]) -> Fit:
+    """Fit a cell with so many RC ``pairs``. Without ``capacity`` [Ah], it ends at the deepest point of the segments."""
+    rough = estimate(segments)
+    if capacity is not None and capacity < (taken := max(one.depth.max() for one in segments)):
         raise UserError(f"--capacity-ah {capacity:g} is less than the {taken:.4g} Ah that a log takes from each cell")
-    unknowns = Unknowns(runs, rough, pairs)
-    problem = _Problem(runs, rough, unknowns)
+    unknowns = Unknowns(segments, rough, pairs)
+    problem = _Problem(segments, rough, unknowns)
     vector = _descend(problem, unknowns.start, _FIRST_TRIALS, step)
 
-    problem.shares *= _trust(runs, problem.errors(vector), problem.shares, 1e-3 * rough.volts)
+    problem.shares *= _trust(segments, problem.errors(vector), problem.shares, 1e-3 * rough.volts)
     problem.weigh()
     vector = _descend(problem, vector, _TRIALS, step)
 
     depths = (1 - unknowns.starts(vector)) * unknowns.capacity
-    bulk = max(depth - run.depth[0] + run.depth.max() for depth, run in zip(depths, runs, strict=True))
+    bulk = max(depth - one.depth[0] + one.depth.max() for depth, one in zip(depths, segments, strict=True))
     surface = (1 - problem.drive(problem.whole, [vector]).level.min()) * unknowns.capacity
     reached = 1.001 * float(max(bulk, surface))
     capacity = capacity or reached
-    lags = unknowns.lags(vector) * [-1 if run.lag < 0 else 1 for run in runs]
+    lags = unknowns.lags(vector) * [-1 if one.lag < 0 else 1 for one in segments]
     starts = np.clip(1 - depths / capacity, 0, 1)
     return Fit(unknowns.keys(vector, capacity), starts, lags, rough, 1 - reached / capacity, problem.crowded)

@@ -13,13 +13,13 @@ from actuator_sim.errors import UserError
 from actuator_sim.fit.battery.log import Log
 from actuator_sim.offline.table import Array
 
-MAX_RUNS = 200
+MAX_SEGMENTS = 200
 _DRIFT = 1.0  # a change of temperature within this [K] may be the sensor's noise
 _LONG_GAP = 600.0  # past it [s], anything may have been done to the battery
 
 
 @dataclass(frozen=True)
-class Run:
+class Segment:
     """A stretch of a log over which the charge is known, for one cell, which starts it rested."""
 
     log: Log
@@ -42,19 +42,19 @@ class Run:
 
     @cached_property
     def depth(self) -> Array:
-        """Charge taken since the run's fullest point [Ah], after each step."""
+        """Charge taken since the segment's fullest point [Ah], after each step."""
         taken = np.cumsum(self.current * self.dt) / 3600
         return np.asarray(taken - taken.min())
 
-    def with_lead(self, leads: bool) -> Run:
-        """Return the run with ``shift`` taken from the next row, if the voltage leads, or else from the one before."""
+    def with_lead(self, leads: bool) -> Segment:
+        """Return a copy with ``shift`` taken from the next row, if the voltage leads, or else from the one before."""
         adjacent = (self.dt[1:] < 2.5 * self.period) & (self.rows[1:] > 0) & (self.rows[:-1] > 0)
         rises = np.diff(self.current) * adjacent
         return replace(self, shift=np.append(rises, 0) if leads else np.append(0, -rises))
 
 
-def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]:
-    """Return a log's runs. A counter bridges gaps; without one, a long gap starts a new run. Adds to its notes."""
+def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Segment]:
+    """Return a log's segments, and add to its notes. A long gap starts a new one, unless a counter bridges it."""
     dt = np.diff(log.time, prepend=0)
     moving = np.flatnonzero(dt > 0)
     beside = np.full(len(dt), np.inf)  # the shorter of the steps before and after
@@ -81,7 +81,7 @@ def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]
     ):
         if found.any():
             log.notes.append(f"{found.sum()} gaps, of up to {dt[found].max():.0f} s, {words}")
-    if breaks.sum() >= MAX_RUNS:
+    if breaks.sum() >= MAX_SEGMENTS:
         raise UserError(f"{log.path}: {breaks.sum()} long gaps are too many to fit without a charge counter (--charge)")
 
     temperature = log.temperature
@@ -90,7 +90,7 @@ def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]
         if abs(temperature[settled] - temperature[0]) > _DRIFT:
             temperature = temperature[np.maximum(np.arange(len(dt)), settled)]
         ambient = float(temperature[0])
-    runs, lag = [], _first_lag(log)
+    segments, lag = [], _first_lag(log)
     for start, end in pairwise([0, *np.flatnonzero(breaks), len(dt)]):
         dt[start] = 0
         # A gap becomes three steps: the charge it hid, a rest, and a usual step at the row's own current.
@@ -104,9 +104,9 @@ def split_log(log: Log, series: int, parallel: int, ambient: float) -> list[Run]
         rows[first] = rows[first + 1] = 0
         heat = None if temperature is None else temperature[source]
         time, voltage = log.time[start] + np.cumsum(steps), log.voltage[source] / series
-        run = Run(log, ambient, time, steps, current / parallel, voltage, heat, rows, 0 * rows, period, lag)
-        runs.append(run.with_lead(lag < 0))
-    return runs
+        segment = Segment(log, ambient, time, steps, current / parallel, voltage, heat, rows, 0 * rows, period, lag)
+        segments.append(segment.with_lead(lag < 0))
+    return segments
 
 
 def _first_lag(log: Log) -> float:
@@ -117,35 +117,37 @@ def _first_lag(log: Log) -> float:
     return float(-early if early > max(late, 0.1) else max(late - 0.1, 0))
 
 
-def changes(run: Run, amperes: float) -> Array:
+def changes(segment: Segment, amperes: float) -> Array:
     """Return how much the current changes at each step, from 0 to 1 for what is large beside ``amperes``."""
-    return np.minimum(np.abs(np.diff(run.current, prepend=run.current[0])) / (0.3 * amperes), 1.0)
+    return np.minimum(np.abs(np.diff(segment.current, prepend=segment.current[0])) / (0.3 * amperes), 1.0)
 
 
-def thin(run: Run, steps: float, amperes: float) -> tuple[Run, NDArray[np.intp]]:
+def thin(segment: Segment, steps: float, amperes: float) -> tuple[Segment, NDArray[np.intp]]:
     """Merge steps down to about so many, keeping most around changes of current that are large beside ``amperes``.
 
     Charge is kept exactly. Also returns the original step at which each merged one ends.
     """
-    change = changes(run, amperes)
+    change = changes(segment, amperes)
     need = np.convolve(change, [1, 1, 0.5, 0.25, 0, 0.1])[1 : len(change) + 1]
     need = 0.6 * need / max(need.sum(), 1e-9) + 0.4 / len(need)
-    alone = (run.rows == 0) | (run.dt > 20 * run.period) | ((change == 1) & (run.dt > 2.5 * run.period))
+    alone = (
+        (segment.rows == 0) | (segment.dt > 20 * segment.period) | ((change == 1) & (segment.dt > 2.5 * segment.period))
+    )
     alone &= alone.sum() < steps
     kept = (np.diff(np.floor(np.cumsum(need) * steps), prepend=-1) > 0) | alone | np.append(alone[1:], True)
     ends = np.flatnonzero(kept)
     starts = np.append(0, ends[:-1] + 1)
 
     def mean(values: Array) -> Array:
-        return np.add.reduceat(values * (run.dt + 1e-9), starts) / np.add.reduceat(run.dt + 1e-9, starts)
+        return np.add.reduceat(values * (segment.dt + 1e-9), starts) / np.add.reduceat(segment.dt + 1e-9, starts)
 
     return replace(
-        run,
-        time=run.time[ends],
-        dt=np.add.reduceat(run.dt, starts),
-        current=mean(run.current),
-        shift=mean(run.shift),
-        voltage=run.voltage[ends],
-        temperature=None if run.temperature is None else run.temperature[ends],
-        rows=np.add.reduceat(run.rows, starts) * run.rows[ends],
+        segment,
+        time=segment.time[ends],
+        dt=np.add.reduceat(segment.dt, starts),
+        current=mean(segment.current),
+        shift=mean(segment.shift),
+        voltage=segment.voltage[ends],
+        temperature=None if segment.temperature is None else segment.temperature[ends],
+        rows=np.add.reduceat(segment.rows, starts) * segment.rows[ends],
     ), ends

@@ -1,4 +1,4 @@
-"""Drives variants of a cell through runs, with the laws that the node runs."""
+"""Drives variants of a cell through segments, with the laws that the node runs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from actuator_sim.actuators.batteries import cell
 from actuator_sim.actuators.batteries.base import terminal_voltage
 from actuator_sim.actuators.batteries.equivalent_circuit import BatteryEquivalentCircuit
-from actuator_sim.fit.battery.segments import Run
+from actuator_sim.fit.battery.segments import Segment
 from actuator_sim.offline.table import Array
 
 _NO_EFFECT = {
@@ -56,17 +56,17 @@ def _roll(
     lags: wp.array2d[wp.float32],
     results: wp.array2d[wp.vec3],
 ) -> None:
-    slot, run = wp.tid()
+    slot, segment = wp.tid()
     full = cells.full_charge[slot]
     knots = cells.ocv_state_of_charge
     ohms = cells.branch_resistance
-    charge = wp.float64(starts[slot, run])
-    temperature = wp.float64(ambients[run])
+    charge = wp.float64(starts[slot, segment])
+    temperature = wp.float64(ambients[segment])
     depletion = wp.float64(0.0)
     pairs = cell.Pairs()
-    for step in range(firsts[run], firsts[run + 1]):
+    for step in range(firsts[segment], firsts[segment + 1]):
         dt = steps[step][0]
-        current = steps[step][1] + lags[slot, run] * steps[step][2]
+        current = steps[step][1] + lags[slot, segment] * steps[step][2]
         cold = cell.arrhenius(float(temperature))
         bulk, _recovery, bulk_drain = cell.locate(charge, full, dt)
         chilled, chilled_drain = cell.chill(bulk, bulk_drain, float(temperature), cells.cold_capacity_loss[slot])
@@ -103,7 +103,7 @@ def _roll(
             stored,
             knots,
             cells.ocv_voltage,
-            ambients[run],
+            ambients[segment],
             cells.thermal_resistance[slot],
             cells.thermal_time_constant[slot],
             1.0,
@@ -114,7 +114,7 @@ def _roll(
 
 
 class Trace(NamedTuple):
-    """A cell after each step of all runs, end to end. Each array has shape (variants, steps)."""
+    """A cell after each step of all segments, end to end. Each array has shape (variants, steps)."""
 
     voltage: Array
     temperature: Array
@@ -126,22 +126,26 @@ def _array(values: ArrayLike, dtype: Any = wp.float32) -> Any:
     return wp.array(np.asarray(values), dtype=dtype, device="cpu")
 
 
-class Rollout:
-    """Runs, ready to be driven. Time is sequential and variants are few, so the CPU does it."""
+class CellSimulation:
+    """Segments, ready to be driven. Time is sequential and variants are few, so the CPU does it."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
-        self.firsts = np.cumsum([0, *(len(run.dt) for run in runs)])
-        """Where each run starts in a `Trace`, and where the last one ends."""
-        steps = np.concatenate([np.c_[run.dt, run.current, run.shift] for run in runs])
-        self._runs = _array(self.firsts, wp.int32), _array([run.ambient for run in runs]), _array(steps, wp.vec3)
+    def __init__(self, segments: Sequence[Segment]) -> None:
+        self.firsts = np.cumsum([0, *(len(one.dt) for one in segments)])
+        """Where each segment starts in a `Trace`, and where the last one ends."""
+        steps = np.concatenate([np.c_[one.dt, one.current, one.shift] for one in segments])
+        self._segments = (
+            _array(self.firsts, wp.int32),
+            _array([one.ambient for one in segments]),
+            _array(steps, wp.vec3),
+        )
 
     def __call__(self, variants: Sequence[Mapping[str, Any]], starts: ArrayLike, lags: ArrayLike) -> Trace:
-        """Drive each variant's keys. ``starts`` (states of charge) and ``lags`` have shape (variants, runs)."""
+        """Drive each variant's keys. ``starts`` (states of charge) and ``lags`` have shape (variants, segments)."""
         resolved = [BatteryEquivalentCircuit.resolve_arguments({**_NO_EFFECT, **keys}) for keys in variants]
         cells = _Cells()
         for name in _Cells.vars:
             setattr(cells, name, _array([values[name] for values in resolved]))
         results = wp.empty((len(variants), int(self.firsts[-1])), dtype=wp.vec3, device="cpu")
-        arguments = [cells, *self._runs, _array(starts), _array(lags), results]
+        arguments = [cells, *self._segments, _array(starts), _array(lags), results]
         wp.launch(_roll, (len(variants), len(self.firsts) - 1), arguments, device="cpu")
         return Trace(*results.numpy().transpose(2, 0, 1))

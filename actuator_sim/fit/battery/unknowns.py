@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from actuator_sim.actuators.batteries.cell import GAS_CONSTANT, REFERENCE_TEMPERATURE
 from actuator_sim.actuators.batteries.equivalent_circuit import MAX_COLD_LOSS, MAX_ENERGY
 from actuator_sim.fit.battery.first_estimates import FirstEstimates
-from actuator_sim.fit.battery.segments import Run
+from actuator_sim.fit.battery.segments import Segment
 from actuator_sim.offline.table import Array
 
 # Both ends of a discharge bend sharply. Knots go past 1 because the electrodes' surface empties before the cell does.
@@ -35,7 +35,7 @@ _LEAD_SPREAD = 0.25
 
 
 @dataclass(frozen=True)
-class _Block:
+class _Prior:
     """Unknowns of one kind: where they start, how far from there they may well be, and their bounds."""
 
     start: Array
@@ -46,45 +46,45 @@ class _Block:
     """A change of this size matters about as much as 1 does in a logarithm."""
 
 
-def _logarithm(values: ArrayLike, spread: float, reach: float = 9.0) -> _Block:
+def _logarithm(values: ArrayLike, spread: float, reach: float = 9.0) -> _Prior:
     start = np.log(np.atleast_1d(values))
-    return _Block(start, spread, start - reach, start + reach)
+    return _Prior(start, spread, start - reach, start + reach)
 
 
 class Unknowns:
     """``places`` has the slice of the vector for each kind of unknown. Temperature's exist only if a log shows it."""
 
-    def __init__(self, runs: Sequence[Run], rough: FirstEstimates, pairs: int) -> None:
+    def __init__(self, segments: Sequence[Segment], rough: FirstEstimates, pairs: int) -> None:
         self._rough, self._pairs, self.capacity = rough, pairs, _ROOM * rough.span
-        self._depths = np.array([run.depth[0] for run in runs])
-        period, ambients = min(run.period for run in runs), [run.ambient for run in runs]
+        self._depths = np.array([one.depth[0] for one in segments])
+        period, ambients = min(one.period for one in segments), [one.ambient for one in segments]
         discharge = 3600 * rough.span / rough.amperes  # [s]
         lead = min(100.0, max(0.04 * discharge, 0.1))
         slopes = -np.gradient(np.interp(_VOLTAGE_DEPTHS * rough.span, *rough.curve), _VOLTAGE_DEPTHS)[1:]
         ohms = rough.resistance * np.r_[1.0, np.full(pairs, 1.6 / pairs)]
         times = np.log(np.geomspace(2 * period, max(min(200, discharge), 40 * period), max(pairs, 3))[-pairs:])
-        blocks = {
-            "full_voltage": _Block(np.array([rough.full_voltage / rough.volts]), 100, 0.5, 100, 0.015),
+        priors = {
+            "full_voltage": _Prior(np.array([rough.full_voltage / rough.volts]), 100, 0.5, 100, 0.015),
             "slopes": _logarithm(np.maximum(slopes / rough.volts, 0.05), 100),
             "resistances": _logarithm(np.repeat(ohms, len(_RESISTANCE_DEPTHS)), 9),
-            "time_constants": _Block(times, 1, np.log(_FASTEST * period), times[-1] + _SLOWEST),
+            "time_constants": _Prior(times, 1, np.log(_FASTEST * period), times[-1] + _SLOWEST),
             "diffusion": _logarithm([lead, 3 * lead], _LEAD_SPREAD, 4),
         }
-        if any(run.temperature is not None for run in runs):
-            blocks["energies"] = _Block(np.full(pairs + 2, 3.0), 1, 0, 0.99 * MAX_ENERGY / _ENERGY)
-            blocks["heat"] = _logarithm([20 / rough.span * 3.7 / rough.volts, 400], 2)
+        if any(one.temperature is not None for one in segments):
+            priors["energies"] = _Prior(np.full(pairs + 2, 3.0), 1, 0, 0.99 * MAX_ENERGY / _ENERGY)
+            priors["heat"] = _logarithm([20 / rough.span * 3.7 / rough.volts, 400], 2)
         if np.ptp(ambients) > 8:
-            blocks["cold"] = _Block(np.array([0.1]), 3, 0, 990 * MAX_COLD_LOSS)
+            priors["cold"] = _Prior(np.array([0.1]), 3, 0, 990 * MAX_COLD_LOSS)
         self.loose = np.flatnonzero(~rough.full)
-        """The runs whose offset is unknown."""
-        blocks["offsets"] = _Block(np.maximum(rough.offsets[self.loose] / rough.span, 0.003), 0.3, 0, 1.01, 0.05)
-        blocks["lags"] = _Block(np.clip([abs(run.lag) for run in runs], 0.05, 0.9), 0.5, 0, 1)
+        """The segments whose offset is unknown."""
+        priors["offsets"] = _Prior(np.maximum(rough.offsets[self.loose] / rough.span, 0.003), 0.3, 0, 1.01, 0.05)
+        priors["lags"] = _Prior(np.clip([abs(one.lag) for one in segments], 0.05, 0.9), 0.5, 0, 1)
 
-        ends = np.cumsum([len(block.start) for block in blocks.values()])
-        self.places = {name: slice(end - len(blocks[name].start), end) for name, end in zip(blocks, ends, strict=True)}
+        ends = np.cumsum([len(prior.start) for prior in priors.values()])
+        self.places = {name: slice(end - len(priors[name].start), end) for name, end in zip(priors, ends, strict=True)}
 
         def gather(field: str) -> Array:
-            return np.concatenate([np.broadcast_to(getattr(b, field), b.start.shape) for b in blocks.values()])
+            return np.concatenate([np.broadcast_to(getattr(b, field), b.start.shape) for b in priors.values()])
 
         self.scales, self.bounds = gather("scale"), (gather("low"), gather("high"))
         self.start = np.clip(gather("start"), *self.bounds)
@@ -105,13 +105,13 @@ class Unknowns:
         self.expected[: len(each)] = self.penalties[: len(each)] @ self.start
 
     def starts(self, vector: Array) -> Array:
-        """Return each run's first state of charge."""
+        """Return each segment's first state of charge."""
         depths = self._depths.copy()
         depths[self.loose] += vector[self.places["offsets"]] * self._rough.span
         return np.asarray(1 - depths / self.capacity)
 
     def lags(self, vector: Array) -> Array:
-        """Return the share of each run's ``shift`` that applies."""
+        """Return the share of each segment's ``shift`` that applies."""
         return vector[self.places["lags"]]
 
     def open_circuit(self, vector: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from actuator_sim.fit.battery.score import Score, rms
 from actuator_sim.fit.battery.search import Fit
-from actuator_sim.fit.battery.segments import Run
+from actuator_sim.fit.battery.segments import Segment
 
 # Shares of the logged voltage's standard deviation. Sound logs of five kinds of battery leave a lasting error of 1 to
 # 11 %; a faulty sensor, a lost sign or a missing temperature leaves 17 % and more.
@@ -22,12 +22,12 @@ _CAUSES = (
 )
 
 
-def judge(fit: Fit, runs: Sequence[Run], scores: Sequence[Score]) -> tuple[list[str], str | None]:
+def judge(fit: Fit, segments: Sequence[Segment], scores: Sequence[Score]) -> tuple[list[str], str | None]:
     """Return a sentence for each way in which the fit fails and, if it must not be written, what to do about it."""
     missed = {id(score.log): words for score in scores if (words := _misfit(score))}
-    odd, rows = np.array([(id(run.log) in missed, run.rows.sum()) for run in runs]).T
-    tops = (1 - fit.starts) * fit.keys["capacity_ah"] - [run.depth[0] for run in runs]
-    bottoms = tops + np.array([run.depth.max() for run in runs])
+    odd, rows = np.array([(id(one.log) in missed, one.rows.sum()) for one in segments]).T
+    tops = (1 - fit.starts) * fit.keys["capacity_ah"] - [one.depth[0] for one in segments]
+    bottoms = tops + np.array([one.depth.max() for one in segments])
     # A few odd logs among sound ones have been given less weight, and do no harm unless they set the capacity.
     few = 2 * len(missed) < len(scores) and 2 * odd @ rows < rows.sum()
     if not few or bottoms.max() > _DEEPER * bottoms[odd == 0].max():

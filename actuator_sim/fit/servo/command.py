@@ -1,20 +1,21 @@
-"""Fit a servo to pendulum logs, and write a parameter file that holds one actuator group."""
+"""`actuator_sim fit servo`: from pendulum logs to a parameter file, a plot and a table of errors."""
 
 from __future__ import annotations
 
 import argparse
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from actuator_sim.errors import UserError
 from actuator_sim.fit import output
+from actuator_sim.fit.servo.logs import ServoLog, find_logs, read_logs
+from actuator_sim.fit.servo.model import BATTERY, GROUP, ServoModel
+from actuator_sim.fit.servo.plot import plot_swings
+from actuator_sim.fit.servo.score import Swing, mean_error, swing_pendulums
+from actuator_sim.fit.servo.search import DESCENTS, search
+from actuator_sim.pipeline.runner import quiet_warp
 from actuator_sim.report.output import progress
-
-if TYPE_CHECKING:
-    from actuator_sim.fit.servo.logs import ServoLog
-    from actuator_sim.fit.servo.model import ServoModel
-    from actuator_sim.fit.servo.score import Swing
 
 _LEAST_MOTION = 0.05  # [rad]
 # Shares of the motion's standard deviation. Sound logs of two servos leave 5 % in all, and 17 % in the worst log.
@@ -25,22 +26,10 @@ _CAUSES = (
 )
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    output.add_common_arguments(parser, "pendulum logs in BAM's JSON format, or folders of them")
-    parser.add_argument("--vin", type=float, metavar="VOLTS", help="supply voltage of logs that state none")
-
-
-def run(arguments: argparse.Namespace) -> int:
-    from actuator_sim.fit.servo.logs import find_logs, read_logs
-
+def fit_servo(arguments: argparse.Namespace) -> None:
+    """Fit, write the parameter file and the plot, and print the errors."""
     arguments.logs, arguments.validate = find_logs(arguments.logs), find_logs(arguments.validate)
     output.check_start(arguments)
-    from actuator_sim.fit.servo.model import BATTERY, GROUP, ServoModel
-    from actuator_sim.fit.servo.plot import plot_swings
-    from actuator_sim.fit.servo.score import mean_error, swing_pendulums
-    from actuator_sim.fit.servo.search import DESCENTS, search
-    from actuator_sim.pipeline.runner import quiet_warp
-
     started = time.perf_counter()
     logs = read_logs([*arguments.logs, *arguments.validate], arguments.vin)
     fitted = logs[: len(arguments.logs)]
@@ -78,7 +67,6 @@ def run(arguments: argparse.Namespace) -> int:
         f"{log['mae']:.4f} rad  {'fitted  ' if log['fitted'] else 'left out'}  {log['path']}" for log in figures["logs"]
     ]
     output.report(arguments, figures | {"seconds": time.perf_counter() - started}, "\n".join((*table, "", summary)))
-    return 0
 
 
 def _refuse_unusable(logs: Sequence[ServoLog], fitted: Sequence[ServoLog]) -> None:
@@ -104,8 +92,6 @@ def _doubts(model: ServoModel, seen: Sequence[Swing], unseen: Sequence[Swing]) -
 
 def _misses(seen: Sequence[Swing]) -> Iterator[str]:
     """Yield a sentence if the model misses the logs as a whole, and one for each log that it misses by far."""
-    from actuator_sim.fit.servo.score import mean_error
-
     usual = sum(swing.measured.std() for swing in seen) / len(seen)
     singly = [(swing.log.path, [swing], max(usual, swing.measured.std()), _MOST_IN_ONE) for swing in seen]
     for name, swings, spread, most in [("the logs", seen, usual, _MOST_IN_ALL), *singly]:

@@ -13,7 +13,7 @@ from scipy.optimize import least_squares
 
 from actuator_sim.fit.servo.logs import ServoLog
 from actuator_sim.fit.servo.model import FRICTION, RATE, Array, ServoModel
-from actuator_sim.fit.servo.simulation import HORIZON, Rollout
+from actuator_sim.fit.servo.simulation import HORIZON, PendulumSimulation
 
 _DRAWS, _FIRST_STARTS, _SECOND_STARTS = 128, 4, 8
 DESCENTS = _FIRST_STARTS + _SECOND_STARTS + 2
@@ -22,17 +22,17 @@ _PULL = 1e-5  # what an unknown one scale from its rest value costs, as mean err
 
 def search(model: ServoModel, logs: Sequence[ServoLog], progress: Callable[[str], None], seed: int = 0) -> Array:
     """Return the best vector of the model's unknowns. ``progress`` is called `DESCENTS` times."""
-    coarse, fine = Rollout(model, logs, HORIZON), Rollout(model, logs, 1 / RATE)
+    coarse, fine = PendulumSimulation(model, logs, HORIZON), PendulumSimulation(model, logs, 1 / RATE)
     random = np.random.default_rng(seed)
     low, high = np.array([unknown.usual for unknown in model.unknowns.values()]).T
 
     def draw(count: int) -> Array:
         return np.array(random.uniform(low, high, (count, len(low))))
 
-    def best(rollout: Rollout, starts: Array, iterations: int, width: float, softness: float) -> Array:
+    def best(simulation: PendulumSimulation, starts: Array, iterations: int, width: float, softness: float) -> Array:
         results: list[tuple[float, Array]] = []
         for start in starts:
-            results.append(_descend(model, rollout, start, iterations, width, softness))
+            results.append(_descend(model, simulation, start, iterations, width, softness))
             progress(f"{min(error for error, _ in results):.4f} rad")
         return min(results, key=lambda result: result[0])[1]
 
@@ -52,7 +52,7 @@ def search(model: ServoModel, logs: Sequence[ServoLog], progress: Callable[[str]
 
 
 def _descend(
-    model: ServoModel, rollout: Rollout, start: Array, iterations: int, width: float, softness: float
+    model: ServoModel, simulation: PendulumSimulation, start: Array, iterations: int, width: float, softness: float
 ) -> tuple[float, Array]:
     """Return the mean absolute error [rad] and the vector that a descent from ``start`` reaches.
 
@@ -61,14 +61,14 @@ def _descend(
     unknowns = list(model.unknowns.values())
     low, high, scale = np.array([unknown[:3] for unknown in unknowns]).T
     rest = np.array([unknown.rest or 0.0 for unknown in unknowns]) / scale
-    samples = rollout.errors(start[None]).size
+    samples = simulation.errors(start[None]).size
     pull = np.array([unknown.rest is not None for unknown in unknowns]) * np.sqrt(2 * _PULL * softness * samples)
 
     def residuals(x: Array) -> Array:
-        return np.concatenate((rollout.errors(x[None] * scale)[0], pull * (x - rest)))
+        return np.concatenate((simulation.errors(x[None] * scale)[0], pull * (x - rest)))
 
     def slopes(x: Array) -> Array:
-        errors = rollout.errors(np.vstack((x, x + width * np.eye(len(x)))) * scale)
+        errors = simulation.errors(np.vstack((x, x + width * np.eye(len(x)))) * scale)
         return np.vstack(((errors[1:] - errors[0]).T / width, np.diag(pull)))
 
     def loss(squares: Array) -> Array:

@@ -28,7 +28,7 @@ from actuator_sim.fit.servo.model import (
 SAMPLE_TIME = 0.02
 """Between the positions that are compared [s]."""
 HORIZON = (LOOP_DELAY_TICKS + 1) / RATE
-"""That of the node's friction [s], and so the longest step at which a rollout behaves like the node."""
+"""That of the node's friction [s], and so the longest step at which a simulation behaves like the node."""
 _COLD_WINDING = wp.constant(wp.float64(ROOM))  # in Warp 1.19 a cast in the kernel would retype ROOM's other uses
 
 
@@ -150,7 +150,7 @@ def _swing(
             q += dt * v
 
 
-class Rollout:
+class PendulumSimulation:
     """The logs at a step of ``dt`` [s], which must divide `SAMPLE_TIME`."""
 
     def __init__(self, model: ServoModel, logs: Sequence[ServoLog], dt: float) -> None:

@@ -7,8 +7,8 @@ from servo_bench import close_loop
 from servo_logs import SERVO, SUPPLY, ZERO_ANGLES, write_logs
 
 from actuator_sim import Pipeline
+from actuator_sim.commands import fit as command
 from actuator_sim.errors import UserError
-from actuator_sim.fit.servo import command
 from actuator_sim.fit.servo.logs import read_logs
 
 
@@ -17,7 +17,7 @@ def fit(capsys, tmp_path):
     def run(*words):
         parser = argparse.ArgumentParser()
         command.add_arguments(parser)
-        command.run(parser.parse_args([*map(str, words), "-o", str(tmp_path / "fitted.yaml")]))
+        command.run(parser.parse_args(["servo", *map(str, words), "-o", str(tmp_path / "fitted.yaml")]))
         return capsys.readouterr().out
 
     return run

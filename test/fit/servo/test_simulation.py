@@ -7,7 +7,7 @@ from servo_logs import write_logs
 from actuator_sim.fit.servo.logs import find_logs, read_logs
 from actuator_sim.fit.servo.model import ServoModel
 from actuator_sim.fit.servo.score import swing_pendulums
-from actuator_sim.fit.servo.simulation import Rollout
+from actuator_sim.fit.servo.simulation import PendulumSimulation
 
 
 @pytest.mark.parametrize("motor", ["mx64", "sts3215"])
@@ -22,7 +22,9 @@ def test_the_fit_swings_a_pendulum_exactly_as_the_pipeline_does(tmp_path, motor)
     expected = np.concatenate(
         [(swing.modelled - swing.measured)[: int(swing.log.time[-1] / 0.02) * 20 : 20] for swing in swings]
     )
-    assert abs(Rollout(model, logs, 0.001).errors(vector[None])[0] - expected).max() < 1e-3  # float32 over 3,000 steps
+    assert (
+        abs(PendulumSimulation(model, logs, 0.001).errors(vector[None])[0] - expected).max() < 1e-3
+    )  # float32 over 3,000 steps
     assert abs(expected).max() > 0.1
 
 
