@@ -16,7 +16,8 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import BatteryState, JointState
 
-from actuator_sim.loop.wire import JointStateLayout, JointStateWriter
+from actuator_sim.loop.decoders import JointStateLayout
+from actuator_sim.loop.wire import JointStateWriter
 from actuator_sim.ros.waiting import Inbox, Waiter, raw_publisher
 
 RATE = 1000  # Hz
@@ -51,7 +52,8 @@ def run_plant(node: Node, record: np.ndarray, start: int, joints: int) -> None:
             waiter.wait(left)
             while taken := efforts.take():
                 now, layout = time.monotonic_ns(), layout or JointStateLayout(taken[0])
-                answers = layout.load(taken[0])
+                layout.load(taken[0])
+                answers = layout.stamp
                 before, effort = effort, layout.arrays[2].copy()
                 peak = np.abs(effort).max()
                 record[tick, NOT_FINITE] += not np.isfinite(peak)

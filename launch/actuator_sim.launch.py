@@ -19,21 +19,11 @@ from rclpy.expand_topic_name import expand_topic_name
 
 from actuator_sim.config.ros_yaml import NODE_NAME, read_parameters
 from actuator_sim.errors import ConfigError
+from actuator_sim.loop.topics import CLOCK, DIAGNOSTICS, INPUTS, PER_BATTERY, TABLE, Topic
 from launch import Action, LaunchContext, LaunchDescription
 
-JOINT_TOPICS = {
-    "joint_states": "the robot's joint states (in)",
-    "joint_commands": "the controller's targets (in)",
-    "joint_efforts": "the efforts for the robot (out)",
-}
-BATTERY_TOPICS = {
-    "load_current": "another consumer's current on the only battery (in)",
-    "charger_connected": "whether the only battery is on its charger (in)",
-    "battery_state": "the only battery's state (out)",
-    "battery_voltage": "the only battery's lowest voltage (out)",
-    "powered": "whether the only battery is switched on (out)",
-}
-TOPICS = JOINT_TOPICS | BATTERY_TOPICS
+TOPICS = {row.name: row for row in TABLE if row.about}
+"""Those that have an argument. The node's private topics follow its namespace."""
 _LONGEST_START_LOG = 1 << 20  # bytes
 
 
@@ -49,13 +39,15 @@ def generate_launch_description() -> LaunchDescription:
             ),
             DeclareLaunchArgument("record", default_value="false", description="true: record the node's topics."),
             DeclareLaunchArgument("bag", default_value="", description="A new folder to record to. Default: dated."),
-            *(
-                DeclareLaunchArgument(f"{topic}_topic", default_value=topic, description=f"The topic for {what}.")
-                for topic, what in TOPICS.items()
-            ),
+            *map(_topic_argument, TOPICS.values()),
             OpaqueFunction(function=_start),
         ]
     )
+
+
+def _topic_argument(row: Topic) -> Action:
+    what = f"{row.about}{', with one battery' * (row.role in PER_BATTERY)} ({'in' if row.role in INPUTS else 'out'})"
+    return DeclareLaunchArgument(f"{row.name}_topic", default_value=row.name, description=f"The topic for {what}.")
 
 
 def _start(context: LaunchContext) -> list[Action]:
@@ -111,11 +103,12 @@ def _record(_: LaunchContext, node: Node, params_file: Path, bag: Path, sim_time
         return []  # The node says what is wrong.
     simulated = keys.get("use_sim_time") is True if sim_time is None else sim_time
     batteries = sorted({key.split(".")[1] for key in keys if key.startswith("batteries.")})
-    prefixes = [f"{battery}/" for battery in batteries] if len(batteries) > 1 else [""]
-    topics = [*JOINT_TOPICS, *(prefix + topic for prefix in prefixes for topic in BATTERY_TOPICS), "/diagnostics"]
-    topics += ["/clock"] * simulated
+    # Whatever the set-up: a shadowed robot's commands, which the node does not read, are of use to a replay.
+    topics = [DIAGNOSTICS, *[CLOCK] * simulated]
+    for row in TOPICS.values():
+        topics += row.for_batteries(batteries or [""]) if row.role in PER_BATTERY else [row]
     remapped = {expand(old): expand(new) for old, new in reversed(node.expanded_remapping_rules or [])}  # First wins.
-    patterns = [*(remapped.get(name, name) for name in map(expand, topics)), expand("~") + "/.+"]
+    patterns = [*(remapped.get(name, name) for name in (expand(topic.name) for topic in topics)), expand("~") + "/.+"]
     # A pattern is the one way to choose topics that Humble and later distributions spell alike.
     options = [*["--use-sim-time"] * simulated, "--output", str(bag), "--regex", f"^({'|'.join(patterns)})$"]
     # The node outlives a recorder that fails, since a robot may be standing on its efforts.

@@ -6,6 +6,8 @@ import numpy as np
 from actuator_sim import Pipeline
 from actuator_sim.loop.health import Health
 from actuator_sim.loop.loop import Loop
+from actuator_sim.loop.readers import TopicReader
+from actuator_sim.loop.topics import INPUTS, topics_of
 
 PATIENT = {"state_timeout": 0, "command_timeout": 0}
 
@@ -21,6 +23,8 @@ class Rig:
         self.pipe = Pipeline.from_parameters({"device": "cpu", **parameters})
         self.efforts, self.stamps, self.steps, self.reports, self.switches = [], [], [], [], []
         self.loop = Loop(self.pipe, self, simulated)
+        topics = topics_of(self.pipe.config, *INPUTS, custom_inputs=list(self.pipe.custom_inputs))
+        self.readers = {topic.tail: TopicReader(topic, self.loop) for topic in topics}
         self.health = Health(self.loop)
         self.now = ns(start)
         self.loop.poll(self.now)
@@ -32,8 +36,8 @@ class Rig:
         if self.health.oscillation.wanted:
             self.health.oscillation.record()
 
-    def report(self, now):
-        self.reports += [meter.take(False) for meter in self.loop.meters]
+    def report(self, now, meters):
+        self.reports += [meter.take(False) for meter in meters]
 
     def powered(self, battery, on):
         self.switches.append(on)
@@ -50,20 +54,22 @@ class Rig:
         self.now = ns(time)
         self.loop.poll(self.now)
 
-    def command(self, names="ab", position=(), velocity=(), effort=()):
+    def send(self, topic, data):
         with np.errstate(all="ignore"):
-            self.loop.on_command(cdr.joint_state(names, position, velocity, effort), self.now)
+            self.readers[topic].read(data, self.now)
+
+    def command(self, names="ab", position=(), velocity=(), effort=()):
+        self.send("joint_commands", cdr.joint_state(names, position, velocity, effort))
 
     def load(self, current):
-        self.loop.on_load(cdr.scalar("d", current), self.now, 0)
+        self.send("load_current", cdr.scalar("d", current))
 
     def state(self, names="ab", position=None, velocity=None, effort=(), after=0.001, stamp=None):
         """Wait, send a state, at rest and stamped with the clock by default, and return its answer or ``None``."""
         self.wait(after)
         position, velocity = ([0.0] * len(names) if given is None else given for given in (position, velocity))
         ticks, stamp = len(self.efforts), self.now if stamp is None else ns(stamp)
-        with np.errstate(all="ignore"):
-            self.loop.on_state(cdr.joint_state(names, position, velocity, effort, stamp), self.now)
+        self.send("joint_states", cdr.joint_state(names, position, velocity, effort, stamp))
         return self.efforts[-1] if len(self.efforts) > ticks else None
 
     def used(self):

@@ -20,6 +20,7 @@ from actuator_sim.demo.headroom import replay_headroom
 from actuator_sim.demo.processes import Children, isolate
 from actuator_sim.demo.recorder import Recorder
 from actuator_sim.errors import ConfigError, UserError
+from actuator_sim.loop.topics import BATTERY_STATE, COMMANDS, EFFORTS
 from actuator_sim.offline.bag_writer import BagWriter
 from actuator_sim.plant.model import load_model
 from actuator_sim.plant.robot import Robot
@@ -50,7 +51,7 @@ def compare(model: Path, packs: Mapping[str, Sequence[Path]], *, viewer: bool) -
         with BagWriter(folder / name) as bag:
             in_order = sorted((stamp, topic) for topic in recording for stamp in recording[topic])
             for stamp, topic in in_order:
-                bag.write(f"/{name}/{topic}", summary.TOPICS[topic], stamp, recording[topic][stamp])
+                bag.write(f"/{name}/{topic}", summary.TOPICS[topic].type, stamp, recording[topic][stamp])
         headroom = replay_headroom(folder / name, files, f"/{name}/{NODE_NAME}")
         runs[name] = summary.read_run(recording, start, joints, headroom)
         results[name] = {**summary.figures(runs[name]), "wall_time": wall_time, "bag": str(folder / name)}
@@ -123,7 +124,7 @@ def _record(
             elif time.monotonic() > deadline:
                 raise UserError(f"nothing has come on {slowest} for {_STALL_TIME:g} s. The logs are in {logs}")
             battery = summary.decode(
-                "battery_state", recorder.messages["battery_state"][recorder.latest("battery_state")]
+                BATTERY_STATE.name, recorder.messages[BATTERY_STATE.name][recorder.latest(BATTERY_STATE.name)]
             )
             bar.set_postfix_str(f"bus {battery.voltage:4.1f} V", refresh=False)
             bar.update((reached - start) / 1e9 - bar.n)
@@ -152,16 +153,16 @@ def _await_start(recorder: Recorder, children: Children, logs: Path) -> int:
         if time.monotonic() > deadline:
             raise UserError(f"no {awaited} after {_START_TIME:g} s. The logs are in {logs}")
 
-    for topics in ([topic for topic in summary.TOPICS if topic != "joint_commands"], ["joint_commands"]):
+    for topics in ([topic for topic in summary.TOPICS if topic != COMMANDS.name], [COMMANDS.name]):
         for topic in topics:
-            recorder.subscribe(topic, summary.TOPICS[topic])
+            recorder.subscribe(summary.TOPICS[topic])
         while silent := [topic for topic in topics if not recorder.messages[topic]]:
             listen(f"message on {', '.join(silent)}")
-    efforts = recorder.messages["joint_efforts"]
+    efforts = recorder.messages[EFFORTS.name]
 
     def pushes(stamp: int) -> bool:
-        return bool(summary.decode("joint_efforts", efforts[stamp]).effort.any())
+        return bool(summary.decode(EFFORTS.name, efforts[stamp]).effort.any())
 
-    while not pushes(recorder.latest("joint_efforts")):
+    while not pushes(recorder.latest(EFFORTS.name)):
         listen("effort from the node")
     return next(filter(pushes, efforts))

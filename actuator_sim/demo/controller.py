@@ -7,13 +7,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import JointState
 
 from actuator_sim.errors import UserError
-from actuator_sim.loop.wire import BadMessage, JointStateLayout, JointStateWriter, read_clock
+from actuator_sim.loop.decoders import JointStateLayout, read_clock
+from actuator_sim.loop.routes import BadMessage
+from actuator_sim.loop.topics import COMMANDS, STATES
+from actuator_sim.loop.wire import JointStateWriter
+from actuator_sim.ros.endpoints import advertise, best_effort, subscribe
 from actuator_sim.ros.session import session
-from actuator_sim.ros.waiting import Inbox, Stop, Waiter, raw_publisher
+from actuator_sim.ros.waiting import Stop, Waiter, raw_publisher
 
 Routine = Callable[[float], tuple[NDArray[np.float64], NDArray[np.float64]]]
 """Target positions and velocities at a time [s]."""
@@ -24,7 +26,7 @@ class _Controller:
 
     def __init__(self, node: Node, plan: Callable[[Sequence[str]], Routine], period: float, listeners: int) -> None:
         self._plan, self._period, self._listeners = plan, round(period * 1e9), listeners
-        self._publisher = node.create_publisher(JointState, "joint_commands", 200)
+        self._publisher = advertise(node, COMMANDS, 200)
         self._send = raw_publisher(self._publisher)
         self._playing: tuple[Routine, JointStateWriter] | None = None
         self._start: int | None = None
@@ -56,8 +58,7 @@ def run_controller(
     stop = Stop()
     with session("controller", ros_args, namespace="demo") as node:  # away from any real robot's topics
         controller = _Controller(node, plan, period, listeners)
-        newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        states = Inbox(node.create_subscription(JointState, "joint_states", lambda _: None, newest))
+        states = subscribe(node, STATES, best_effort(1))
         waiter = Waiter(node, [states])
         while not stop.requested:
             waiter.wait(100_000_000)

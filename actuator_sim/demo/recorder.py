@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-
 from rclpy.node import Node
 
-from actuator_sim.loop.wire import read_clock
+from actuator_sim.loop.decoders import read_clock
+from actuator_sim.loop.topics import Topic
+from actuator_sim.ros.endpoints import subscribe
 from actuator_sim.ros.waiting import Inbox
 
 _QUEUE = 20_000
@@ -20,12 +20,10 @@ class Recorder:
         self._inboxes: dict[str, Inbox] = {}
         self.messages: dict[str, dict[int, bytes]] = {}
 
-    def subscribe(self, topic: str, message_type: str) -> None:
-        """Subscribe reliably to a type that starts with a header, such as ``sensor_msgs/msg/JointState``."""
-        module, _, name = message_type.replace("/", ".").rpartition(".")
-        kind = getattr(import_module(module), name)
-        self._inboxes[topic] = Inbox(self._node.create_subscription(kind, topic, lambda _: None, _QUEUE))
-        self.messages[topic] = {}
+    def subscribe(self, topic: Topic) -> None:
+        """Subscribe reliably to a topic whose type starts with a header."""
+        self._inboxes[topic.name] = subscribe(self._node, topic, _QUEUE)
+        self.messages[topic.name] = {}
 
     def collect(self) -> None:
         """Take what has arrived. Taking it in batches costs the loop that is being recorded the least."""

@@ -10,19 +10,12 @@ from typing import Any
 import numpy as np
 
 from actuator_sim.demo.headroom import Headroom
+from actuator_sim.loop.topics import BATTERY_STATE, COMMANDS, DEMANDS, EFFORTS, IMU, ODOMETRY, STATES
 from actuator_sim.offline.bag_writer import standard_types
 from actuator_sim.report.figure import BLUE, GREY, RED, Array, Line, Panel, Row, save_figure
 from actuator_sim.report.output import shown
 
-TOPICS = {
-    "joint_states": "sensor_msgs/msg/JointState",
-    "joint_commands": "sensor_msgs/msg/JointState",
-    "joint_efforts": "sensor_msgs/msg/JointState",
-    "actuator_sim/demanded_efforts": "sensor_msgs/msg/JointState",
-    "battery_state": "sensor_msgs/msg/BatteryState",
-    "imu": "sensor_msgs/msg/Imu",
-    "odom": "nav_msgs/msg/Odometry",
-}
+TOPICS = {row.public.name: row.public for row in (STATES, COMMANDS, EFFORTS, DEMANDS, BATTERY_STATE, IMU, ODOMETRY)}
 """What the demo records. Every type here starts with a header."""
 
 _SHORTFALL = 0.5
@@ -61,7 +54,7 @@ class Run:
 
 def decode(topic: str, data: bytes) -> Any:
     """Return the message that ``data``, from one of ``TOPICS``, holds."""
-    return standard_types().deserialize_cdr(data, TOPICS[topic])
+    return standard_types().deserialize_cdr(data, TOPICS[topic].type)
 
 
 def read_run(recording: Mapping[str, Mapping[int, bytes]], start: int, joints: list[str], headroom: Headroom) -> Run:

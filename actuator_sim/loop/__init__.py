@@ -1,1 +1,1 @@
-"""From message bytes to ticks: names, targets, time and watchdogs. Time is an argument, so no ROS is needed."""
+"""From messages to ticks: topics, names, targets, time and watchdogs. Time is an argument, so no ROS is needed."""

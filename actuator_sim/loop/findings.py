@@ -11,15 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 OK, WARN, ERROR = 0, 1, 2
+Problem = tuple[int, str]
+"""A level with its message."""
 
 
 @dataclass
 class Finding:
-    """One diagnostic status. ``problems`` are levels with their messages."""
+    """One diagnostic status."""
 
     name: str
     values: dict[str, str] = field(default_factory=dict)
-    problems: list[tuple[int, str]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
 
     @property
     def level(self) -> int:

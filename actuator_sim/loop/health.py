@@ -9,7 +9,7 @@ import numpy as np
 
 from actuator_sim.errors import counted
 from actuator_sim.flags import CUTOFF_NAMES, Limit
-from actuator_sim.loop.findings import ERROR, OK, WARN, Finding, joint_list
+from actuator_sim.loop.findings import ERROR, OK, WARN, Finding, Problem, joint_list
 from actuator_sim.loop.input_health import InputHealth
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.oscillation import Oscillation, OscillationWatch
@@ -21,12 +21,15 @@ class Health:
     """`findings` describes the time since the last `close_period`.
 
     ``describe`` turns an input's name into words for the user: its topic, and whether anything publishes on it.
+    ``topic_problems`` returns what only the ROS graph shows.
     """
 
-    def __init__(self, loop: Loop, describe: Callable[[str], str] = str) -> None:
+    def __init__(
+        self, loop: Loop, describe: Callable[[str], str] = str, topic_problems: Callable[[], list[Problem]] = list
+    ) -> None:
         self._loop, self._pipeline, self._joints = loop, loop.pipeline, loop.pipeline.joint_names
         self._names = partial(joint_list, self._joints)
-        self.inputs = InputHealth(loop, describe)
+        self.inputs = InputHealth(loop, describe, topic_problems)
         self.oscillation = OscillationWatch(loop.pipeline)
         self.busy = self.longest = self.timed = 0
         """The time [ns] that ticks have taken in this period, the longest, and how many were timed."""

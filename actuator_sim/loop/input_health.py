@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from actuator_sim.errors import counted
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY
-from actuator_sim.loop.findings import ERROR, OK, WARN, Finding, joint_list, nearest_names
+from actuator_sim.loop.findings import ERROR, OK, WARN, Finding, Problem, joint_list, nearest_names
 from actuator_sim.loop.loop import Loop
+from actuator_sim.loop.topics import COMMANDS, STATES
 from actuator_sim.loop.velocity_check import contradicted
 from actuator_sim.loop.watchdog import from_mask
 
@@ -24,17 +25,15 @@ _TRAVEL = 0.1  # rad or m within them, from which a comparison counts
 _COMPARISONS = 3  # after which a joint's velocity is believed for good, since each holds up a tick
 _TIMEOUT_ACTIONS = {"hold": "holding the position target", "damp": "damping only", "zero": "drivers off"}
 
-Problem = tuple[int, str]
-
 
 class InputHealth:
-    """The ``inputs`` status. ``topic_problems`` are added to it, for what only the ROS graph shows."""
+    """The ``inputs`` status. ``topic_problems`` returns what only the ROS graph shows, which is added to it."""
 
-    def __init__(self, loop: Loop, describe: Callable[[str], str]) -> None:
+    def __init__(self, loop: Loop, describe: Callable[[str], str], topic_problems: Callable[[], list[Problem]]) -> None:
         self._loop, self._describe, self._inputs = loop, describe, loop.pipeline.inputs
         self._joints = loop.pipeline.joint_names
         self._names, self._size = partial(joint_list, self._joints), len(self._joints)
-        self.topic_problems: list[Problem] = []
+        self._topic_problems = topic_problems
         self._dropped: Counter[str] = Counter()
         self._clock_sets = self._stood = 0
         self._reports_effort, self._contradicted = np.zeros((2, self._size), bool)
@@ -56,7 +55,7 @@ class InputHealth:
         mute = loop.settings.shadow and bool((self._moved >= _SAMPLES_TO_CONVICT).any())
         clocks = loop.states.clock_sets > self._clock_sets, loop.states.stood > self._stood
         dropping = loop.dropped.total() > self._dropped.total()
-        return loop.heard.silent, commands.silent, commands.unheard, mute, clocks, dropping, len(self.topic_problems)
+        return loop.heard.silent, commands.silent, commands.unheard, mute, clocks, dropping, len(self._topic_problems())
 
     def close_period(self) -> None:
         """Begin a new period."""
@@ -70,7 +69,7 @@ class InputHealth:
         loop, finding = self._loop, Finding("inputs")
         if not loop.has_time:
             finding.problems.append((WARN, "waiting for /clock: use_sim_time is set"))
-        finding.problems += [*self.topic_problems, *self._silences(), *self._contents()]
+        finding.problems += [*self._topic_problems(), *self._silences(), *self._contents()]
         finding.problems += [(WARN, f"dropped {n} on {cause}") for cause, n in (loop.dropped - self._dropped).items()]
         finding.values = {"dropped": str(loop.dropped.total())}
         finding.values.update({f"dropped on {cause}": str(count) for cause, count in loop.dropped.items()})
@@ -96,7 +95,7 @@ class InputHealth:
     def _silences(self) -> Iterator[Problem]:
         loop, size, commands = self._loop, self._size, self._loop.commands.watchdog
         if loop.heard.unheard:
-            yield self._waiting(from_mask(loop.heard.unheard, size), "joint_states", loop.states.router.strangers)
+            yield self._waiting(from_mask(loop.heard.unheard, size), STATES.name, loop.states.router.strangers)
         if stale := loop.heard.silent & ~loop.heard.unheard:
             loss = "load" if loop.settings.shadow else "effort"
             yield ERROR, f"stale state, so no {loss}: {self._names(from_mask(stale, size))}"
@@ -104,9 +103,9 @@ class InputHealth:
             return
         quiet = loop.commands.uncommanded
         if commands.silent:
-            silent, unheard = (from_mask(mask, 3 * size).reshape(3, -1) for mask in (commands.silent, commands.unheard))
+            silent, unheard = loop.commands.silences()
             if (waiting := unheard.all(axis=0) & ~quiet).any():
-                yield self._waiting(waiting, "joint_commands", loop.commands.router.strangers)
+                yield self._waiting(waiting, COMMANDS.name, loop.commands.router.strangers)
             if (lapsed := silent.all(axis=0) & ~waiting & ~quiet).any():
                 action = _TIMEOUT_ACTIONS[loop.settings.on_command_timeout]
                 yield WARN, f"command timeout, {action}: {self._names(lapsed)}"

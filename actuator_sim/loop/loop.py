@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from actuator_sim.flags import Status
-from actuator_sim.loop import wire
 from actuator_sim.loop.battery_state import Meter
-from actuator_sim.loop.commands import CHANNELS, CommandReader
+from actuator_sim.loop.commands import JointCommands
 from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.partial_states import PartialStates
-from actuator_sim.loop.states import StateReader
+from actuator_sim.loop.routes import BadMessage, JointArrays
+from actuator_sim.loop.states import JointStates
 from actuator_sim.loop.timeline import BURST, Timeline
 from actuator_sim.loop.watchdog import NEVER, Watchdog, from_mask
 from actuator_sim.pipeline import Pipeline
@@ -32,7 +33,7 @@ class Listener(Protocol):
     def effort(self, stamp: int) -> None:
         """A tick is done, in answer to the state with this stamp."""
 
-    def report(self, now: int) -> None:
+    def report(self, now: int, meters: Sequence[Meter]) -> None:
         """The battery and telemetry messages are due."""
 
     def powered(self, battery: int, on: bool) -> None:
@@ -40,10 +41,10 @@ class Listener(Protocol):
 
 
 class Loop:
-    """Hand it each message's bytes with the node's time ``now`` [ns], and call `poll` once that reaches ``deadline``.
+    """Hand it each decoded message with the node's time ``now`` [ns], and call `poll` once that reaches ``deadline``.
 
-    Bad messages are counted in ``dropped``, by topic and cause. Run it under ``np.errstate(all="ignore")``:
-    a number too large for float32 becomes infinite, which the pipeline handles.
+    A message that it cannot use raises `BadMessage`, for the caller to `drop`. Run it under
+    ``np.errstate(all="ignore")``: a number too large for float32 becomes infinite, which the pipeline handles.
 
     ``simulated`` says that ``now`` is a simulator's time, so that a leap of the stamps is real, not a set clock.
     """
@@ -52,9 +53,9 @@ class Loop:
         self.pipeline, self.settings, self._listener = pipeline, pipeline.config.settings, listener
         settings, size = self.settings, len(pipeline.joint_names)
         self.dropped: Counter[str] = Counter()
-        self.origins = Origins(pipeline)
-        self.states = StateReader(settings, self.origins, self.dropped, simulated)
-        self.commands = CommandReader(pipeline, self.origins)
+        self.origins = Origins(pipeline, settings)
+        self.states = JointStates(settings, self.origins, self.dropped, simulated)
+        self.commands = JointCommands(pipeline, settings, self.origins)
         self.heard = Watchdog(size, settings.state_timeout)
         self.meters = [Meter(pipeline.outputs, number) for number in range(len(pipeline.battery_names))]
         self.ticks = self.skipped = self.limits = 0
@@ -89,17 +90,12 @@ class Loop:
         """Whether the node's clock has begun. A simulated one reads 0 until then."""
         return self._now > 0
 
-    def on_state(self, data: bytes, now: int, answer: bool = True) -> None:
-        """Take a JointState from the robot, and tick if that is due. Without ``answer`` it is only stored."""
+    def on_state(self, state: JointArrays, now: int, answer: bool = True) -> None:
+        """Take a state from the robot, and tick if that is due. Without ``answer`` it is only stored."""
         if not 0 < self._now <= now:
             self._rebase(now)
         self._now, states, heard = now, self.states, self.heard
-        try:
-            mask = states.read(data, now)
-        except wire.BadMessage as cause:
-            self.dropped[f"joint_states: {cause}"] += 1
-            return
-        if not mask:
+        if not (mask := states.store(state, now)):
             return
         clock, partial = states.clock, self._partial
         if clock.jumped:
@@ -125,65 +121,25 @@ class Loop:
                 self._pass_gap(gap)
             self._step(step, partial.stamp)
             if not self._report_period:
-                self._listener.report(now)
+                self._listener.report(now, self.meters)
 
-    def on_command(self, data: bytes, now: int, channel: int | None = None) -> None:
-        """Take a JointState of targets or, for the number of one of `CHANNELS`, a Float64MultiArray."""
+    def on_command(self, command: JointArrays, now: int) -> None:
+        """Take targets, gains or custom inputs. Those of one message act on the same tick."""
         if not 0 < self._now <= now:
             self._rebase(now)
         self._now, commands = now, self.commands
-        try:
-            mask = commands.read(data) if channel is None else commands.read_channel(channel, data)
-        except wire.BadMessage as cause:
-            topic = "joint_commands" if channel is None else f"{CHANNELS[channel]}_commands"
-            self.dropped[f"{topic}: {cause}"] += 1
-            return
-        if commands.watchdog.note(mask, now):
+        if (mask := commands.store(command)) and commands.watchdog.note(mask, now):
             self._update_status(now)
 
-    def on_impedance(self, data: bytes, now: int) -> None:
-        """Take a Float64MultiArray of all joints' targets and gains, which act on the same tick."""
-        if not 0 < self._now <= now:
-            self._rebase(now)
-        self._now = now
-        try:
-            mask = self.commands.read_impedance(data)
-        except wire.BadMessage as cause:
-            self.dropped[f"impedance_commands: {cause}"] += 1
-            return
-        if self.commands.watchdog.note(mask, now):
-            self._update_status(now)
+    def on_battery_input(self, name: str, battery: int, value: float, now: int) -> None:
+        """Take a value of one of the pipeline's inputs, such as ``load_current`` [A]. It holds until the next."""
+        if not abs(value) < 1e6:
+            raise BadMessage("not finite, or past 1e6 A")
+        getattr(self.pipeline.inputs, name)[0, battery] = value
 
-    def on_gain(self, data: bytes, now: int, name: str) -> None:
-        """Take a Float64MultiArray of ``kp`` or ``kd``."""
-        try:
-            self.commands.read_gain(name, data)
-        except wire.BadMessage as cause:
-            self.dropped[f"{name}_commands: {cause}"] += 1
-
-    def on_custom_input(self, data: bytes, now: int, name: str) -> None:
-        """Take a Float64MultiArray of an input that a drive names."""
-        try:
-            self.commands.read_custom(name, data)
-        except wire.BadMessage as cause:
-            self.dropped[f"inputs/{name}: {cause}"] += 1
-
-    def on_load(self, data: bytes, now: int, battery: int) -> None:
-        """Take a Float64: another consumer's current [A] on a battery, which holds until the next."""
-        try:
-            current = wire.read_float(data)
-            if not abs(current) < 1e6:
-                raise wire.BadMessage("not finite, or past 1e6 A")
-            self.pipeline.inputs.load_current[0, battery] = current
-        except wire.BadMessage as cause:
-            self.dropped[f"load_current: {cause}"] += 1
-
-    def on_charger(self, data: bytes, now: int, battery: int) -> None:
-        """Take a Bool: whether a battery's charger is connected."""
-        try:
-            self.pipeline.inputs.charger_connected[0, battery] = wire.read_bool(data)
-        except wire.BadMessage as cause:
-            self.dropped[f"charger_connected: {cause}"] += 1
+    def drop(self, topic: str, cause: BadMessage) -> None:
+        """Count a message that could not be used, in ``dropped``."""
+        self.dropped[f"{topic}: {cause}"] += 1
 
     def poll(self, now: int) -> None:
         """Do what the node's clock has made due: timeouts, timer ticks, steps without states, and reports."""
@@ -200,7 +156,7 @@ class Loop:
             stepped = True
         if now >= self._next_report if self._report_period else stepped:
             self._next_report = _following(self._next_report, self._report_period, now)
-            self._listener.report(now)
+            self._listener.report(now, self.meters)
         self.deadline = min(
             self.heard.deadline,
             self.commands.watchdog.deadline,

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from actuator_sim.config.settings import Settings
 from actuator_sim.flags import LARGEST_POSITION
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.handover import can_shift, shift_positions
@@ -22,8 +23,7 @@ class Origins:
     Each has a position, a velocity and an effort for every joint. ``position`` and ``target`` are their first rows.
     """
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        settings = pipeline.config.settings
+    def __init__(self, pipeline: Pipeline, settings: Settings) -> None:
         self._rows, inputs = np.full((6, len(settings.joints)), math.nan), pipeline.inputs
         self.states, self.targets, self._both = self._rows[:3], self._rows[3:], self._rows[::3]
         self.position, self.target = self._both

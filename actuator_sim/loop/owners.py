@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from actuator_sim.loop import wire
-from actuator_sim.loop.watchdog import from_mask
+from actuator_sim.loop.decoders import only_joints
+from actuator_sim.loop.routes import BadMessage
+from actuator_sim.loop.watchdog import by_target
 
 _HANDOVER = 100_000_000  # for which one publisher may overlap with its successor
 _STREAM = 3  # messages from which a publisher has a rate
@@ -65,8 +67,7 @@ class Owners:
         self._senders: list[Sender] = []
         self.contested = False
         """Whether there are several senders, so that each message must pass `admit`."""
-        self.departed_at = 0
-        """Set this to the time at which some publisher was last seen to end. Silence alone may be a pause."""
+        self._departed_at = 0
         self.changes = 0
         """How often something has passed to a rival."""
 
@@ -83,16 +84,19 @@ class Owners:
         self._senders.remove(sender)
         self.contested = len(self._senders) > 1
 
-    def joints_in(self, bits: int) -> list[str]:
-        """Return the joints that have any of these bits."""
-        found = from_mask(bits, 3 * len(self._joints)).reshape(3, -1).any(axis=0)
-        return [self._joints[number] for number in np.flatnonzero(found).tolist()]
+    def note_departure(self, time: int) -> None:
+        """Learn that some publisher was seen to end. Silence alone may be a pause."""
+        self._departed_at = time
+
+    def joints_in(self, bits: int) -> NDArray[np.bool_]:
+        """Return whether each joint has any of these bits."""
+        return np.asarray(by_target(bits, len(self._joints)).any(axis=0))
 
     def admit(self, sender: Sender, data: bytes, time: int | None = None) -> bytes | None:
         """Return the part of a message that its sender owns at ``time``, by default its own, or ``None``."""
         try:
             bits = sender.bits_of(data)
-        except wire.BadMessage:
+        except BadMessage:
             return data  # the loop counts it
         sender.refused = 0
         if bits & ~sender.owned:
@@ -102,8 +106,8 @@ class Owners:
         if sender.refused == bits:
             return None
         try:
-            return wire.only_joints(data, {*self.joints_in(bits)} - {*self.joints_in(sender.refused)})
-        except wire.BadMessage:  # an array, which cannot be cut down
+            return only_joints(data, {*compress(self._joints, self.joints_in(bits) & ~self.joints_in(sender.refused))})
+        except BadMessage:  # an array, which cannot be cut down
             return None
 
     def _claim(self, sender: Sender, bits: int, time: int) -> None:
@@ -126,7 +130,7 @@ class Owners:
     def _yields_to_rival(self, owner: Sender, rival: Sender, time: int) -> bool:
         if len(rival.times) == rival.times.maxlen and owner.period > max(3 * rival.period, 2 * self._period):
             return True
-        if self.departed_at < owner.last or time - owner.last <= _MOST_SILENCE:
+        if self._departed_at < owner.last or time - owner.last <= _MOST_SILENCE:
             return False
         return self._slow_may_follow or (len(rival.times) >= _STREAM and rival.period <= 2 * owner.period)
 

@@ -1,23 +1,58 @@
-"""Matches a JointState's names to the set-up's joints, once for each layout."""
+"""`JointArrays`, which is what a `Loop` takes of any message, and how its names are matched to the set-up's joints."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from actuator_sim.loop.wire import BadMessage, JointStateLayout
+from actuator_sim.loop.topics import FIELDS
 
-_REMEMBERED = 256  # layouts, and names of other joints
-_SHARE = 8192  # a layout counts once more for each this many bytes, which bounds their memory
+LARGEST = 2.0**33
+"""A state of this size or more counts as not finite."""
+_STRANGERS = 256  # names of other joints that are remembered
 
+Array: TypeAlias = NDArray[np.float64]
 Index: TypeAlias = "slice | NDArray[np.intp]"
 Plan: TypeAlias = tuple[Any, Any, Any, Any]
+Route = TypeVar("Route")
 
 
-def compact(indices: Sequence[int]) -> Index:
+class BadMessage(ValueError):
+    """A message that cannot be used. Its text is the cause, which diagnostics count."""
+
+
+class JointArrays:
+    """A decoded state or command: for each quantity in ``values``, an array with a value for each of ``names``.
+
+    The quantities are `FIELDS` and, in a command, `GAINS` and ``inputs/NAME``. A command sets only those that it has,
+    and an empty array is "not commanded". Without names, values are in the order of the set-up's joints.
+
+    Names are matched once for each of these objects. So to be fast, write each message into the same arrays.
+    """
+
+    def __init__(self, names: Sequence[str], values: Mapping[str, Array], stamp: int = 0) -> None:
+        self.names, self.values = list(names), values
+        self.stamp = stamp
+        """[ns]; 0 for none."""
+        self.arrays = [values.get(field, np.zeros(0)) for field in FIELDS]
+        self.held = {name: array for name, array in values.items() if name not in FIELDS}
+        """Gains and custom inputs, which hold until the next."""
+        self.routes: dict[object, Any] = {}
+        """What each of its users has worked out from the names and lengths."""
+
+    def copiers(self, match: Match, table: Array) -> list[Plan]:
+        """Return the plans that fill each row of ``table`` from one of the first ``arrays``, which must be full."""
+        return [match.copier(array, row) for array, row in zip(self.arrays, table, strict=False)]
+
+    def is_ordinary(self) -> bool:
+        """Return whether every position and velocity is finite and under `LARGEST`."""
+        return all((np.abs(array) < LARGEST).all() for array in self.arrays[:2])
+
+
+def _compact(indices: Sequence[int]) -> Index:
     """Return indices as a slice where they are consecutive, which NumPy copies fastest."""
     first = indices[0] if indices else 0
     consecutive = list(indices) == list(range(first, first + len(indices)))
@@ -29,16 +64,16 @@ class Match:
 
     def __init__(self, names: Sequence[str], joints: Mapping[str, int]) -> None:
         pairs = sorted((joints[name], item) for item, name in enumerate(names) if name in joints)
-        self.columns = compact([column for column, _ in pairs])
-        self.items = compact([item for _, item in pairs])
-        self.mask = sum(1 << column for column, _ in pairs)
+        self.columns = _compact([column for column, _ in pairs])
+        self.items = _compact([item for _, item in pairs])
+        self.mask, self._size = sum(1 << column for column, _ in pairs), len(names)
 
-    def copier(self, source: np.ndarray[Any, Any], target: np.ndarray[Any, Any]) -> Plan:
+    def copier(self, source: Array, target: Array) -> Plan:
         """Return a plan for `copy` that takes these joints' entries of ``source`` to their columns in ``target``.
 
-        Both are one row, or equally many.
+        Both are one row, or equally many. An empty ``source`` gives NaN.
         """
-        columns, items = self.columns, self.items
+        columns, items, source = self.columns, self.items, source if len(source) else np.full(self._size, np.nan)
         to = (target[..., columns], ...) if isinstance(columns, slice) else (target, (..., columns))
         return *to, *((source[..., items], None) if isinstance(items, slice) else (source, (..., items)))
 
@@ -49,54 +84,32 @@ def copy(plans: Sequence[Plan]) -> None:
         target[columns] = source if items is None else source[items]
 
 
-class Route(Protocol):
-    """What a reader has worked out for one layout."""
-
-    layout: JointStateLayout
-
-
-AnyRoute = TypeVar("AnyRoute", bound=Route)
-
-
-class Router(Generic[AnyRoute]):
-    """Finds each message's route, making it with ``plan`` the first time. ``strangers`` are other joints' names.
+class Router(Generic[Route]):
+    """Finds each message's route, which ``plan`` makes of it and its names. ``strangers`` are other joints' names.
 
     A message with no names but a value for each joint is taken in the order of ``joints``, which sets ``nameless``.
     """
 
-    def __init__(self, joints: Sequence[str], plan: Callable[[JointStateLayout], AnyRoute]) -> None:
+    def __init__(self, joints: Sequence[str], plan: Callable[[JointArrays, list[str]], Route]) -> None:
         self.nameless = False
         self.joints = {name: column for column, name in enumerate(joints)}
         self.strangers: dict[str, None] = {}
         self._plan = plan
-        self._routes: dict[int, list[AnyRoute]] = {}
-        self._count = 0
 
-    def find(self, data: bytes) -> tuple[AnyRoute, int]:
-        """Return a message's route, with its numbers loaded, and its stamp [ns]. Raises `BadMessage`."""
-        known = self._routes.get(len(data), ())
-        for place, route in enumerate(known):
-            stamp = route.layout.load(data)
-            if stamp is not None:
-                if place:  # a lone publisher is then found at the first try, and those that take turns at the second
-                    self._routes[len(data)] = [*known[place:], *known[:place]]
-                return route, stamp
-        layout = JointStateLayout(data)
-        if not layout.names:
-            if max(map(len, layout.arrays)) != len(self.joints):
+    def find(self, message: JointArrays) -> Route:
+        """Return a message's route. Raises `BadMessage`."""
+        route: Route | None = message.routes.get(self)
+        if route is None:
+            route = message.routes[self] = self._plan(message, self._names(message))
+        return route
+
+    def _names(self, message: JointArrays) -> list[str]:
+        if not (names := message.names):
+            if max(map(len, message.values.values())) != len(self.joints):
                 raise BadMessage(f"no joint names, and not {len(self.joints)} values, one for each of 'joints'")
-            layout.names, self.nameless = list(self.joints), True
-        if len(set(layout.names)) < len(layout.names):
+            names, self.nameless = list(self.joints), True
+        if len(set(names)) < len(names):
             raise BadMessage("a joint named twice")
-        others = [name[:100] for name in layout.names if name not in self.joints]
-        self.strangers.update(dict.fromkeys(others[: max(0, _REMEMBERED - len(self.strangers))]))
-        route = self._plan(layout)
-        if self._count >= _REMEMBERED:
-            self.forget()
-        self._routes.setdefault(len(data), []).append(route)
-        self._count += 1 + len(data) // _SHARE
-        return route, layout.load(data) or 0
-
-    def forget(self) -> None:
-        """Have every layout planned anew."""
-        self._routes, self._count = {}, 0
+        others = [name[:100] for name in names if name not in self.joints]
+        self.strangers.update(dict.fromkeys(others[: max(0, _STRANGERS - len(self.strangers))]))
+        return names

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from actuator_sim.config.settings import Settings
 from actuator_sim.loop.origins import Origins
-from actuator_sim.loop.routes import Match, Router, copy
+from actuator_sim.loop.routes import LARGEST, BadMessage, JointArrays, Match, Plan, Router, copy
 from actuator_sim.loop.stamps import PublisherClock
-from actuator_sim.loop.wire import LARGEST, BadMessage, JointStateLayout
+from actuator_sim.loop.watchdog import to_mask
 
 
 @dataclass(slots=True)
@@ -42,18 +41,17 @@ class _StateHistory:
 
 
 @dataclass(slots=True)
-class _Route:
-    layout: JointStateLayout
+class _StateRoute:
+    mask: int
     match: Match
     source: _StateHistory
-    complete: bool
-    """It has both positions and velocities, and those are believed."""
-    motion: list[Any] = field(default_factory=list)
-    effort: list[Any] = field(default_factory=list)
+    motion: list[Plan]
+    """Empty unless it has both positions and velocities."""
+    effort: list[Plan]
 
 
-class StateReader:
-    """After `read`, ``stamp`` [ns] is the message's and ``clock`` its publisher's."""
+class JointStates:
+    """After `store`, ``stamp`` [ns] is the message's and ``clock`` its publisher's."""
 
     def __init__(self, settings: Settings, origins: Origins, dropped: Counter[str], simulated: bool) -> None:
         size = len(settings.joints)
@@ -70,17 +68,17 @@ class StateReader:
         """The joints whose velocity comes from their positions."""
         self.ignored = np.zeros(size, bool)
         """The joints whose reported velocity is not believed."""
-        self._settings, self._dropped = settings, dropped
+        self._settings, self._dropped, self._ignored_bits = settings, dropped, 0
         self._motion = origins.states[:2]
         self._position, self._velocity, self._effort = origins.states
         self._sources: dict[int, _StateHistory] = {}
         self._wraps = np.isin(settings.joints, settings.continuous_joints)
         self._good_position, self._good_time = np.full(size, math.nan), np.zeros(size, np.int64)
 
-    def read(self, data: bytes, now: int) -> int:
-        """Store a JointState and return the joints that it holds, as bits. Raises `BadMessage`."""
-        route, stamp = self.router.find(data)
-        source, mask = route.source, route.match.mask
+    def store(self, state: JointArrays, now: int) -> int:
+        """Store a state and return the joints that it holds, as bits. Raises `BadMessage`."""
+        route = state.routes.get(self.router) or self.router.find(state)
+        source, mask, stamp = route.source, route.mask, state.stamp
         if mask:
             self.stamp = stamp
             clock = self.clock = source.clock
@@ -88,50 +86,40 @@ class StateReader:
                 self.clock_sets += clock.was_set and now >= self.backlog_until
                 self.stood += clock.standing
             time = clock.time or now
-            if route.complete and route.layout.is_ordinary(data):
+            if route.motion and not mask & self._ignored_bits and state.is_ordinary():
                 copy(route.motion)
                 if source.mended:
                     source.mended = self.estimated[route.match.columns] = False
             else:
                 # Where a clock was set, the step is not known. A bag that loops has its joints leap too.
                 timed = not clock.was_set and (self._simulated or not stamp or source.is_even(time, now))
-                self._mend(route, time, timed, 0.0 if stamp and not clock.standing else 0.5 / self._settings.rate)
+                least_step = 0.0 if stamp and not clock.standing else 0.5 / self._settings.rate
+                self._mend(state, route, time, timed, least_step)
             if route.effort:
                 copy(route.effort)
             source.time = time
         return mask
 
-    def joints_of(self, data: bytes) -> int:
-        """Return the joints that a JointState holds, as bits, and store nothing. Raises `BadMessage`."""
-        return self.router.find(data)[0].match.mask
-
     def ignore_velocity(self, selected: ArrayLike) -> None:
         """From now on, estimate the velocities of the joints that are true in ``selected`` from their positions."""
         self.ignored |= np.asarray(selected, bool)
-        self.router.forget()
+        self._ignored_bits = to_mask(self.ignored)
 
-    def _plan(self, layout: JointStateLayout) -> _Route:
-        match = Match(layout.names, self.router.joints)
-        positions, velocities, efforts = layout.arrays
+    def _plan(self, state: JointArrays, names: list[str]) -> _StateRoute:
+        match = Match(names, self.router.joints)
+        positions, velocities, efforts = state.arrays
         measured = self._settings.effort_source == "measured"
-        if match.mask and any(len(array) not in (0, len(layout.names)) for array in layout.arrays[: 2 + measured]):
+        if match.mask and any(len(array) not in (0, len(names)) for array in state.arrays[: 2 + measured]):
             raise BadMessage("an array's length differs from the number of names")
         if match.mask and not len(positions) and not len(velocities):
             raise BadMessage("neither positions nor velocities")
         if len(self._sources) > 1024:
             self._sources.clear()
         source = self._sources.setdefault(match.mask, _StateHistory(self._new_clock()))
-        complete = len(positions) == len(velocities) and not self.ignored[match.columns].any()
-        route = _Route(layout, match, source, complete)
-        if complete and match.mask:
-            route.motion = [match.copier(layout.rows(2), self._motion)]
-        if measured:
-            route.effort = [
-                match.copier(efforts if len(efforts) else np.full(len(layout.names), math.nan), self._effort)
-            ]
-        return route
+        motion = state.copiers(match, self._motion) if match.mask and len(positions) == len(velocities) else []
+        return _StateRoute(match.mask, match, source, motion, [match.copier(efforts, self._effort)] if measured else [])
 
-    def _mend(self, route: _Route, time: int, timed: bool, least_step: float) -> None:
+    def _mend(self, state: JointArrays, route: _StateRoute, time: int, timed: bool, least_step: float) -> None:
         """Hold a bad position for up to the state timeout, and estimate a missing velocity from positions.
 
         ``least_step`` [s] keeps states that are dated by their arrival, and come in a burst, from looking fast.
@@ -140,7 +128,7 @@ class StateReader:
         columns, items = route.match.columns, route.match.items
         position, velocity = (
             array[items] if len(array) else np.full_like(self._good_position[columns], math.nan)
-            for array in route.layout.arrays[:2]
+            for array in state.arrays[:2]
         )
         if not route.source.mended:
             route.source.mended = True

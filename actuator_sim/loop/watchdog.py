@@ -20,6 +20,11 @@ def from_mask(mask: int, size: int) -> NDArray[np.bool_]:
     return np.unpackbits(packed, count=size, bitorder="little").astype(bool)
 
 
+def by_target(mask: int, joints: int) -> NDArray[np.bool_]:
+    """Return bits for all joints' positions, then velocities, then efforts, as bools of the shape (3, joints)."""
+    return from_mask(mask, 3 * joints).reshape(3, joints)
+
+
 class Watchdog:
     """Sets of things are the bits of an int, and times are in ns. A ``timeout`` [s] of 0 never lapses.
 

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 from actuator_sim.errors import UserError
-from actuator_sim.loop import wire
+from actuator_sim.loop.decoders import read_array, read_float
+from actuator_sim.loop.routes import BadMessage, JointArrays
+from actuator_sim.loop.topics import BATTERY, BATTERY_VOLTAGE, DEMANDS, EFFORTS, FIELDS, Topic
 from actuator_sim.offline import topic_search
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.bag_writer import standard_types
@@ -48,7 +50,7 @@ class _Clock:
         if _UNDATED < time < self._first_date:
             self._first_date = time
 
-    def note_stamp(self, topic: str, time: int, stamp: int, layout: wire.JointStateLayout) -> int:
+    def note_stamp(self, topic: str, time: int, stamp: int, layout: JointArrays) -> int:
         """Take a message. Return its time of recording [ns], which is made to rise for those that set the clock."""
         if topic != self._topic or (self._stamps and layout.names != self._names):
             return time
@@ -95,8 +97,8 @@ class _Reader:
         """Yield a Float64MultiArray, whose joints are ``names`` where the user has given them."""
         for _, time, data in self._bag.messages([topic]):
             try:
-                values = wire.read_array(data)
-            except wire.BadMessage:
+                values = read_array(data)
+            except BadMessage:
                 continue
             yield time, [(quantity, tuple(names) or self._names_for(topic, len(values)), values)]
 
@@ -113,7 +115,7 @@ class _Reader:
             name = names[connection.topic]
             try:
                 if connection.topic in lows:
-                    yield time, [("voltage", name, [wire.read_float(data)])]
+                    yield time, [("voltage", name, [read_float(data)])]
                     continue
                 state: Any = standard_types().deserialize_cdr(data, connection.msgtype)
             except Exception:  # a damaged message fails in rosbags' generated code, with any type
@@ -157,16 +159,16 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
     if not kept:
         raise UserError(f"--namespace {namespace}: {bag.name} has no topic in it, only {topic_search.inventory(bag)}")
     bag.topics = kept
-    efforts, demands = _output(bag, space, "joint_efforts", 0), _output(bag, space, "demanded_efforts", 1)
+    efforts, demands = _output(bag, space, EFFORTS, 0), _output(bag, space, DEMANDS, 1)
     joints = topic_search.joints_of(bag, efforts) if efforts else None
     measured = topic_search.find_states(bag, states, joints) or _nameless(bag, topic_search.state_topics(bag))
     found = topic_search.find_commands(bag, commands, joints, measured)
     found = found or dict.fromkeys(_nameless(bag, topic_search.command_topics(bag, measured)))
     targets = [topic for topic, target in found.items() if target is None]
-    arrays = {topic: target for topic, target in found.items() if target in topic_search.TARGETS}
+    arrays = {topic: target for topic, target in found.items() if target in FIELDS}
     orders: Mapping[str, Sequence[str]] = topic_search.given_orders(bag, commands)
-    packs = [name for name, topic in bag.topics.items() if topic.type == "sensor_msgs/msg/BatteryState"]
-    lows = topic_search.ending(bag, "std_msgs/msg/Float64", "battery_voltage")
+    packs = [name for name, topic in bag.topics.items() if topic.type == BATTERY]
+    lows = topic_search.ending(bag, BATTERY_VOLTAGE)
     outputs = [topic for topic in (efforts, demands) if topic]
     clock = _Clock(next(iter((*measured, *outputs, *targets)), None))
     reader, collector, counted = _Reader(bag, joints or (), clock), Collector(), 0
@@ -176,7 +178,7 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
             reader.joints(topic, ("position", "velocity", "measured_effort")[: 2 if efforts else 3])
             for topic in measured
         ),
-        *(reader.joints(topic, [f"target_{target}" for target in topic_search.TARGETS]) for topic in targets),
+        *(reader.joints(topic, [f"target_{target}" for target in FIELDS]) for topic in targets),
         *(reader.array(topic, f"target_{target}", orders.get(topic, ())) for topic, target in arrays.items()),
         reader.packs(packs, lows),
     )
@@ -196,14 +198,14 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
     notes = [] if efforts or packs else ["the bag holds none of the node's output: `replay` adds battery and effort"]
     if efforts and not demands:
         notes.append("the bag has no ~/demanded_efforts, so a shortfall cannot be seen")
-    if efforts and len(topic_search.ending(bag, topic_search.JOINT_STATE, "joint_efforts")) > 1:
+    if efforts and len(topic_search.ending(bag, EFFORTS)) > 1:
         notes.append(f"the efforts are those of {efforts}; --namespace chooses another node's")
     return Traces(signals, [*bag.notes, *reader.notes.values(), *notes])
 
 
-def _output(bag: Bag, space: str, name: str, depth: int) -> str | None:
+def _output(bag: Bag, space: str, wanted: Topic, depth: int) -> str | None:
     """Return the node's topic of this name: the only one, or the one that is ``depth`` names below its namespace."""
-    found = topic_search.ending(bag, topic_search.JOINT_STATE, name)
+    found = topic_search.ending(bag, wanted)
     own = [topic for topic in found if topic.count("/") == space.count("/") + depth]
     return topic_search.only(own or found, "--namespace")
 

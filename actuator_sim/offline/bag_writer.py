@@ -12,6 +12,7 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from actuator_sim.errors import UserError
+from actuator_sim.loop.topics import POWERED
 
 # Version 9 writes a topic's QoS as a list, which Humble's rosbag2 cannot parse. Every later release reads version 8.
 _METADATA_VERSION: Final = 8
@@ -64,7 +65,7 @@ class BagWriter:
     def write(self, topic: str, message_type: str, time_ns: int, data: bytes | memoryview) -> None:
         """Add one CDR-serialised message of a standard type, such as ``sensor_msgs/msg/JointState``."""
         if topic not in self._connections:
-            offered = _LATCHED if topic.rpartition("/")[2] == "powered" else _RELIABLE
+            offered = _LATCHED if topic.rpartition("/")[2] == POWERED.name else _RELIABLE
             self._connections[topic] = self._writer.add_connection(
                 topic, message_type, typestore=standard_types(), offered_qos_profiles=[offered]
             )

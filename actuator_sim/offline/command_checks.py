@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from actuator_sim.errors import UserError
-from actuator_sim.loop import wire
-from actuator_sim.offline.command_topics import Handler, better_order
+from actuator_sim.loop.decoders import JointStateLayout, read_array
+from actuator_sim.loop.routes import Array, BadMessage
+from actuator_sim.offline.command_topics import better_order
 from actuator_sim.offline.contents import AWAY, Stream
 from actuator_sim.offline.stamps import SECOND, Times
 from actuator_sim.report.output import listing
@@ -24,18 +24,19 @@ _MINORITY = 0.4
 _COMPARED = 200  # states
 _TOO_FAR = 10  # times as far from zero as the joint ever is
 
-Table = NDArray[np.float64]
+Handler = Callable[[bytes, int], None]
+"""Takes a message at a time [ns]."""
 
 
 def intruding_body(stream: Stream, recorded: Times, is_array: bool) -> bytes | None:
     """Return the body of a command that keeps breaking into a faster stream of quite other ones."""
 
-    def values(count: int) -> Table:
+    def values(count: int) -> Array:
         data = stream.samples[count]
-        return wire.read_array(data) if is_array else np.concatenate(wire.JointStateLayout(data).arrays)
+        return read_array(data) if is_array else np.concatenate(JointStateLayout(data).arrays)
 
     def intrudes(count: int) -> bool:
-        with suppress(KeyError, wire.BadMessage):
+        with suppress(KeyError, BadMessage):
             before, own, after = (values(count + step) for step in (-1, 0, 1))
             size = min(len(before), len(own), len(after))
             leap, drift = (np.abs(other[:size] - before[:size]).max(initial=0) for other in (own, after))
@@ -65,7 +66,7 @@ def without(body: bytes, handler: Handler) -> Handler:
     return hand
 
 
-def doubts(stream: Stream, joints: Sequence[str], motions: Mapping[Stream, Table], nameless: bool) -> Iterator[str]:
+def doubts(stream: Stream, joints: Sequence[str], motions: Mapping[Stream, Array], nameless: bool) -> Iterator[str]:
     """Yield notes on a JointState topic's target positions. Raise an error if ``nameless`` states do not fit them."""
     for states, motion in motions.items():
         stride = len(states.samples) // _COMPARED + 1
@@ -86,8 +87,8 @@ def doubts(stream: Stream, joints: Sequence[str], motions: Mapping[Stream, Table
 
 def _targets(command: bytes, joints: Sequence[str]) -> list[float]:
     try:
-        layout = wire.JointStateLayout(command)
-    except wire.BadMessage:
+        layout = JointStateLayout(command)
+    except BadMessage:
         return [math.nan] * len(joints)
     given = dict(zip(layout.names or joints, layout.arrays[0], strict=False))
     return [given.get(joint, math.nan) for joint in joints]

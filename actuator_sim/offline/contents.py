@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from actuator_sim.loop import wire
-from actuator_sim.offline import topic_search
+from actuator_sim.loop.decoders import JointStateDecoder, JointStateLayout, read_clock
+from actuator_sim.loop.routes import LARGEST, BadMessage
+from actuator_sim.loop.topics import JOINT_STATE
 from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
 from actuator_sim.offline.stamps import Flags, Times
 
@@ -23,7 +24,6 @@ _BETWEEN_REPORTS = 2_000  # messages
 AWAY = 0.1
 """[rad or m], which no joint moves by between two messages with nothing else to show for it."""
 _REPEATED, _ZEROS, _STILL, _LEAPS = 1, 2, 4, 8  # marks of a message
-_LAYOUTS = 256  # that are remembered
 
 
 @dataclass(eq=False)
@@ -95,7 +95,7 @@ class Stream:
 
 
 def _is_away(state: bytes, pose: NDArray[np.float64]) -> bool:
-    positions = wire.JointStateLayout(state).arrays[0]
+    positions = JointStateLayout(state).arrays[0]
     return len(positions) == len(pose) and bool((np.abs(positions - pose) > AWAY).any())
 
 
@@ -134,10 +134,10 @@ class Contents:
         clocks: Collection[str],
     ) -> None:
         self._joints, self._states, self._sampled = joints, states, sampled
-        headed = (topic_search.JOINT_STATE, CONTROLLER_STATE)
+        headed = (JOINT_STATE, CONTROLLER_STATE)
         self._stamped = {name for name, topic in bag.topics.items() if topic.type in headed or name in clocks}
         self._streams: dict[object, Stream] = {}
-        self._layouts: dict[tuple[str, int], list[tuple[wire.JointStateLayout, Stream]]] = {}
+        self._decode = JointStateDecoder().decode
         self.recorded: Times = np.zeros(0, np.int64)
 
     @property
@@ -154,11 +154,11 @@ class Contents:
                 if topic in self._states:
                     self._state(number, topic, data)
                 else:
-                    stamp = wire.read_clock(data) if topic in self._stamped else 0  # a header begins like a Clock
+                    stamp = read_clock(data) if topic in self._stamped else 0  # a header begins like a Clock
                     (stream := self._stream(topic)).add(number, stamp, data)
                     if topic in self._sampled:
                         stream.sample(data)
-            except wire.BadMessage:  # the loop counts it, with its cause
+            except BadMessage:  # the loop counts it, with its cause
                 pass
             if number % _BETWEEN_REPORTS == _BETWEEN_REPORTS - 1:
                 step(count=_BETWEEN_REPORTS)
@@ -173,14 +173,14 @@ class Contents:
         table = np.full((3, len(stream.samples), len(self._joints)), math.nan)
         places, known = {name: column for column, name in enumerate(self._joints)}, None
         for row, data in enumerate(stream.samples.values()):
-            if (layout := self._load(stream.topic, data)[0]) is not known:
+            if (layout := self._decode(data)) is not known:
                 known, names = layout, layout.names or self._joints
                 items = np.array([item for item, name in enumerate(names) if name in places], int)
                 columns = np.array([places[names[item]] for item in items], int)
                 filled = [(table[at], values) for at, values in enumerate(layout.arrays) if len(values) == len(names)]
             for quantity, values in filled:
                 quantity[row][columns] = values[items]
-        return np.where(np.abs(table) < wire.LARGEST, table, math.nan)
+        return np.where(np.abs(table) < LARGEST, table, math.nan)
 
     def _stream(self, topic: str, joints: frozenset[str] = frozenset(), fields: int = 0) -> Stream:
         if (key := (topic, joints, fields)) not in self._streams:
@@ -188,22 +188,13 @@ class Contents:
         return self._streams[key]
 
     def _state(self, number: int, topic: str, data: bytes) -> None:
-        layout, stream, stamp = self._load(topic, data)
-        positions, velocities, efforts = layout.arrays
-        stream.add(number, stamp, data, None if any(velocities) or any(efforts) else positions)
+        state = self._decode(data)
+        if (stream := state.routes.get(topic)) is None:
+            names = state.names or self._joints
+            filled = [len(values) == len(names) for values in state.arrays]
+            held = frozenset(names).intersection(self._joints) if any(filled[:2]) else frozenset()
+            stream = state.routes[topic] = self._stream(topic, held, sum(filled))
+        positions, velocities, efforts = state.arrays
+        stream.add(number, state.stamp, data, None if any(velocities) or any(efforts) else positions)
         if stream.joints:
             stream.sample(data)
-
-    def _load(self, topic: str, data: bytes) -> tuple[wire.JointStateLayout, Stream, int]:
-        for layout, stream in self._layouts.get((topic, len(data)), ()):
-            if (stamp := layout.load(data)) is not None:
-                return layout, stream, stamp
-        layout = wire.JointStateLayout(data)
-        names = layout.names or self._joints
-        filled = [len(values) == len(names) for values in layout.arrays]
-        held = frozenset(names).intersection(self._joints) if any(filled[:2]) else frozenset()
-        stream = self._stream(topic, held, sum(filled))
-        if sum(map(len, self._layouts.values())) > _LAYOUTS:
-            self._layouts.clear()
-        self._layouts.setdefault((topic, len(data)), []).append((layout, stream))
-        return layout, stream, layout.load(data) or 0

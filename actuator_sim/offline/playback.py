@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +15,11 @@ from actuator_sim.config.load import load_given
 from actuator_sim.config.ros_yaml import gather
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError
-from actuator_sim.loop import wire
+from actuator_sim.loop.battery_state import Meter
+from actuator_sim.loop.decoders import only_joints
 from actuator_sim.loop.loop import Loop
+from actuator_sim.loop.routes import BadMessage, JointArrays
+from actuator_sim.loop.topics import COMMANDS, STATES
 from actuator_sim.loop.watchdog import from_mask
 from actuator_sim.offline import servo_voltage, variants
 from actuator_sim.offline.bag_reader import Bag
@@ -32,22 +34,18 @@ from actuator_sim.report.output import PATIENCE, listing, progress, span
 _LONG_GAP = 10_000_000_000  # ns without a message, past which the loop is polled less often than it asks
 _GAP_POLLS = 10_000
 _PIECE = 2_000  # messages
-_STAMPS = {0: struct.Struct(">iI"), 1: struct.Struct("<iI")}  # by a message's second byte
 
 
 class Silent:
     """The listener of a loop whose ticks are only summed up."""
 
-    def begin(self, loop: Loop) -> None:
-        """Do nothing before a pass through the recording."""
-
-    def end(self, now: int) -> None:
-        """Do nothing after one."""
+    def end(self, now: int, loop: Loop) -> None:
+        """Do nothing after a pass through the recording."""
 
     def effort(self, stamp: int) -> None:
         """Do nothing."""
 
-    def report(self, now: int) -> None:
+    def report(self, now: int, meters: Sequence[Meter]) -> None:
         """Do nothing."""
 
     def powered(self, battery: int, on: bool) -> None:
@@ -87,7 +85,7 @@ class Playback:
         self.ticks = 0
         self.shift: int | None = None
         """How far [ns] the loop's time is ahead of the latest state's own stamp, if that had one."""
-        taken = {"joint_states": listing(self.recording.states), "joint_commands": listing(self.recording.commands)}
+        taken = {STATES.name: listing(self.recording.states), COMMANDS.name: listing(self.recording.commands)}
         self._findings, self._now, self._date_shift = Findings(taken), 0, 0
 
     @classmethod
@@ -164,8 +162,7 @@ class Playback:
         earlier = number * int(schedule.dates[-1] - schedule.dates[0] + 1)
         shaking = findings.watch(loop, start, start - number * (end - start), has_outputs).oscillation
         self.recording.prepare(loop)
-        listener.begin(loop)
-        self._now, ticks = start, 0
+        self._now, ticks, decode = start, 0, self.recording.state_decoder()
         for (topic, data), now, date, stamp, mark in self._messages(step):
             if now > self._now and loop.started:
                 if loop.deadline < now:
@@ -178,23 +175,24 @@ class Playback:
             if not stamp:
                 handlers[topic](data, now)
                 continue
-            own = wire.read_clock(data)
-            self.shift = stamp - own if own else None
-            if stamp != own:
-                data = data[:4] + _STAMPS[data[1]].pack(*divmod(min(stamp, 2**31 * 10**9 - 1), 10**9)) + data[12:]
+            state = decode(data)  # it has a stamp in the schedule, so it has been decoded before
+            self.shift, state.stamp = stamp - state.stamp if state.stamp > 0 else None, stamp
             if mark == RESTART:
                 stand_in.restart_motion()
-            if mark:
-                _after_break(loop, data, now)
-            else:
-                loop.on_state(data, now)
+            try:
+                if mark:
+                    _after_break(loop, state, now)
+                else:
+                    loop.on_state(state, now)
+            except BadMessage as cause:
+                loop.drop(STATES.name, cause)
             if shaking.wanted and has_outputs and loop.ticks > ticks:
                 ticks = loop.ticks
                 shaking.record()
         if loop.started and loop.deadline <= end:
             loop.poll(end)
         findings.look(end, last=True)
-        listener.end(end)
+        listener.end(end, loop)
         self.ticks += loop.ticks
         if not number:
             self._review(loop)
@@ -207,13 +205,12 @@ class Playback:
         """Yield each message in its turn, with its entries in the schedule."""
         schedule, reading = self.recording.schedule, enumerate(self.recording.messages())
         early: dict[int, tuple[str, bytes]] = {}
-        owned, mend = schedule.owned, self.recording.mending()
+        owned = schedule.owned
 
         def message(wanted: int) -> tuple[str, bytes]:
             while wanted not in early:
                 number, (topic, _, data) = next(reading)
-                data = mend(data) if mend and topic in self.recording.states else data
-                early[number] = topic, (number in owned and wire.only_joints(data, owned[number])) or data
+                early[number] = topic, (number in owned and only_joints(data, owned[number])) or data
             return early.pop(wanted)
 
         columns = schedule.order, schedule.now, schedule.dates, schedule.stamps, schedule.marks
@@ -232,7 +229,7 @@ class Playback:
         recording, joints = self.recording, np.array(self.config.settings.joints, dtype=object)
         dropped = [f"dropped {count} on {cause}" for cause, count in loop.dropped.items()]
         stateless = from_mask(loop.heard.unheard, len(joints))
-        idle = from_mask(loop.commands.watchdog.unheard, 3 * len(joints)).reshape(3, -1).all(axis=0)
+        idle = loop.commands.silences()[1].all(axis=0)
         if len(joints) and (stateless.all() or (recording.commands and idle.all())):
             kind, names = ("state", recording.states) if stateless.all() else ("command", list(recording.commands))
             missing = f"no usable {kind} on {listing(names)} for {listing(joints)}"
@@ -249,9 +246,9 @@ class Playback:
         self.notes += dropped
 
 
-def _after_break(loop: Loop, data: bytes, now: int) -> None:
+def _after_break(loop: Loop, state: JointArrays, now: int) -> None:
     """Hand over a state whose motion need not follow from the last, so that no speed is worked out across the two."""
     velocity, estimated = loop.pipeline.inputs.velocity[0], loop.states.estimated.copy()
     before = velocity[estimated]
-    loop.on_state(data, now, answer=not estimated.any())
+    loop.on_state(state, now, answer=not estimated.any())
     velocity[estimated] = before

@@ -7,7 +7,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from actuator_sim.loop import wire
+from actuator_sim.loop.routes import JointArrays
 
 _LEAST_COUNTS = 100  # of an encoder in a rad. Fewer may rather be a wheel's rad in a m
 _LEAST_TRAVEL = 0.05  # rad or m, from which units can be told
@@ -30,14 +30,9 @@ def are_foreign(ratio: Values) -> NDArray[np.bool_]:
     return np.asarray((np.abs(ratio / math.degrees(1) - 1) < 0.02) | (ratio > _LEAST_COUNTS))
 
 
-def in_si(units: dict[str, float], state: bytes) -> bytes:
-    """Return a JointState with each joint's position divided by its ``units``."""
-    try:
-        layout = wire.JointStateLayout(state)
-    except wire.BadMessage:  # the loop counts it
-        return state
-    names, positions = layout.names or list(units), layout.arrays[0]
-    if len(positions) != len(names):
-        return state
-    mended = positions / [units.get(name, 1.0) for name in names]
-    return state.replace(positions.tobytes(), mended.astype(positions.dtype).tobytes(), 1) if any(positions) else state
+def in_si(units: dict[str, float], state: JointArrays) -> JointArrays:
+    """Divide each joint's position by its ``units``, in place."""
+    names, positions = state.names or units, state.arrays[0]
+    if len(positions) == len(names):
+        positions /= [units.get(name, 1.0) for name in names]
+    return state

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,16 @@ from numpy.typing import NDArray
 
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError
-from actuator_sim.loop.commands import GAINS
+from actuator_sim.loop.decoders import JointStateDecoder, decoder_for
 from actuator_sim.loop.loop import Loop
+from actuator_sim.loop.readers import TopicReader
+from actuator_sim.loop.routes import JointArrays
+from actuator_sim.loop.topics import CLOCK, COMMANDS, EFFORTS, INPUTS, JOINT_STATE, STATES, Role, Topic, topics_of
 from actuator_sim.loop.velocity_check import contradicted
 from actuator_sim.offline import command_checks, command_topics, position_units
 from actuator_sim.offline import topic_search as search
 from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
-from actuator_sim.offline.command_topics import Handler
+from actuator_sim.offline.command_checks import Handler
 from actuator_sim.offline.contents import WINDOW, Contents, Stream, arrivals
 from actuator_sim.offline.schedule import Schedule
 from actuator_sim.report.output import PATIENCE, listing, progress
@@ -59,10 +61,10 @@ class Recording:
         self.bag, self._config, settings, joints = bag, config, config.settings, config.settings.joints
         self.notes: list[str] = []
         self.changes: dict[str, Any] = {}
-        self.node_ran = bool(search.ending(bag, search.JOINT_STATE, "joint_efforts"))
+        self.node_ran = bool(search.ending(bag, EFFORTS))
         """Whether the node drove the recorded robot."""
-        self.others: dict[str, tuple[Any, dict[str, Any]]] = {}
-        """The node's further inputs, each with the loop's method and its options."""
+        self.others: dict[str, Topic] = {}
+        """The bag's topics that are further inputs of the node."""
         self.states = self._find_states(states) if joints else []
         self.commands: dict[str, str | None] = {}
         if commands and (measured or settings.shadow):
@@ -77,7 +79,7 @@ class Recording:
         self.others = self._find_others()
         if not self.states and not self.others:
             raise UserError(f"the set-up has no joints, and {bag.name} no load_current: {search.inventory(bag)}")
-        self._clocks = search.ending(bag, "rosgraph_msgs/msg/Clock", "clock")[:1] if use_sim_time is not False else []
+        self._clocks = search.ending(bag, CLOCK)[:1] if use_sim_time is not False else []
 
         sampled = [name for name in self.commands if bag.topics[name].type != CONTROLLER_STATE]
         contents = Contents(bag, joints, self.states, sampled, self._clocks)
@@ -117,10 +119,11 @@ class Recording:
         """Yield the topic, the time of recording [ns] and the bytes of every message that is used."""
         return arrivals(self.bag, self.states, self.commands, [*self.others, *self._clocks])
 
-    def mending(self) -> Callable[[bytes], bytes] | None:
-        """Return the function that puts a state's positions in rad or m, unless they are in those already."""
+    def state_decoder(self) -> Callable[[bytes], JointArrays]:
+        """Return what decodes a state, with its positions in rad or m."""
         units = dict(zip(self._config.settings.joints, self._units.tolist(), strict=True))
-        return partial(position_units.in_si, units) if (self._units != 1).any() else None
+        decode = JointStateDecoder().decode
+        return (lambda data: position_units.in_si(units, decode(data))) if (self._units != 1).any() else decode
 
     def prepare(self, loop: Loop) -> None:
         """Tell a loop beforehand what it would find out only as it runs."""
@@ -129,22 +132,22 @@ class Recording:
 
     def handlers(self, loop: Loop) -> dict[str, Handler]:
         """Return, by topic, what hands a loop a message and the time [ns]."""
-        handlers: dict[str, Handler] = dict.fromkeys(self.states, loop.on_state)
-        handlers |= dict.fromkeys(self._clocks, _ignore)
-        for topic, target in self.commands.items():
-            if target == search.IMPEDANCE:
-                handlers[topic] = loop.on_impedance
-            elif target:
-                handlers[topic] = command_topics.array_handler(loop, target, self.orders[topic])
-            elif self.bag.topics[topic].type == CONTROLLER_STATE:
-                handlers[topic] = command_topics.setpoint_handler(loop, self._config)
+        handlers: dict[str, Handler] = dict.fromkeys(self.states, TopicReader(STATES, loop).read)
+        handlers |= dict.fromkeys((*self._clocks, *self.others), _ignore)
+        for name, target in self.commands.items():
+            if target:
+                topic = search.ARRAYS[target]
+                reader = TopicReader(topic, loop, decoder_for(topic, self.orders[name]))
+            elif self.bag.topics[name].type == CONTROLLER_STATE:
+                reader = TopicReader(search.SETPOINTS, loop, command_topics.setpoint_decoder(self._config))
             else:
-                handlers[topic] = loop.on_command
-        handlers |= {topic: command_checks.without(body, handlers[topic]) for topic, body in self._intruding.items()}
-        for topic, (method, options) in self.others.items():
-            unread = method is Loop.on_custom_input and options["name"] not in loop.pipeline.custom_inputs
-            handlers[topic] = _ignore if unread else partial(method, loop, **options)
-        return handlers
+                reader = TopicReader(COMMANDS, loop)
+            body = self._intruding.get(name)
+            handlers[name] = command_checks.without(body, reader.read) if body else reader.read
+        wanted = topics_of(self._config, *INPUTS, custom_inputs=list(loop.pipeline.custom_inputs))
+        return handlers | {
+            name: TopicReader(topic, loop).read for name, topic in self.others.items() if topic in wanted
+        }
 
     def unused(self) -> str:
         """Return words, to follow others, on the topics that are not played though their names say "command"."""
@@ -156,12 +159,12 @@ class Recording:
         found = search.find_states(bag, given, joints)
         if any(search.held(bag, topic, joints) for topic in found):
             return found
-        every = found or [name for name, topic in bag.topics.items() if topic.type == search.JOINT_STATE]
+        every = found or [name for name, topic in bag.topics.items() if topic.type == JOINT_STATE]
         unnamed = f"no joint, and does not hold {len(joints)} values"
         held = "; ".join(f"{name} names {listing(search.joints_of(bag, name)) or unnamed}" for name in every[:5])
         cause = f"{held}. Make 'joints' match, or choose a topic with --states"
         if not every:
-            cause = f"It has no {search.JOINT_STATE}, only {search.inventory(bag)}"
+            cause = f"It has no {JOINT_STATE}, only {search.inventory(bag)}"
         raise UserError(". ".join((f"{bag.name} has no states of {listing(joints)}", *bag.notes, cause)))
 
     def _note_choices(self, states_given: bool, commands_given: bool) -> list[str]:
@@ -177,25 +180,16 @@ class Recording:
                 not_taken += left
         return not_taken
 
-    def _find_others(self) -> dict[str, tuple[Any, dict[str, Any]]]:
-        wanted: list[tuple[str, str, Any, dict[str, Any]]] = []
-        if self.commands:
-            wanted += [(search.ARRAY, f"{name}_commands", Loop.on_gain, {"name": name}) for name in GAINS]
-            for name in dict.fromkeys(
-                topic.rpartition("/inputs/")[2] for topic in self.bag.topics if "/inputs/" in topic
-            ):
-                wanted.append((search.ARRAY, f"inputs/{name}", Loop.on_custom_input, {"name": name}))
-        for number, battery in enumerate(self._config.batteries):
-            prefix = f"{battery.name}/" if len(self._config.batteries) > 1 else ""
-            wanted.append(("std_msgs/msg/Float64", f"{prefix}load_current", Loop.on_load, {"battery": number}))
-            wanted.append(("std_msgs/msg/Bool", f"{prefix}charger_connected", Loop.on_charger, {"battery": number}))
+    def _find_others(self) -> dict[str, Topic]:
+        roles = (Role.GAINS, Role.CUSTOM_INPUT, Role.BATTERY_INPUT) if self.commands else (Role.BATTERY_INPUT,)
+        custom = dict.fromkeys(name.rpartition("/inputs/")[2] for name in self.bag.topics if "/inputs/" in name)
         others = {}
-        for kind, name, method, options in wanted:
-            found = search.nearby(search.ending(self.bag, kind, name), self.states)
+        for topic in topics_of(self._config, *roles, custom_inputs=list(custom)):
+            found = search.nearby(search.ending(self.bag, topic), self.states)
             if len(found) > 1:
                 self.notes.append(f"left out, since each could be meant: {listing(found)}")
             elif found:
-                others[found[0]] = method, options
+                others[found[0]] = topic
         return others
 
     def _use_measured_effort(self, asked: bool) -> None:
@@ -264,7 +258,7 @@ class Recording:
         served = {joint for topic in named for joint in search.joints_of(self.bag, topic)}
         for stream in streams:
             topic, target = stream.topic, self.commands.get(stream.topic)
-            if target == search.IMPEDANCE:
+            if target == "impedance":
                 self.orders[topic] = joints
             elif target:
                 names = command_topics.array_joints(self._config, stream, target, given.get(topic, ()), served)

@@ -11,7 +11,7 @@ import numpy as np
 
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError
-from actuator_sim.loop.commands import GAINS
+from actuator_sim.loop.topics import GAINS
 from actuator_sim.offline import run_time, variants
 from actuator_sim.offline.playback import Playback, Silent
 from actuator_sim.offline.summary import Figures, Summary

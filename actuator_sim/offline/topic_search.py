@@ -3,34 +3,35 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
 
 from actuator_sim.errors import UserError, suggest
-from actuator_sim.loop import wire
+from actuator_sim.loop.decoders import JointStateDecoder, setpoint_message
+from actuator_sim.loop.routes import BadMessage, JointArrays
+from actuator_sim.loop.topics import ARRAY, COMMANDS, DEMANDS, EFFORTS, FIELDS, JOINT_STATE, STATES, Role, Topic, rows
 from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
 from actuator_sim.report.output import listing
 
-JOINT_STATE = "sensor_msgs/msg/JointState"
-ARRAY = "std_msgs/msg/Float64MultiArray"
-TARGETS = ("position", "velocity", "effort")
-"""What an array of commands can hold."""
-IMPEDANCE = "impedance"
-"""Or it holds all three, and the gains."""
+SETPOINTS = Topic("controller_state", CONTROLLER_STATE, Role.TARGETS, FIELDS)
+ARRAYS = {row.tail.removesuffix("_commands"): row for row in rows(Role.TARGETS) if row.type == ARRAY}
+"""The node's arrays of targets, by the word for what they hold: one of `FIELDS`, or "impedance" for all and gains."""
 
 _COMMAND_WORDS = re.compile(r"command|cmd|target|desired|goal|setpoint|reference", re.IGNORECASE)
-_OUTPUTS = ("joint_efforts", "demanded_efforts")
 _NEARLY = 0.8  # as many of the node's ticks as the best topic has stamps for
 _COPY = 0.05  # rad by which two copies of a robot's states may differ, since one may be a tick behind
 _PEEK = 200  # messages in which a topic shows its joints, even with a publisher for each
 
 
-def ending(bag: Bag, kind: str, *names: str) -> list[str]:
-    """Return the topics of one type that have one of these names, in any namespace."""
-    tails = tuple(f"/{name}" for name in names)
-    return [name for name, topic in bag.topics.items() if topic.type == kind and f"/{name}".endswith(tails)]
+def ending(bag: Bag, *wanted: Topic) -> list[str]:
+    """Return the bag's topics that have the type and the name of one of these, in any namespace."""
+    return [
+        name
+        for name, found in bag.topics.items()
+        if any(found.type == topic.type and f"/{name}".endswith(f"/{topic.tail}") for topic in wanted)
+    ]
 
 
 def inventory(bag: Bag) -> str:
@@ -38,26 +39,16 @@ def inventory(bag: Bag) -> str:
     return listing((f"{name} ({topic.type})" for name, topic in bag.topics.items()), 20)
 
 
-def translation(bag: Bag, topic: str) -> Callable[[bytes], bytes] | None:
-    """Return the function that turns a topic's messages into JointStates, unless they are that already."""
-    return wire.setpoint_message if bag.topics[topic].type == CONTROLLER_STATE else None
-
-
-def layouts(bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, int, int, wire.JointStateLayout]]:
-    """Yield the topic, the time of recording, the stamp [ns] and the loaded layout of each sound message."""
-    known: dict[tuple[str, int], wire.JointStateLayout] = {}
-    translations = {topic: translation(bag, topic) for topic in topics}
+def layouts(bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, int, int, JointArrays]]:
+    """Yield the topic, the time of recording, the stamp [ns] and the arrays of each sound message."""
+    decode = JointStateDecoder().decode
+    setpoints = {topic for topic in topics if bag.topics[topic].type == CONTROLLER_STATE}
     for connection, time, data in bag.messages(topics):
-        topic = connection.topic
         try:
-            data = translate(data) if (translate := translations[topic]) else data
-            layout = known.get((topic, len(data)))
-            if layout is None or (stamp := layout.load(data)) is None:
-                layout = known[topic, len(data)] = wire.JointStateLayout(data)
-                stamp = layout.load(data) or 0
-        except wire.BadMessage:
+            arrays = decode(setpoint_message(data) if connection.topic in setpoints else data)
+        except BadMessage:
             continue
-        yield topic, time, stamp, layout
+        yield connection.topic, time, arrays.stamp, arrays
 
 
 def joints_of(bag: Bag, topic: str) -> list[str]:
@@ -75,7 +66,7 @@ def held(bag: Bag, topic: str, joints: Collection[str] | None) -> set[str]:
 
 def state_topics(bag: Bag) -> list[str]:
     """Return the topics that may hold measured states."""
-    outputs = ending(bag, JOINT_STATE, *_OUTPUTS)
+    outputs = ending(bag, EFFORTS, DEMANDS)
     found = [name for name, topic in bag.topics.items() if topic.type == JOINT_STATE and name not in outputs]
     return [name for name in found if not _is_command(name)]
 
@@ -90,8 +81,7 @@ def command_topics(bag: Bag, states: Collection[str]) -> list[str]:
 
 def is_controllers(bag: Bag, topic: str) -> bool:
     """Return whether a topic of commands is a controller's own, which the node cannot have read."""
-    own = ending(bag, ARRAY, *(f"{target}_commands" for target in (*TARGETS, IMPEDANCE)))
-    return bag.topics[topic].type != JOINT_STATE and topic not in own
+    return bag.topics[topic].type != JOINT_STATE and topic not in ending(bag, *ARRAYS.values())
 
 
 def find_states(bag: Bag, given: Sequence[str], joints: Collection[str] | None) -> list[str]:
@@ -100,12 +90,12 @@ def find_states(bag: Bag, given: Sequence[str], joints: Collection[str] | None) 
         return list(dict.fromkeys(_named(bag, name, "--states", [JOINT_STATE]) for name in given))
     found = [name for name in state_topics(bag) if held(bag, name, joints)]
     found = [name for name in found if joints_of(bag, name)] or found
-    return _choose(bag, _nodes_own(bag, found, joints), joints, ending(bag, JOINT_STATE, "joint_states"), "--states")
+    return _choose(bag, _nodes_own(bag, found, joints), joints, ending(bag, STATES), "--states")
 
 
 def _nodes_own(bag: Bag, found: Sequence[str], joints: Collection[str] | None) -> list[str]:
     """Leave out the states that a recorded node did not read: its efforts bear the stamps of those that it did."""
-    outputs = [name for name in ending(bag, JOINT_STATE, *_OUTPUTS) if held(bag, name, joints)]
+    outputs = [name for name in ending(bag, EFFORTS, DEMANDS) if held(bag, name, joints)]
     if len(found) < 2 or not outputs:
         return list(found)
     answered = {stamp for _, _, stamp, _ in islice(layouts(bag, outputs), 10 * _PEEK) if stamp}
@@ -132,7 +122,7 @@ def _nodes_own(bag: Bag, found: Sequence[str], joints: Collection[str] | None) -
 def find_commands(
     bag: Bag, given: Sequence[str], joints: Collection[str] | None, states: Collection[str]
 ) -> dict[str, str | None]:
-    """Return the topics of commands, each with the one of `TARGETS` that it holds if it is an array."""
+    """Return the topics of commands, each with its key in `ARRAYS` if it is an array."""
     if given:
         named = dict(_given_command(bag, name) for name in given)
         if both := [name for name in named if name in states]:
@@ -141,15 +131,15 @@ def find_commands(
     candidates = command_topics(bag, states)
     plain = [name for name in candidates if bag.topics[name].type == JOINT_STATE]
     chosen: dict[str, str | None] = dict.fromkeys(
-        _choose(bag, nearby(plain, states), joints, ending(bag, JOINT_STATE, "joint_commands"), "--commands")
+        _choose(bag, nearby(plain, states), joints, ending(bag, COMMANDS), "--commands")
     )
-    for target in (*TARGETS, IMPEDANCE):
-        if topic := only(nearby(ending(bag, ARRAY, f"{target}_commands"), states), "--commands"):
+    for target, row in ARRAYS.items():
+        if topic := only(nearby(ending(bag, row), states), "--commands"):
             chosen[topic] = target
     if not any(chosen.values()):  # a controller's setpoints serve for the joints that have no other commands
         served = {joint for topic in chosen for joint in joints_of(bag, topic)}
         found = [name for name in candidates if name not in plain and served.isdisjoint(joints_of(bag, name))]
-        usual = ending(bag, CONTROLLER_STATE, "controller_state")
+        usual = ending(bag, SETPOINTS)
         chosen |= dict.fromkeys(_choose(bag, nearby(found, states), joints, usual, "--commands"))
     return chosen
 
@@ -180,7 +170,7 @@ def only(topics: Sequence[str], option: str) -> str | None:
 
 
 def _is_command(topic: str) -> bool:
-    return not topic.endswith("/joint_states") and _COMMAND_WORDS.search(topic) is not None
+    return not topic.endswith(f"/{STATES.name}") and _COMMAND_WORDS.search(topic) is not None
 
 
 def _choose(
@@ -222,7 +212,7 @@ def _given_command(bag: Bag, given: str) -> tuple[str, str | None]:
         if target:
             raise UserError(f"--commands {given}: only a Float64MultiArray takes ':{target}'")
         return name, None
-    meant = [word for word in (*TARGETS, IMPEDANCE) if (word == target if target else word in name)]
+    meant = [word for word in ARRAYS if (word == target if target else word in name)]
     if len(meant) != 1:
-        raise UserError(f"--commands {given}: say what the array holds: {', '.join(f'{name}:{t}' for t in TARGETS)}")
+        raise UserError(f"--commands {given}: say what the array holds: {', '.join(f'{name}:{t}' for t in FIELDS)}")
     return name, meant[0]

@@ -4,27 +4,25 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import partial
 
 import numpy as np
-from builtin_interfaces.msg import Time
-from nav_msgs.msg import Odometry
-from numpy.typing import NDArray
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu, JointState
 
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY
-from actuator_sim.loop.routes import Index, Match, Router, copy
-from actuator_sim.loop.wire import BadMessage, JointStateLayout, JointStateWriter, clock_message, read_clock
+from actuator_sim.loop.decoders import JointStateDecoder, decoder_for, read_clock
+from actuator_sim.loop.routes import BadMessage, Index, JointArrays, Match, Plan, Route, Router, copy
+from actuator_sim.loop.targets import CommandRouter, check_held
+from actuator_sim.loop.topics import CLOCK, COMMANDS, EFFORTS, FIELDS, STATES, Role, Topic, rows
+from actuator_sim.loop.wire import JointStateWriter, clock_message
 from actuator_sim.plant.pacing import Pacing
+from actuator_sim.plant.robot import Robot
+from actuator_sim.plant.sensors import BaseSensors
+from actuator_sim.ros.endpoints import QUEUE, advertise, best_effort, subscribe
 from actuator_sim.ros.session import session
 from actuator_sim.ros.waiting import Inbox, Stop, Waiter, raw_publisher
-
-Array = NDArray[np.float64]
 
 _RESEND_TIME = 0.05
 """Seconds after which a state that got no answer is sent again: well inside the node's state timeout."""
@@ -39,34 +37,12 @@ _FEWEST_STATES = 3
 """However short its timeout, an effort stands for this many states."""
 _ROUNDING = 1e-5
 """Share by which a limit that the node holds in 32 bits may pass the model's."""
-_QUEUE = 256
 _EFFORT = "joint_efforts with the stamp of the last state. Is the node running? --mode realtime does not wait"
 _COMMAND = "joint_commands, because of --command-period, which must be no shorter than the controller's period"
 _SENTINELS = np.array([[LARGEST_POSITION], [LARGEST_VELOCITY], [math.inf]])
 """As in the node, a position, velocity or feedforward target of this size or more is not commanded."""
-# Deep enough that a recorder which is briefly starved loses nothing.
-_PUBLISHED = QoSProfile(depth=1000)
-_SUBSCRIBED = QoSProfile(depth=_QUEUE, reliability=ReliabilityPolicy.BEST_EFFORT)
-
-
-class Simulation(Protocol):
-    """What the plant needs of a robot. ``actuator_sim.plant.robot.Robot`` describes each member."""
-
-    joints: list[str]
-    effort: Array
-    applied_effort: Array
-    effort_limits: Array
-    targets: Array
-    has_pd: bool
-    floating: bool
-    base_frame: str
-
-    @property
-    def position(self) -> Array: ...
-    @property
-    def velocity(self) -> Array: ...
-    def base(self) -> tuple[Array, Array, Array, Array, Array]: ...
-    def step(self) -> None: ...
+_DEPTH = 1000
+"""Messages that a publisher keeps, so that a recorder which is briefly starved loses nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,31 +58,8 @@ class PlantOptions:
     hold: bool
 
 
-@dataclass
-class _Route:
-    layout: JointStateLayout
-    plans: list[Any]
-    columns: Index
-
-
-def _router(joints: Sequence[str], fields: Mapping[str, Array]) -> Router[_Route]:
-    """Return a router whose plans copy the named fields of a JointState into ``fields``, as NaN where one is empty."""
-
-    def plan(layout: JointStateLayout) -> _Route:
-        count, match, plans = len(layout.names), Match(layout.names, router.joints), []
-        for field, values in zip(("position", "velocity", "effort"), layout.arrays, strict=True):
-            if field in fields:
-                if len(values) not in (0, count):
-                    raise BadMessage(f"'{field}' has not one value a name")
-                plans.append(match.copier(values if len(values) else np.full(count, math.nan), fields[field]))
-        return _Route(layout, plans, match.columns)
-
-    router = Router(joints, plan)
-    return router
-
-
 class _Plant:
-    def __init__(self, node: Node, robot: Simulation, options: PlantOptions) -> None:
+    def __init__(self, node: Node, robot: Robot, options: PlantOptions) -> None:
         self._robot, self._options, self._log = robot, options, node.get_logger()
         self._held, self._answered = options.hold, False
         self._told_to_stay = False
@@ -120,27 +73,21 @@ class _Plant:
         self._effort_stamps = np.zeros(len(robot.joints), np.int64)
         self._next_expiry = 0 if timeout else math.inf
 
-        self._send_clock = raw_publisher(node.create_publisher(Clock, "/clock", 1))
-        self._send_state = raw_publisher(node.create_publisher(JointState, "joint_states", _PUBLISHED))
-        self._state = JointStateWriter(robot.joints, ("position", "velocity", "effort"))
-        self._sensor_ticks = 0
-        if robot.floating and options.sensor_rate:
-            self._sensor_ticks = max(1, round(options.rate / options.sensor_rate))
-            self._imus = node.create_publisher(Imu, "imu", _PUBLISHED)
-            self._odoms = node.create_publisher(Odometry, "odom", _PUBLISHED)
-            self._imu, self._odom = Imu(), Odometry(child_frame_id=robot.base_frame)
-            self._imu.header.frame_id, self._odom.header.frame_id = robot.base_frame, "odom"
+        self._send_clock = raw_publisher(advertise(node, CLOCK, 1))
+        self._send_state = raw_publisher(advertise(node, STATES, _DEPTH))
+        self._state = JointStateWriter(robot.joints, FIELDS)
+        self._sensors = BaseSensors(node, robot, _DEPTH) if robot.floating and options.sensor_rate else None
+        self._sensor_ticks = max(1, round(options.rate / (options.sensor_rate or 1)))
 
-        def subscribe(topic: str) -> Inbox:
-            return Inbox(node.create_subscription(JointState, topic, lambda _: None, _SUBSCRIBED))
-
-        self._inputs = [(subscribe("joint_efforts"), self._on_effort)]
-        self._efforts = _router(robot.joints, {"effort": robot.effort})
-        self._targets = _router(robot.joints, dict(zip(("position", "velocity", "effort"), robot.targets, strict=True)))
-        if robot.has_pd or options.command_period or options.hold:
-            self._commands = subscribe("joint_commands")
-            self._inputs.append((self._commands, self._on_command))
-        self._waiter = Waiter(node, [inbox for inbox, _ in self._inputs])
+        self._node, self._efforts = node, Router(robot.joints, self._route_efforts)
+        self._decode_efforts = JointStateDecoder().decode
+        self._inputs: list[tuple[Inbox, Callable[[bytes], None]]] = []
+        self._listen(subscribe(node, EFFORTS, best_effort(QUEUE)), self._on_effort)
+        self._array_order: list[str] = []
+        """The node's ``joints``, as its efforts show them. They need not be in the model's order."""
+        wanted = rows(Role.TARGETS, Role.GAINS) if robot.has_pd or options.command_period or options.hold else []
+        self._commands = {row: subscribe(node, row.public, best_effort(QUEUE)) for row in wanted}
+        self._unread, self._next_look = wanted, 0.0
 
     def run(self, stop: Stop, redraw: Callable[[], bool] | None) -> None:
         options = self._options
@@ -150,6 +97,9 @@ class _Plant:
             if redraw and not redraw():
                 self._log.info("stopping, because the viewer was closed")
                 return
+            if time.monotonic() >= self._next_look:
+                self._next_look = time.monotonic() + _RESEND_TIME
+                self._find_commands()
             self._read_inputs()
             now, awaited = time.monotonic(), self._awaited()
             if awaited:
@@ -186,7 +136,7 @@ class _Plant:
         return ""
 
     def _release(self, now: float) -> bool:
-        if not self._commands.has_publisher():
+        if not any(self._commands[topic].has_publisher() for topic in rows(Role.TARGETS)):
             self._silent_since = now
         if released := self._pacing.release(self._stamp, now - self._silent_since):
             self._warn("the controller seems to be waiting for /clock, so time runs on for one more --command-period")
@@ -205,8 +155,8 @@ class _Plant:
         self._stamp = round(self._tick * 1e9 / self._options.rate)
         self._answered = False
         self._publish()
-        if self._sensor_ticks and self._tick % self._sensor_ticks == 0:
-            self._publish_sensors()
+        if self._sensors and self._tick % self._sensor_ticks == 0:
+            self._sensors.publish(self._stamp)
 
     def _publish(self) -> None:
         robot, state = self._robot, self._state
@@ -214,27 +164,22 @@ class _Plant:
         self._send_clock(clock_message(self._stamp))
         self._send_state(state.message(self._stamp))
 
-    def _publish_sensors(self) -> None:
-        position, orientation, velocity, angular_velocity, specific_force = self._robot.base()
-        imu, odom = self._imu, self._odom
-        imu.header.stamp = odom.header.stamp = Time(sec=self._stamp // 10**9, nanosec=self._stamp % 10**9)
-        for field, values in (
-            (imu.orientation, orientation),
-            (imu.angular_velocity, angular_velocity),
-            (imu.linear_acceleration, specific_force),
-            (odom.pose.pose.position, position),
-            (odom.pose.pose.orientation, orientation),
-            (odom.twist.twist.linear, velocity),
-            (odom.twist.twist.angular, angular_velocity),
-        ):
-            for axis, value in zip("xyzw", values.tolist(), strict=False):
-                setattr(field, axis, value)
-        self._imus.publish(imu)
-        self._odoms.publish(odom)
+    def _listen(self, inbox: Inbox, handle: Callable[[bytes], None]) -> None:
+        self._inputs.append((inbox, handle))
+        self._waiter = Waiter(self._node, [inbox for inbox, _ in self._inputs])
+
+    def _find_commands(self) -> None:
+        """Begin to read each array once it has a publisher and a known order. Idle topics would slow every step."""
+        for topic in list(self._unread):
+            if topic == COMMANDS or (self._array_order and self._commands[topic].has_publisher()):
+                self._unread.remove(topic)
+                router = CommandRouter(self._robot.joints, self._robot.targets, None)
+                handle = partial(self._on_command, topic, decoder_for(topic, self._array_order), router)
+                self._listen(self._commands[topic], handle)
 
     def _read_inputs(self) -> None:
         for inbox, handle in self._inputs:
-            for _ in range(_QUEUE):
+            for _ in range(QUEUE):
                 if not (taken := inbox.take()):
                     break
                 try:
@@ -242,20 +187,26 @@ class _Plant:
                 except BadMessage as cause:
                     self._warn(f"dropping messages on {inbox.topic}: {cause}")
 
-    def _find(self, router: Router[_Route], data: bytes, topic: str) -> tuple[_Route, int]:
-        found = router.find(data)
+    def _find(self, router: Router[Route], message: JointArrays, topic: Topic) -> Route:
+        route = router.find(message)
         if router.strangers:
-            self._warn(f"{topic} names joints that the model lacks, such as {next(iter(router.strangers))}")
-        return found
+            self._warn(f"{topic.tail} names joints that the model lacks, such as {next(iter(router.strangers))}")
+        return route
+
+    def _route_efforts(self, message: JointArrays, names: list[str]) -> tuple[list[Plan], Index]:
+        if len(efforts := message.values["effort"]) not in (0, len(names)):
+            raise BadMessage("'effort' has not one value a name")
+        match, self._array_order = Match(names, self._efforts.joints), self._array_order or names
+        return [match.copier(efforts, self._robot.effort)], match.columns
 
     def _on_effort(self, data: bytes) -> None:
-        route, stamp = self._find(self._efforts, data, "joint_efforts")
-        if self._options.lockstep and stamp != self._stamp:
+        plans, columns = self._find(self._efforts, message := self._decode_efforts(data), EFFORTS)
+        if self._options.lockstep and message.stamp != self._stamp:
             return
         self._answered = True
         robot, effort = self._robot, self._robot.effort
-        copy(route.plans)
-        self._effort_stamps[route.columns] = self._stamp
+        copy(plans)
+        self._effort_stamps[columns] = self._stamp
         if not ((robot.effort_limits[0] < effort) & (effort < robot.effort_limits[1])).all():
             self._review_efforts()
         if self._held:
@@ -274,18 +225,24 @@ class _Plant:
                 "power for all of it. Give the node that limit, or raise it here with --max-effort"
             )
 
-    def _on_command(self, data: bytes) -> None:
-        """Any command paces the plant, even one whose arrays only the node, which knows the interfaces, can read."""
-        self._pacing.on_command(read_clock(data), self._stamp)  # a header starts as a Clock does
+    def _on_command(
+        self, topic: Topic, decode: Callable[[bytes], JointArrays], router: CommandRouter, data: bytes
+    ) -> None:
+        """Any target paces the plant, even one whose arrays only the node, which knows the interfaces, can read."""
+        if topic.role is Role.TARGETS:  # a header starts as a Clock does, and an array has none
+            self._pacing.on_command(read_clock(data) if topic == COMMANDS else self._stamp, self._stamp)
         robot = self._robot
         if robot.has_pd:
-            copy(self._find(self._targets, data, "joint_commands")[0].plans)
+            route = self._find(router, command := decode(data), topic)
+            for name, gains in command.held.items():
+                check_held(name, gains)
+            copy([*route.plans, *(route.match.copier(row, getattr(robot, name)) for name, row in command.held.items())])
             robot.targets[np.abs(robot.targets) >= _SENTINELS] = math.nan
-            self._held = False
-        elif self._held:
-            self._told_to_stay = self._is_at_pose(JointStateLayout(data))
+            self._held &= topic.role is Role.GAINS
+        elif self._held and "position" in topic.carries:
+            self._told_to_stay = self._is_at_pose(decode(data))
 
-    def _is_at_pose(self, command: JointStateLayout) -> bool:
+    def _is_at_pose(self, command: JointArrays) -> bool:
         """Return whether a command has position targets, and each is where its joint is held.
 
         Where only some of the named joints take positions, a target may be that of any of them.
@@ -306,7 +263,7 @@ class _Plant:
 
 
 def run_plant(
-    robot: Simulation, options: PlantOptions, ros_args: Sequence[str], redraw: Callable[[], bool] | None = None
+    robot: Robot, options: PlantOptions, ros_args: Sequence[str], redraw: Callable[[], bool] | None = None
 ) -> None:
     """Run until a signal, or until ``redraw``, which is called between steps, returns false."""
     stop = Stop()

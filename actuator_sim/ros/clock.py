@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from actuator_sim.loop import wire
+from actuator_sim.loop.decoders import read_clock
 from actuator_sim.loop.loop import Loop
+from actuator_sim.loop.routes import BadMessage
+from actuator_sim.loop.topics import CLOCK
 from actuator_sim.ros.waiting import Inbox
 
 _PATIENCE = 1_000_000_000  # for which states may flow with no /clock
@@ -26,9 +28,9 @@ class SimulatedClock:
         """Return the node's time."""
         if taken := self._inbox.take():
             try:
-                self.time = wire.read_clock(taken[0]) or 1  # to the loop, 0 means that there is no clock yet
-            except wire.BadMessage as cause:
-                self._loop.dropped[f"clock: {cause}"] += 1
+                self.time = read_clock(taken[0]) or 1  # to the loop, 0 means that there is no clock yet
+            except BadMessage as cause:
+                self._loop.drop(CLOCK.tail, cause)
             if self.stand_in_since and self.time:
                 self.stand_in_since = 0
                 self._loop.change_clock(self.time)

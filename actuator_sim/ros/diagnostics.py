@@ -11,6 +11,7 @@ from rclpy.node import Node
 
 from actuator_sim.loop.findings import ERROR, OK, Finding
 from actuator_sim.loop.health import Health
+from actuator_sim.loop.topics import DIAGNOSTICS
 from actuator_sim.ros.endpoints import advertise
 
 _PERIOD = 1_000_000_000  # ns
@@ -22,7 +23,7 @@ class Diagnostics:
 
     def __init__(self, node: Node, health: Health, wall: int) -> None:
         self._node, self._health = node, health
-        self._publisher = advertise(node, DiagnosticArray, "/diagnostics")
+        self._publisher = advertise(node, DIAGNOSTICS)
         self._due, self._quiet_until = wall, wall + 3 * _PERIOD  # waiting is normal while peers are being discovered
         self._signature: Hashable = None
         self._levels: list[int] = []

@@ -9,26 +9,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from rclpy.duration import Duration
-from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64, Float64MultiArray
 
 from actuator_sim.loop import wire
+from actuator_sim.loop.topics import ARRAY, FLOAT, JOINT_STATE
+from actuator_sim.ros.endpoints import message_class
 from actuator_sim.ros.waiting import raw_publisher
 
-KINDS = {kind.__name__: kind for kind in (JointState, Float64MultiArray, Float64)}
-"""The types of effort topic. There is a Float64 topic for each joint, in order, or none."""
 _FAREWELL = Duration(seconds=0.5)  # how long to wait for subscribers to confirm the last effort
 _FADE_STEP = 0.002  # s
 
 
 class EffortTopics:
-    """Publishes efforts [N·m or N] on ``publishers``, whose types are among `KINDS`."""
+    """Publishes efforts [N·m or N] on ``publishers``, one for each of the set-up's effort topics."""
 
     def __init__(self, joints: Sequence[str], publishers: Sequence[Any]) -> None:
         self.publishers = publishers
         self._named, self._array = wire.JointStateWriter(joints), wire.ArrayWriter(len(joints))
         named, array, self._send_each = (
-            [raw_publisher(one) for one in publishers if one.msg_type is kind] for kind in KINDS.values()
+            [raw_publisher(one) for one in publishers if one.msg_type is kind]
+            for kind in map(message_class, (JOINT_STATE, ARRAY, FLOAT))
         )
         self._send_named, self._send_array = named[0], next(iter(array), None)
 

@@ -1,7 +1,10 @@
-"""Creates the node's publishers and subscriptions, with its default QoS and ``qos_overrides``."""
+"""Creates the publisher or the subscription for a row of the table of topics."""
 
 from __future__ import annotations
 
+from copy import copy
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 from rclpy.node import Node
@@ -9,32 +12,42 @@ from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPo
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from actuator_sim.errors import ConfigError
+from actuator_sim.loop.topics import Role, Topic
+from actuator_sim.ros.waiting import Inbox
 
 QUEUE = 256
 """Messages that a subscription keeps: enough for a publisher a joint, or for a pause of a quarter second at 1 kHz."""
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _POLICIES = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY)
 
 
-def battery_topic(batteries: list[str], number: int, topic: str) -> str:
-    """Return a battery's topic: under its name where there are several."""
-    return f"{batteries[number]}/{topic}" if len(batteries) > 1 else topic
+def message_class(name: str) -> Any:
+    """Return the class of a type such as ``sensor_msgs/msg/JointState``."""
+    module, _, kind = name.replace("/", ".").rpartition(".")
+    return getattr(import_module(module), kind)
 
 
-def _create(create: Any, topic: str, *arguments: Any) -> Any:
-    try:
-        return create(*arguments, qos_overriding_options=QoSOverridingOptions(_POLICIES))
+def best_effort(depth: int) -> QoSProfile:
+    """Return the profile with which a subscription connects to any publisher."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def subscribe(node: Node, topic: Topic, profile: QoSProfile | int | None = None) -> Inbox:
+    """Subscribe with this profile or depth. Without one, best effort unless ``qos_overrides`` say otherwise."""
+    create = partial(node.create_subscription, message_class(topic.type), topic.name, lambda _: None)
+    return Inbox(create(profile) if profile else _overridable(create, topic, best_effort(QUEUE)))
+
+
+def advertise(node: Node, topic: Topic, depth: int | None = None) -> Any:
+    """Publish reliably, which connects to any subscriber. Without a ``depth``, ``qos_overrides`` may say otherwise."""
+    create = partial(node.create_publisher, message_class(topic.type), topic.name)
+    usual = LATCHED if topic.role is Role.POWERED else QoSProfile(depth=100)
+    return create(depth) if depth else _overridable(create, topic, usual)
+
+
+def _overridable(create: Any, topic: Topic, profile: QoSProfile) -> Any:
+    try:  # rclpy writes the overrides into the profile
+        return create(copy(profile), qos_overriding_options=QoSOverridingOptions(_POLICIES))
     except Exception as error:  # rclpy raises several unrelated types for a bad override or remapping
-        raise ConfigError(f"the topic {topic}, or its qos_overrides, cannot be used: {error}") from error
-
-
-def subscribe(node: Node, kind: Any, topic: str) -> Any:
-    """Subscribe best effort, which connects to any publisher."""
-    profile = QoSProfile(depth=QUEUE, reliability=ReliabilityPolicy.BEST_EFFORT)
-    return _create(node.create_subscription, topic, kind, topic, lambda _: None, profile)
-
-
-def advertise(node: Node, kind: Any, topic: str, latched: bool = False) -> Any:
-    """Publish reliably, which connects to any subscriber."""
-    profile = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL) if latched else QoSProfile(depth=100)
-    return _create(node.create_publisher, topic, kind, topic, profile)
+        raise ConfigError(f"the topic {topic.name}, or its qos_overrides, cannot be used: {error}") from error

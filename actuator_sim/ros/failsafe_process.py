@@ -10,17 +10,19 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import rclpy
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
-from rosgraph_msgs.msg import Clock
 
-from actuator_sim.loop.wire import BadMessage, read_clock
-from actuator_sim.ros.efforts import KINDS, EffortTopics
+from actuator_sim.loop import topics
+from actuator_sim.loop.decoders import read_clock
+from actuator_sim.loop.routes import BadMessage
+from actuator_sim.ros.efforts import EffortTopics
+from actuator_sim.ros.endpoints import best_effort, message_class, subscribe
 from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Orders, SharedState
-from actuator_sim.ros.waiting import Inbox
 
 _REPEATS = 10  # of the zero, since one can be lost. Then the failsafe is silent, and leaves the topic to another node
 _PAUSE = 0.01  # s between them, and between looks at a node that stands still
@@ -30,7 +32,9 @@ _DISCOVERY_TIME = 4.0  # s. Fast DDS can miss a new process until the next annou
 class _Watch:
     def __init__(self, node: Node, orders: Orders, shared: SharedState) -> None:
         self._node, self._orders, self._shared, self._numbers = node, orders, shared, shared.numbers
-        publishers = [node.create_publisher(KINDS[kind], name, QoSProfile(**qos)) for kind, name, qos in orders.topics]
+        publishers = [
+            node.create_publisher(message_class(kind), name, QoSProfile(**qos)) for kind, name, qos in orders.topics
+        ]
         self._topics = EffortTopics(orders.joints, publishers)
 
     def run(self) -> None:
@@ -56,9 +60,10 @@ class _Watch:
         """Return whether the robot's time leaves a standing node behind. A simulator in lockstep waits for it."""
         if not self._numbers[CLOCK]:
             return True
-        newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        subscription = self._node.create_subscription(Clock, self._orders.simulated_clock, lambda _: None, newest)
-        clock, first = Inbox(subscription), 0
+        clock, first = (
+            subscribe(self._node, replace(topics.CLOCK, name=self._orders.simulated_clock), best_effort(1)),
+            0,
+        )
         try:
             while not _died(_PAUSE) and self._numbers[BEAT] == beat:
                 if taken := clock.take():
@@ -69,7 +74,7 @@ class _Watch:
                             return True
             return False
         finally:
-            self._node.destroy_subscription(subscription)
+            self._node.destroy_subscription(clock.subscription)
 
     def _end_efforts(self, cause: str, go_on: Callable[[], bool]) -> None:
         orders, efforts = self._orders, self._shared.efforts
@@ -99,7 +104,7 @@ def _await_peers(node: Node, peers: list[str]) -> None:
 
 
 def main() -> None:
-    """Failsafe the process at the other end of the standard input."""
+    """Watch over the process at the other end of the standard input."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the middleware frees what it holds
     ready = os.dup(1)
     os.dup2(2, 1)  # whatever ROS prints must not pass for the answer

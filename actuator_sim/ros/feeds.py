@@ -5,13 +5,18 @@ All times are in ns on the node's wall clock.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
+from rclpy.node import Node
+
+from actuator_sim.config.settings import is_topic
+from actuator_sim.errors import ConfigError
+from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.owners import Owners, Sender
+from actuator_sim.loop.readers import TopicReader
+from actuator_sim.loop.topics import INPUTS, Role, topics_of
 from actuator_sim.loop.watchdog import NEVER
-from actuator_sim.ros.endpoints import QUEUE
+from actuator_sim.ros.endpoints import QUEUE, subscribe
 from actuator_sim.ros.rcl import NOTHING_TO_TAKE, prepare_take
 from actuator_sim.ros.waiting import Inbox
 
@@ -54,17 +59,16 @@ class Publisher(Sender):
 
 
 class Feed:
-    """After `take`, ``publisher`` is the message's. ``owners`` may be shared with other feeds.
+    """After `take`, ``publisher`` is the message's. Hand the message to ``reader``.
 
-    ``bits_of`` returns the joints or targets that a message sets. If it sets none, every publisher is heard.
+    ``owners`` may be shared with other feeds. Without any, every publisher is heard.
     """
 
-    def __init__(self, subscription: Any, owners: Owners, bits_of: Callable[[bytes], int] = lambda _: 0) -> None:
-        self.inbox, self.owners, self._bits_of = Inbox(subscription), owners, bits_of
-        self._take, self._message, self._origin = prepare_take(subscription)
-        self.kind = subscription.msg_type
+    def __init__(self, inbox: Inbox, reader: TopicReader, owners: Owners | None) -> None:
+        self.inbox, self.reader, self.owners = inbox, reader, owners
+        self._take, self._message, self._origin = prepare_take(inbox.subscription)
         self.publishers: dict[bytes, Publisher] = {}
-        self.publisher, self._id = Publisher(bits_of), b""
+        self.publisher, self._id = Publisher(reader.bits_of), b""
 
     def take(self, wall: int) -> bytes | None:
         """Return the next message, or ``None``."""
@@ -78,7 +82,7 @@ class Feed:
             publisher = self.publisher
             publisher.times.append(sent)
             publisher.taken = wall
-            if not self.owners.contested:
+            if not (self.owners and self.owners.contested):
                 publisher.messages.append(data)
                 return data
             admitted = self.owners.admit(publisher, data)
@@ -103,9 +107,10 @@ class Feed:
         for identity, publisher in list(self.publishers.items()):
             publisher.sample_lag(usual_wait)
             if not publisher.owned and wall - publisher.taken > _FORGET and publisher is not self.publisher:
-                self.owners.remove(self.publishers.pop(identity))
+                self._forget(identity)
             elif (
-                publisher.ignored
+                self.owners
+                and publisher.ignored
                 and not publisher.is_rival()
                 and (admitted := self.owners.admit(publisher, publisher.ignored, wall))
             ):
@@ -116,7 +121,24 @@ class Feed:
     def _turn_to(self, identity: bytes) -> None:
         if identity not in self.publishers:
             if len(self.publishers) >= _MOST_PUBLISHERS:
-                self.owners.remove(self.publishers.pop(next(iter(self.publishers))))
-            self.publishers[identity] = Publisher(self._bits_of)
-            self.owners.add(self.publishers[identity])
+                self._forget(next(iter(self.publishers)))
+            self.publishers[identity] = Publisher(self.reader.bits_of)
+            if self.owners:
+                self.owners.add(self.publishers[identity])
         self._id, self.publisher = identity, self.publishers[identity]
+
+    def _forget(self, identity: bytes) -> None:
+        publisher = self.publishers.pop(identity)
+        if self.owners:
+            self.owners.remove(publisher)
+
+
+def subscribe_all(node: Node, loop: Loop, state_owners: Owners) -> list[Feed]:
+    """Return a feed for each of the set-up's inputs. All topics of targets have their owners in common."""
+    settings, custom = loop.settings, list(loop.pipeline.custom_inputs)
+    topics = topics_of(loop.pipeline.config, *INPUTS, custom_inputs=custom)
+    # A network's metadata can hold any text.
+    if not settings.shadow and (odd := [name for name in custom if not is_topic(name)]):
+        raise ConfigError(f"a drive's custom input {odd[0]!r} must be letters, digits and _ to name a topic")
+    owners = {Role.STATES: state_owners, Role.TARGETS: Owners(settings.joints, settings.rate, slow_may_follow=True)}
+    return [Feed(subscribe(node, topic), TopicReader(topic, loop), owners.get(topic.role)) for topic in topics]

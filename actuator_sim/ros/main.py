@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from actuator_sim.config.ros_yaml import NODE_NAME, ROS_KEYS, Given, Source, gather, read_source
 from actuator_sim.errors import ConfigError, UserError, counted
+from actuator_sim.loop.topics import Role, topics_of
 
 if TYPE_CHECKING:
     from rclpy.node import Node
@@ -98,7 +99,7 @@ def _run(argv: Sequence[str]) -> None:
         config, logger = load_given(given), node.get_logger()
         for warning in config.warnings():
             logger.warning(warning)
-        drives = bool(config.settings.joints) and not config.settings.shadow
+        drives = bool(topics_of(config, Role.EFFORTS))
         if not drives:
             failsafe.dismiss()
         runner.quiet_warp()

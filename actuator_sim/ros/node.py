@@ -12,20 +12,22 @@ import numpy as np
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from actuator_sim.loop.findings import WARN
+from actuator_sim.loop.findings import WARN, Problem
 from actuator_sim.loop.health import Health
 from actuator_sim.loop.loop import Loop
+from actuator_sim.loop.owners import Owners
+from actuator_sim.loop.topics import STATES
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.ros.clock import SimulatedClock
 from actuator_sim.ros.diagnostics import Diagnostics
 from actuator_sim.ros.endpoints import QUEUE
 from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Failsafe
+from actuator_sim.ros.feeds import subscribe_all
 from actuator_sim.ros.graph import GraphWatch, describe_input
 from actuator_sim.ros.inputs import InputQueue
 from actuator_sim.ros.output import FailsafeOutput
 from actuator_sim.ros.parameters import Parameters
 from actuator_sim.ros.publishers import Publishers
-from actuator_sim.ros.subscriptions import Subscriptions
 from actuator_sim.ros.waiting import Stop, Waiter, clock_inbox, serve
 
 _CHORES = 50_000_000  # ns of wall time between looks at services, diagnostics and idle topics
@@ -50,24 +52,25 @@ class Emulator:
         self._output, self._numbers, self._longest_wait = None, memoryview(bytearray(24)).cast("q"), _CHORES
         if failsafe:
             self._output = FailsafeOutput(
-                node, settings, failsafe, self._clock.topic if self._clock else "", self._offset
+                node, pipeline.config, failsafe, self._clock.topic if self._clock else "", self._offset
             )
             failsafe.arm(self._output.orders)
             self._numbers = self._output.numbers
             self._longest_wait = min(_CHORES, self._output.orders.patience // 4 or _CHORES)
         self._publishers = Publishers(node, pipeline, self._output)
         self._loop = loop = Loop(pipeline, self._publishers, simulated=bool(self._clock))
-        self._publishers.meters = loop.meters
         self._simulated = SimulatedClock(self._clock, loop) if self._clock else None
-        self._health = Health(loop, partial(describe_input, node))
+        self._topic_problems: list[Problem] = []
+        self._health = Health(loop, partial(describe_input, node), lambda: self._topic_problems)
         self._diagnostics = Diagnostics(node, self._health, self._wall())
         node.create_service(Trigger, "~/reset", self._reset)
         self._slack = min(round(1.5e9 / settings.rate), _LONGEST_SLACK)
         """How long [ns] after a state the next one counts as late."""
-        self._inputs, topics = InputQueue(self._wall, self._slack), Subscriptions(node, loop)
-        self._inputs.feeds += [*topics.commands, *topics.settings]
-        self._states, self._loads = topics.states, topics.loads
-        self._graph = GraphWatch(node, pipeline.joint_names, self._inputs, self._states, topics.settings)
+        self._state_owners = Owners(settings.joints, settings.rate, slow_may_follow=False)
+        feeds = subscribe_all(node, loop, self._state_owners)
+        self._states = next((feed for feed in feeds if feed.reader.topic == STATES), None)
+        self._inputs = InputQueue([feed for feed in feeds if feed is not self._states], self._wall, self._slack)
+        self._graph = GraphWatch(node, loop, feeds, self._inputs)
         self._take_state: Callable[[int], bytes | None] = self._states.take if self._states else lambda _: None
         self._on_states = Waiter(node, [self._states.inbox] if self._states else [])
         self._next_state: bytes | None = None  # taken to see that there is one, and still to be answered
@@ -119,7 +122,7 @@ class Emulator:
     def _answer_states(self) -> tuple[bool, int, int]:
         """Hand the loop each waiting state. Return whether there was one, the wall time and the node's [ns]."""
         loop, inputs, take, states = self._loop, self._inputs, self._take_state, self._states
-        steady, offset, slack = time.monotonic_ns, self._offset, self._slack
+        steady, offset, slack, owners = time.monotonic_ns, self._offset, self._slack, self._state_owners
         wall, count = steady() + offset, 0
         data, self._next_state = self._next_state or take(wall), None
         now = self._now(wall)
@@ -132,17 +135,17 @@ class Emulator:
                 data = self._catch_up(data, now, wall, states.arrival())
             else:
                 inputs.read(now, wall)
-            if states.owners.changes != self._owner_changes:  # the new owner has disagreed with the last
-                self._owner_changes = states.owners.changes
+            if owners.changes != self._owner_changes:  # the new owner has disagreed with the last
+                self._owner_changes = owners.changes
                 loop.interrupt(now)
             ticks, self._last_state = loop.ticks, wall
-            loop.on_state(data, now)
+            states.reader.read(data, now)
             done = steady() + offset
             if loop.ticks != ticks:
                 self._note_tick(done - wall)
             count += 1
             # The wait sees any further state, so only where one is likely is it quicker to look.
-            if count > _BACKLOG or not (late or states.owners.contested or self._next_state):
+            if count > _BACKLOG or not (late or owners.contested or self._next_state):
                 break
             data, self._next_state = self._next_state or take(done), None
             if data:
@@ -182,9 +185,9 @@ class Emulator:
         if self._numbers[ACTED]:
             self._take_back(now)
         for _ in range(2 * QUEUE):
-            if not (later := self._take_state(wall)):
+            if not (self._states and (later := self._take_state(wall))):
                 break
-            self._loop.on_state(data, now, answer=False)
+            self._states.reader.pass_over(data, now)
             data = later
         self._read_everything(now)
         return data
@@ -205,15 +208,11 @@ class Emulator:
         self._inputs.tend(now, wall, self._slack + round(1e9 / self._loop.settings.rate))
         serve(self._node)
         self._publishers.count_listeners()
-        problems = self._graph.look(wall)
-        for feed, current in zip(self._loads, self._loop.pipeline.inputs.load_current[0].tolist(), strict=True):
-            if current and not self._graph.has_publisher(feed):
-                problems.append((WARN, f"{current:g} A still flows from {feed.inbox.topic}, whose publisher has gone"))
+        self._topic_problems = self._graph.look(wall)
         if self._simulated:
             self._simulated.tend(self._last_state)
             if self._simulated.stand_in_since:
-                problems.append((WARN, "waiting for /clock: use_sim_time is set, and wall time stands in"))
-        self._health.inputs.topic_problems = problems
+                self._topic_problems.append((WARN, "waiting for /clock: use_sim_time is set, and wall time stands in"))
         if self._output and wall >= self._next_failsafe_check:
             self._next_failsafe_check = wall + _FAILSAFE_CHECK
             self._health.failsafes_lost += self._output.failsafe.revive()

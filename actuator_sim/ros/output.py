@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from rclpy.node import Node
-from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64, Float64MultiArray
 
-from actuator_sim.config.settings import Settings
+from actuator_sim.config.schema import Config
+from actuator_sim.loop.topics import Role, topics_of
 from actuator_sim.ros.claim import claim_outputs
 from actuator_sim.ros.efforts import EffortTopics
 from actuator_sim.ros.endpoints import advertise
@@ -24,14 +22,11 @@ class FailsafeOutput:
     ``offset`` [ns] takes the monotonic clock to the node's wall time.
     """
 
-    def __init__(self, node: Node, settings: Settings, failsafe: Failsafe, clock: str, offset: int) -> None:
-        wanted: list[tuple[Any, str]] = [(JointState, "joint_efforts")]
-        if settings.effort_array_topic:
-            wanted.append((Float64MultiArray, settings.effort_array_topic))
-        wanted += [(Float64, topic) for topic in settings.joint_topics()]
-        named, *others = (node.resolve_topic_name(topic) for _, topic in wanted)
+    def __init__(self, node: Node, config: Config, failsafe: Failsafe, clock: str, offset: int) -> None:
+        settings, topics = config.settings, topics_of(config, Role.EFFORTS)
+        named, *others = (node.resolve_topic_name(topic.name) for topic in topics)
         claim_outputs(node.context.get_domain_id(), [*(f"{joint} on {named}" for joint in settings.joints), *others])
-        publishers = [advertise(node, kind, topic) for kind, topic in wanted]
+        publishers = [advertise(node, topic) for topic in topics]
         self.topics, self.failsafe = EffortTopics(settings.joints, publishers), failsafe
         shared = failsafe.share(len(settings.joints))
         self.numbers, self.last = shared.numbers, shared.efforts
@@ -40,8 +35,8 @@ class FailsafeOutput:
             peers=node.get_node_names(),
             joints=list(settings.joints),
             topics=[
-                (one.msg_type.__name__, one.topic_name, {key: int(getattr(one.qos_profile, key)) for key in _POLICIES})
-                for one in publishers
+                (topic.type, one.topic_name, {key: int(getattr(one.qos_profile, key)) for key in _POLICIES})
+                for topic, one in zip(topics, publishers, strict=True)
             ],
             fade_time=settings.engage_time,
             state_timeout=settings.state_timeout,
@@ -57,5 +52,5 @@ class FailsafeOutput:
             return True
 
         self.topics.fade(self.last, self.orders.fade_time, now, still_here)
-        self.numbers[BEAT] = 0  # nothing is left to failsafe
+        self.numbers[BEAT] = 0  # nothing is left for the failsafe to end
         self.topics.await_receipt()

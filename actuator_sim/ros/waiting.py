@@ -20,7 +20,7 @@ class Inbox:
     """A subscription whose callback is never called: `take` returns the next (bytes, info), or ``None``."""
 
     def __init__(self, subscription: Any) -> None:
-        self.handle = subscription.handle
+        self.subscription, self.handle = subscription, subscription.handle
         # Humble cannot count them.
         self.has_publisher: Callable[[], int] = getattr(self.handle, "get_publisher_count", lambda: 1)
         self.topic: str = subscription.topic_name

@@ -8,7 +8,6 @@ from loop_rig import PATIENT, Rig
 from setups import IDEAL, vary
 
 DAMPED = vary(IDEAL, {"g.drive.kd": 2})
-POSITION, VELOCITY, EFFORT = range(3)
 
 
 def test_a_joint_state_sets_all_three_targets_of_the_joints_it_names():
@@ -33,11 +32,11 @@ def test_a_target_that_is_not_finite_or_a_sentinel_is_not_commanded(position, ve
 
 def test_an_array_sets_its_own_target_and_lapses_by_itself():
     rig = Rig(vary(DAMPED, state_timeout=0))
-    for channel, values in ((POSITION, [1, 2]), (VELOCITY, [1, 0]), (EFFORT, [0, 3])):
-        rig.loop.on_command(cdr.array(values), rig.now, channel)
+    for target, values in (("position", [1, 2]), ("velocity", [1, 0]), ("effort", [0, 3])):
+        rig.send(f"{target}_commands", cdr.array(values))
     assert rig.state() == [12, 23]
     rig.wait(0.3)
-    rig.loop.on_command(cdr.array([1, 0]), rig.now, VELOCITY)
+    rig.send("velocity_commands", cdr.array([1, 0]))
     assert rig.state(after=0.3) == [12, 20]
     assert rig.problems("inputs") == (1, "command timeout of the velocity target or feedforward: a, b")
 
@@ -70,19 +69,19 @@ def test_a_joint_that_takes_no_commands_is_passed_over_and_not_waited_for():
 
 def test_targets_and_gains_in_one_array_are_taken_together_or_not_at_all():
     rig = Rig(DAMPED)
-    rig.loop.on_impedance(cdr.array([1, 2, 3, 4, 5, 6, 20, 30, 1, 0]), rig.now)
+    rig.send("impedance_commands", cdr.array([1, 2, 3, 4, 5, 6, 20, 30, 1, 0]))
     assert rig.state() == [28, 66]
     for values in ([9] * 9 + [-1], [9] * 9, [9] * 8 + [nan, 1]):
-        rig.loop.on_impedance(cdr.array(values), rig.now)
+        rig.send("impedance_commands", cdr.array(values))
     assert rig.state() == [28, 66] and rig.loop.dropped.total() == 3
     rig.pipe.set("actuators.g.drive.kp", 1)
-    rig.loop.on_impedance(cdr.array([1, 2, 3, 4, 5, 6, 20, 30, 1, 0]), rig.now)
+    rig.send("impedance_commands", cdr.array([1, 2, 3, 4, 5, 6, 20, 30, 1, 0]))
     assert rig.state() == [28, 66]
 
 
 def test_a_reset_leaves_a_corrected_robots_targets_and_gains():
     rig = Rig(vary(IDEAL, {"g.drive.kp": 60, "g.clamping.max_effort.max_effort": 2}, effort_output="correction"))
-    rig.loop.on_gain(cdr.array([10, 10]), rig.now, "kp")
+    rig.send("kp_commands", cdr.array([10, 10]))
     rig.command(position=[0.5, 0.1])
     assert rig.state() == [-3, 0]
     rig.loop.reset()
@@ -126,7 +125,7 @@ def test_gains_from_topics_hold_until_a_reset_and_bad_ones_change_nothing():
     rig = Rig(vary(IDEAL, **PATIENT))
     rig.command(position=[1, 1])
     for gains in ([1, 2], [nan, 5], [-1, 5], [inf, 5], [5], []):
-        rig.loop.on_gain(cdr.array(gains), rig.now, "kp")
+        rig.send("kp_commands", cdr.array(gains))
     assert rig.state() == [1, 2] and rig.loop.dropped.total() == 5
     rig.loop.reset()
     assert rig.state() == [0, 0]

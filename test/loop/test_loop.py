@@ -107,7 +107,9 @@ def test_states_that_are_passed_over_still_count_their_time():
     rig = Rig(IDEAL)
     rig.state(stamp=1)
     for number in range(1, 10):
-        rig.loop.on_state(cdr.joint_state("ab", [0, 0], [0, 0], stamp=10**9 + number * 10**6), rig.now, answer=False)
+        rig.readers["joint_states"].pass_over(
+            cdr.joint_state("ab", [0, 0], [0, 0], stamp=10**9 + number * 10**6), rig.now
+        )
     rig.state(stamp=1.01)
     assert rig.steps == [0, 0.01]
     assert rig.problems("loop") == (1, "overloaded: skipped 9 states for newer ones")
@@ -117,8 +119,8 @@ def test_bad_loads_and_charger_messages_are_counted_and_change_nothing():
     rig = Rig(ON_CELLS)
     for current in (2.0, float("nan"), 1e300):
         rig.load(current)
-    rig.loop.on_load(b"", rig.now, 0)
-    rig.loop.on_charger(cdr.scalar("B", 7), rig.now, 0)
+    rig.send("load_current", b"")
+    rig.send("charger_connected", cdr.scalar("B", 7))
     rig.wait(0.05)
     assert rig.reports[-1][0].current == pytest.approx(-2) and rig.loop.dropped.total() == 4
     assert not rig.pipe.inputs.charger_connected.any()

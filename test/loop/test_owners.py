@@ -4,8 +4,8 @@ import cdr
 import numpy as np
 import pytest
 
+from actuator_sim.loop.decoders import JointStateLayout
 from actuator_sim.loop.owners import Owners, Sender
-from actuator_sim.loop.wire import JointStateLayout
 
 JOINTS = ["a", "b", "c"]
 MS = 1_000_000
@@ -26,7 +26,7 @@ def heard(streams, commands=False, ended=None):
             senders[name] = Sender(joints_of)
             owners.add(senders[name])
         if ended is not None and time >= ended:
-            owners.departed_at = ended * MS
+            owners.note_departure(ended * MS)
         joints = joints if isinstance(joints, str) else joints[int(time) % len(joints)]
         data = cdr.joint_state(joints, [JOINTS.index(one) for one in joints])
         senders[name].times.append(round(time * MS))

@@ -92,7 +92,8 @@ def test_states_without_names_are_taken_in_the_order_of_joints():
 @pytest.mark.parametrize(("scale", "source"), [(0.0, "model"), (0.1, "measured"), (1.0, "measured")])
 def test_velocities_that_contradict_the_positions_are_named_and_in_shadow_replaced(scale, source):
     rig = Rig(vary(POWERED, effort_source=source, command_timeout=0))
-    rig.command(effort=[1, 1])
+    if source == "model":
+        rig.command(effort=[1, 1])
     for tick in range(60):
         rig.state(position=[0.4 * tick] * 2, velocity=[8 * scale, 8], effort=[1, 1], after=0.05)
         rig.health.signature()

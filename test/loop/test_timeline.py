@@ -101,7 +101,7 @@ def test_a_timer_that_was_held_up_does_not_charge_the_motors_for_it():
     rig.wait(1e-6)
     assert rig.steps == [0] and rig.efforts[0] == pytest.approx([5, 5])
     rig.now += 10 * 10**9
-    rig.loop.on_state(cdr.joint_state("ab", [0, 0], [0, 0], stamp=rig.now), rig.now)  # read before the timer
+    rig.send("joint_states", cdr.joint_state("ab", [0, 0], [0, 0], stamp=rig.now))  # read before the timer
     rig.loop.poll(rig.now)
     assert rig.used() == 0 and rig.efforts[-1] == [0, 0]
 

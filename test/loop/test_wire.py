@@ -5,7 +5,6 @@ import random
 import struct
 import tracemalloc
 from collections import Counter
-from types import SimpleNamespace
 
 import cdr
 import numpy as np
@@ -18,8 +17,8 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import BatteryState, JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray
 
-from actuator_sim.loop import wire
-from actuator_sim.loop.routes import Match, Router, copy
+from actuator_sim.loop import decoders, wire
+from actuator_sim.loop.routes import LARGEST, BadMessage, Match, Router, copy
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 JOINTS = ["a", "b", "hip", "knee", "épaule", "left_wheel_joint"]
@@ -62,26 +61,28 @@ class Reader:
 
     def __init__(self):
         self.table, self.router = np.zeros((3, len(JOINTS))), Router(JOINTS, self._plan)
+        self.decode = decoders.JointStateDecoder().decode
 
-    def _plan(self, layout):
-        match = Match(layout.names, self.router.joints)
-        pairs = zip(layout.arrays, self.table, strict=True)
-        return SimpleNamespace(layout=layout, plans=[match.copier(*p) for p in pairs if len(p[0]) == len(layout.names)])
+    def _plan(self, state, names):
+        match = Match(names, self.router.joints)
+        return [
+            match.copier(*pair) for pair in zip(state.arrays, self.table, strict=True) if len(pair[0]) == len(names)
+        ]
 
     def agrees(self, data):
         """Return whether the message is taken, after checking all that was read against rclpy."""
         self.table[:] = 7
         try:
-            route, stamp = self.router.find(data)
-        except wire.BadMessage:
+            plans = self.router.find(state := self.decode(data))
+        except BadMessage:
             return False  # rclpy is not asked: a damaged length can make it allocate gigabytes
-        copy(route.plans)
+        copy(plans)
         message, expected = deserialize_message(data, JointState), np.full_like(self.table, 7)
         arrays = (message.position, message.velocity, message.effort)
-        assert stamp == message.header.stamp.sec * 10**9 + message.header.stamp.nanosec, data
-        assert route.layout.names == message.name, data
-        assert list(map(bits, route.layout.arrays)) == list(map(bits, arrays)), data
-        assert route.layout.is_ordinary(data) == all(abs(x) < wire.LARGEST for x in (*arrays[0], *arrays[1])), data
+        assert state.stamp == message.header.stamp.sec * 10**9 + message.header.stamp.nanosec, data
+        assert state.names == message.name, data
+        assert list(map(bits, state.arrays)) == list(map(bits, arrays)), data
+        assert state.is_ordinary() == all(abs(x) < LARGEST for x in (*arrays[0], *arrays[1])), data
         for row, values in zip(expected, arrays, strict=True):
             for name, value in zip(message.name, values, strict=False):
                 if name in JOINTS and len(values) == len(message.name):
@@ -119,16 +120,16 @@ def test_the_small_messages_are_read_as_rclpy_reads_them():
         options, values = encoding(rng), numbers(rng, rng.randrange(5))
         clock = cdr.Cdr(**options).put("i", rng.randrange(2**31 - 5)).put("I", rng.randrange(10**9))
         cases = [
-            (cdr.array(values, rng.sample(NAMES, rng.randrange(3)), **options), wire.read_array, Float64MultiArray),
-            (cdr.scalar("d", numbers(rng, 1)[0], **options), wire.read_float, Float64),
-            (cdr.scalar("?", rng.random() < 0.5, **options), wire.read_bool, Bool),
-            (bytes(clock), wire.read_clock, Clock),
+            (cdr.array(values, rng.sample(NAMES, rng.randrange(3)), **options), decoders.read_array, Float64MultiArray),
+            (cdr.scalar("d", numbers(rng, 1)[0], **options), decoders.read_float, Float64),
+            (cdr.scalar("?", rng.random() < 0.5, **options), decoders.read_bool, Bool),
+            (bytes(clock), decoders.read_clock, Clock),
         ]
         for whole, read, kind in cases:
             for data in (whole, damaged(rng, whole), damaged(rng, whole)):
                 try:
                     value = read(data)
-                except wire.BadMessage:
+                except BadMessage:
                     assert data is not whole
                     counts["refused"] += 1
                     continue
@@ -185,26 +186,26 @@ def test_a_stamp_that_no_message_can_hold_is_answered_with_the_last_that_one_can
 
 def test_messages_past_the_limits_are_refused_unread():
     header = cdr.joint_state([])[:20]
-    with pytest.raises(wire.BadMessage, match="larger than 1 MiB"):
-        wire.JointStateLayout(header + bytes(wire.MAX_MESSAGE))
-    with pytest.raises(wire.BadMessage, match="more than 8192 names"):
-        wire.JointStateLayout(header + struct.pack("<I", 2**32 - 1))
-    with pytest.raises(wire.BadMessage, match="more than 32 dimensions"):
-        wire.read_array(cdr.array([1.0], ["x"] * 33))
+    with pytest.raises(BadMessage, match="larger than 1 MiB"):
+        decoders.JointStateLayout(header + bytes(decoders.MAX_MESSAGE))
+    with pytest.raises(BadMessage, match="more than 8192 names"):
+        decoders.JointStateLayout(header + struct.pack("<I", 2**32 - 1))
+    with pytest.raises(BadMessage, match="more than 32 dimensions"):
+        decoders.read_array(cdr.array([1.0], ["x"] * 33))
 
 
 @pytest.mark.parametrize(("length", "count"), [(8, 1500), (100_000, 100)])
 def test_a_flood_of_new_names_takes_bounded_memory(length, count):
-    router = Reader().router
+    reader = Reader()
     tracemalloc.start()
     for number in range(count):
-        router.find(cdr.joint_state([f"{number:0{length}}"], [0.0]))
+        reader.router.find(reader.decode(cdr.joint_state([f"{number:0{length}}"], [0.0])))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < (2e6 if length < 100 else 2e7) and len(router.strangers) <= 256
+    assert peak < (2e6 if length < 100 else 2e7) and len(reader.router.strangers) <= 256
 
 
 def test_a_frame_id_that_keeps_changing_is_one_layout():
-    router = Reader().router
-    routes = [router.find(cdr.joint_state("ab", [1, 2], frame=f"{number:05}"))[0] for number in range(50)]
-    assert all(route is routes[0] for route in routes)
+    decode = Reader().decode
+    states = [decode(cdr.joint_state("ab", [1, 2], frame=f"{number:05}")) for number in range(50)]
+    assert all(state is states[0] for state in states)
