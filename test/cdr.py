@@ -2,6 +2,20 @@
 
 import struct
 
+import numpy as np
+
+JOINTS = ["a", "b", "hip", "knee", "épaule", "left_wheel_joint"]
+NAMES = [*JOINTS, "", "c", "ab", "hiq", "膝", "x" * 40]
+NUMBERS = [0.0, -0.0, 1.0, float("nan"), float("inf"), 2.0**33, -(2.0**33) + 1, 1e308, 5e-324]
+
+
+def numbers(rng, count):
+    return [rng.choice(NUMBERS) if rng.random() < 0.1 else rng.gauss(0, 10) for _ in range(count)]
+
+
+def bits(values):
+    return np.asarray(values, "<f8").tobytes()
+
 
 class Cdr:
     def __init__(self, order="<", padding=bytes):

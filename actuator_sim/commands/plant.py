@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     per_joint(robot, "--max-effort", "effort limit, N·m (default: the model's)")
     robot.add_argument("--hold", action="store_true", help="keep the first pose until a controller takes over")
 
-    servo = parser.add_argument_group("the robot's own PD on joint_commands, to which joint_efforts is added")
+    servo = parser.add_argument_group("the robot's own PD on the commands, to which joint_efforts is added")
     per_joint(servo, "--kp", "N·m/rad")
     per_joint(servo, "--kd", "N·m·s/rad")
 
@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=number(0, 1e3),
         default=0,
         metavar="S",
-        help="also wait for the controller: run no more than this past its last joint_commands",
+        help="also wait for the controller: run no more than this past its last targets",
     )
     time.add_argument(
         "--effort-timeout",

@@ -19,6 +19,7 @@ MAX_NAMES = 8192
 _MAX_DIMENSIONS = 32  # of an array's layout
 _LAYOUTS = 256  # that a decoder remembers
 _SHARE = 8192  # a layout counts once more for each this many bytes, which bounds their memory
+_PLURALS = {"position": "positions", "velocity": "velocities", "effort": "efforts"}
 _ORDERS = {b"\0\0": ">", b"\0\1": "<"}
 _NO_LAYOUT = b"\0\1" + bytes(10)  # how the usual array starts: little-endian, no dimensions and no offset
 _ORDINARY = bytes(top for top in range(256) if top & 0x7F <= 0x41)  # the top bytes of the numbers under `LARGEST`
@@ -146,7 +147,8 @@ class ArrayDecoder:
         self._values, self._arrays = rows.ravel(), JointArrays(names, dict(zip(quantities, rows, strict=True)))
         self._fault = f"not {len(names)} values, one for each of 'joints'"
         if len(rows) > 1:
-            self._fault = f"not {len(rows)} × {len(names)} values: all positions, then velocities, efforts, kp and kd"
+            first, *others = (_PLURALS.get(quantity, quantity) for quantity in quantities)
+            self._fault = f"not {len(rows)} × {len(names)} values: all {first}, then {', '.join(others)}"
 
     def decode(self, data: bytes) -> JointArrays:
         """Return a message's arrays, which the next call overwrites. Raises `BadMessage`."""

@@ -38,7 +38,7 @@ _FEWEST_STATES = 3
 _ROUNDING = 1e-5
 """Share by which a limit that the node holds in 32 bits may pass the model's."""
 _EFFORT = "joint_efforts with the stamp of the last state. Is the node running? --mode realtime does not wait"
-_COMMAND = "joint_commands, because of --command-period, which must be no shorter than the controller's period"
+_COMMAND = "targets, because of --command-period, which must be no shorter than the controller's period"
 _SENTINELS = np.array([[LARGEST_POSITION], [LARGEST_VELOCITY], [math.inf]])
 """As in the node, a position, velocity or feedforward target of this size or more is not commanded."""
 _DEPTH = 1000

@@ -65,6 +65,8 @@ def test_a_joint_that_takes_no_commands_is_passed_over_and_not_waited_for():
     rig = Rig({"joints": ["a", "b"], "actuators": groups})
     rig.command("ab", [1])
     assert rig.state(velocity=[1, 0]) == [0, 10] and rig.problems("inputs") == (0, "OK")
+    rig.send("position_commands", cdr.array([5, 2]))
+    assert rig.state() == [0, 20]
 
 
 def test_targets_and_gains_in_one_array_are_taken_together_or_not_at_all():

@@ -6,6 +6,8 @@ import pytest
 from loop_rig import PATIENT, Rig
 from setups import IDEAL, ON_CELLS, POWERED, vary
 
+from actuator_sim.loop.routes import BadMessage, JointArrays
+
 WEAK = vary(POWERED, {"main.cutoff_voltage": 20, "main.cutoff_delay": 0.01, "main.off_time": 0.1}, **PATIENT)
 
 
@@ -141,3 +143,19 @@ def test_a_correction_never_jumps_over_a_pause_in_the_states(pause, polled):
     efforts = np.array(rig.efforts)[:, 0]
     assert np.abs(np.diff(efforts)).max() < 0.33 and efforts[-1] == -32
     assert efforts.max() == pytest.approx(-32 * max(0, 1.25 - pause) if polled else -32, abs=0.7)
+
+
+def test_plain_arrays_drive_a_loop_with_no_message_at_all():
+    rig, position = Rig(vary(IDEAL, {"g.drive.kd": 1})), np.zeros(3)
+    state = JointArrays(["b", "other", "a"], {"position": position, "velocity": np.array([1.0, 9.0, 0.0])})
+    command = JointArrays(["b", "a"], {"position": np.array([1.0, 2.0]), "kp": np.array([3.0, 5.0])})
+    rig.loop.on_command(command, rig.now)
+    for step in range(3):
+        position[:], state.stamp = 0.5 * step, 10**9 + step * 10**7
+        rig.loop.on_state(state, rig.now + step * 10**7)
+    assert rig.efforts == [[5 * (2 - q), 3 * (1 - q) - 1] for q in (0, 0.5, 1)] and rig.steps == [0, 0.01, 0.01]
+    position[2], state.stamp = np.nan, state.stamp + 10**7  # the last good one stands in
+    rig.loop.on_state(state, rig.now + 3 * 10**7)
+    assert rig.efforts[-1] == [5, -1]
+    with pytest.raises(BadMessage, match="only some of 'joints'"):
+        rig.loop.on_command(JointArrays(["a"], {"kp": np.ones(1)}), rig.now + 3 * 10**7)

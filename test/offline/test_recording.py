@@ -208,6 +208,12 @@ def test_a_shorter_array_is_for_the_joints_that_have_no_other_commands(files):
     assert [*table["a/effort"], *table["b/effort"]] == pytest.approx([1, 3])
 
 
+def test_two_arrays_for_one_joint_each_set_their_own_target(files):
+    entries = [(0, "/aim", array([0.1])), (0, "/push", array([3])), (0, "/joint_states", joints(0, [0, 0], [0, 0]))]
+    table = ticks(*files(entries), "--commands=/aim:position:a", "--commands=/push:effort:a")
+    assert [*table["a/effort"], *table["b/effort"]] == pytest.approx([10 * 0.1 + 3, 0])
+
+
 @pytest.mark.parametrize("module", ["soft_spring", "soft_spring_law"])
 def test_a_drives_custom_input_is_played(files, tmp_path, monkeypatch, module):
     page = (Path(__file__).parents[2] / "docs" / "custom-parts.md").read_text(encoding="utf-8")

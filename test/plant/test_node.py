@@ -18,6 +18,7 @@ from nav_msgs.msg import Odometry  # noqa: E402
 from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 from rosgraph_msgs.msg import Clock  # noqa: E402
 from sensor_msgs.msg import Imu, JointState  # noqa: E402
+from std_msgs.msg import Float64MultiArray  # noqa: E402
 
 
 def nanoseconds(stamp):
@@ -157,6 +158,25 @@ def test_own_pd_follows_commands_and_adds_the_nodes_correction(peer):
     silent_since = peer.now
     peer.more(15, lambda: peer.answer([-1.0]))
     assert peer.now <= silent_since + 100_000_000
+
+
+def test_own_pd_takes_targets_and_gains_from_an_array_in_the_nodes_order(peer, tmp_path):
+    wheel = '<body pos="{} 0 0"><joint name="{}" armature="0.05"/><geom size="0.01"/></body>'
+    peer.model = tmp_path / "wheels.xml"
+    peer.model.write_text(f"<mujoco><worldbody>{wheel.format(0, 'a')}{wheel.format(1, 'b')}</worldbody></mujoco>")
+    arrays = peer.node.create_publisher(Float64MultiArray, "actuator_sim/impedance_commands", 10)
+    peer.start("--rate=50", "--speed=0", "--kp=1", "--command-period=0.1", "--hold")
+
+    def drive(kp_of_a=40.0):
+        arrays.publish(Float64MultiArray(data=[0.2, -0.4, 0.0, 0.0, 0.5, 0.0, 20.0, kp_of_a, 2.0, 3.0]))
+        peer.answer([-1.0, 2.0], ["b", "a"])
+
+    peer.until(lambda: peer.states[-1].position[0], drive)
+    peer.until(lambda: peer.states[-1].position[0] < -0.3, drive)
+    peer.until(lambda end=peer.now + 10**9: peer.now >= end, drive)
+    peer.until(lambda: "a gain is negative" in peer.log.read_text(), lambda: drive(-1.0))
+    peer.until(lambda end=peer.now + 10**8: peer.now >= end, lambda: drive(-1.0))
+    assert list(peer.states[-1].position) == pytest.approx([-0.4 + 2 / 40, 0.2 + (0.5 - 1) / 20], abs=1e-3)
 
 
 def test_an_effort_that_is_not_renewed_lapses_and_one_that_is_stands(peer):
