@@ -65,9 +65,9 @@ class Owners:
     def __init__(self, joints: Sequence[str], rate: float, slow_may_follow: bool) -> None:
         self._joints, self._period, self._slow_may_follow = joints, 1e9 / rate, slow_may_follow
         self._senders: list[Sender] = []
+        self._departed_at = 0
         self.contested = False
         """Whether there are several senders, so that each message must pass `admit`."""
-        self._departed_at = 0
         self.changes = 0
         """How often something has passed to a rival."""
 

@@ -12,10 +12,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-import rclpy
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from rclpy.signals import SignalHandlerOptions
 
 from actuator_sim.loop import topics
 from actuator_sim.loop.decoders import read_clock
@@ -23,6 +21,7 @@ from actuator_sim.loop.routes import BadMessage
 from actuator_sim.ros.efforts import EffortTopics
 from actuator_sim.ros.endpoints import best_effort, message_class, subscribe
 from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Orders, SharedState
+from actuator_sim.ros.session import session
 
 _REPEATS = 10  # of the zero, since one can be lost. Then the failsafe is silent, and leaves the topic to another node
 _PAUSE = 0.01  # s between them, and between looks at a node that stands still
@@ -108,21 +107,18 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the middleware frees what it holds
     ready = os.dup(1)
     os.dup2(2, 1)  # whatever ROS prints must not pass for the answer
-    rclpy.init(args=["--ros-args", *sys.argv[2:]], signal_handler_options=SignalHandlerOptions.NO)
     # Made at once, so that peers find it while the node loads. Hidden, so that tools seek no parameters on it.
-    node = rclpy.create_node(f"_actuator_sim_failsafe_{os.getpid()}", start_parameter_services=False)
-    try:
-        if line := sys.stdin.readline():
-            orders = Orders(**json.loads(line))
-            watch = _Watch(node, orders, SharedState(int(sys.argv[1]), len(orders.joints)))
-            _await_peers(node, orders.peers)
-            with contextlib.suppress(BrokenPipeError):
-                os.write(ready, b"\n")
-            watch.run()
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        node.destroy_node()
-        rclpy.shutdown()
+    with session(f"_actuator_sim_failsafe_{os.getpid()}", sys.argv[2:]) as node:
+        try:
+            if line := sys.stdin.readline():
+                orders = Orders(**json.loads(line))
+                watch = _Watch(node, orders, SharedState(int(sys.argv[1]), len(orders.joints)))
+                _await_peers(node, orders.peers)
+                with contextlib.suppress(BrokenPipeError):
+                    os.write(ready, b"\n")
+                watch.run()
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A ROS node for the length of a ``with`` block, for the plant, the example controller and the recorder."""
+"""A ROS node for the length of a ``with`` block, for every process but the node itself."""
 
 from __future__ import annotations
 
