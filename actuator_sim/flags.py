@@ -40,6 +40,8 @@ class Limit:
 
 
 LIMIT_NAMES = {value: name.lower() for name, value in vars(Limit).items() if name.isupper()}
+GUARD_BITS = range(8, 31)
+"""The bits of a joint's ``limit`` that a set-up's guards take, in the order of their names."""
 
 
 class Cutoff:

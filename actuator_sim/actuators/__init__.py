@@ -18,6 +18,7 @@ from actuator_sim.actuators.drives.pid import DrivePID
 from actuator_sim.actuators.drives.servo import DriveServo
 from actuator_sim.actuators.friction.bam import FrictionBAM
 from actuator_sim.actuators.friction.base import FrictionBase
+from actuator_sim.actuators.guards.base import GuardBase
 from actuator_sim.actuators.implicit.options import ImplicitOptions
 from actuator_sim.actuators.implicit.response import JointSpaceResponse
 from actuator_sim.actuators.input_processors.backlash import InputProcessorBacklash
@@ -57,6 +58,7 @@ __all__ = [
     "Field",
     "FrictionBAM",
     "FrictionBase",
+    "GuardBase",
     "ImplicitOptions",
     "InputProcessorBacklash",
     "InputProcessorBase",

@@ -13,19 +13,16 @@ from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
 from actuator_sim.actuators.friction.base import FrictionBase
 from actuator_sim.actuators.implicit.coupled import CoupledMode
-from actuator_sim.actuators.implicit.options import ImplicitOptions
+from actuator_sim.actuators.implicit.options import ImplicitOptions as Options
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.input_processors.streams import separate_seeds
 from actuator_sim.actuators.motors.base import MotorBase
 from actuator_sim.actuators.part import Part, assign_state, reset_state
-from actuator_sim.actuators.tick.joint_order import Sequencer, is_fused
+from actuator_sim.actuators.tick.checks import CUSTOM
+from actuator_sim.actuators.tick.joint_order import JointOrder
+from actuator_sim.actuators.tick.part_steps import PartSteps, is_fused
 from actuator_sim.actuators.tick.routine import Routine
-from actuator_sim.codegen.steps import Law, Port, Stage, Step, index_port
-
-
-@wp.func
-def _keep_output(output: float) -> float:
-    return output
+from actuator_sim.codegen.steps import Port, Step, index_port
 
 
 def space_fault(space: DriveOutputSpace | str, clamps: Sequence[Any], has_motor: bool) -> str | None:
@@ -50,7 +47,7 @@ class Actuator:
     Parts made of laws run as one kernel.
     """
 
-    ImplicitOptions = ImplicitOptions
+    ImplicitOptions = Options
 
     @dataclass
     class State:
@@ -60,6 +57,7 @@ class Actuator:
         drive_state: Any = None
         motor_state: Any = None
         friction_state: Any = None
+        last_value_states: list[Any] = field(default_factory=list)
         _new: Callable[[int], Any] | None = field(default=None, repr=False, compare=False)
 
         def reset(self, mask: wp.array[wp.bool] | None = None) -> None:
@@ -67,7 +65,7 @@ class Actuator:
             for place, state in enumerate(self._all()):
                 if state is not None and self._new is None:
                     state.reset(mask)
-                elif state is not None:
+                elif state is not None and self._new is not None:
                     reset_state(state, mask, partial(self._new, place))
 
         def assign(self, other: Actuator.State) -> None:
@@ -77,7 +75,8 @@ class Actuator:
                     assign_state(mine, theirs)
 
         def _all(self) -> list[Any]:
-            return [*self.input_processor_states, self.drive_state, self.motor_state, self.friction_state]
+            own = self.drive_state, self.motor_state, self.friction_state
+            return [*self.input_processor_states, *own, *self.last_value_states]
 
     def __init__(
         self,
@@ -125,15 +124,17 @@ class Actuator:
         self.battery_fed = motor is not None and bool(motor.supply_from_battery.numpy().any())
         if self.battery_fed and actuator_indices is None:
             raise ValueError("a motor with supply_from_battery needs actuator_indices")
-        self.sequencer = Sequencer(self)
-        self._law_inputs = drive.custom_signals() if is_fused(drive) else {}
+        self.part_steps = PartSteps(self, {})
+        self._stateful += self.part_steps.last_values.values()
+        self.implicit: CoupledMode | None = None
+        self._law_inputs = {CUSTOM + key: name for key, name in drive.custom_signals().items() if is_fused(drive)}
         self.sources, self.results = self._ports()
         self._lengths = self._least_lengths()
         self._routine: Routine | None = None
 
     def is_stateful(self) -> bool:
         """Return whether `step` needs two state objects."""
-        return any(part.is_stateful() for part in self.parts)
+        return any(part.is_stateful() for part in self.part_steps.members)
 
     def is_graphable(self) -> bool:
         """Return whether `step` can be captured in a graph."""
@@ -143,31 +144,26 @@ class Actuator:
         """Return a new state, or ``None`` if no part keeps any. Make two, and swap them after each step."""
         if not self.is_stateful():
             return None
-        *processors, drive, motor, friction = map(self._part_state, range(len(self._stateful)))
-        return Actuator.State(processors, drive, motor, friction, self._part_state)
+        states, count = list(map(self._part_state, range(len(self._stateful)))), len(self.input_processors)
+        drive, motor, friction, *last_values = states[count:]
+        return Actuator.State(states[:count], drive, motor, friction, last_values, self._part_state)
 
-    def set_effort_mode_implicit(self, response: Any, options: ImplicitOptions | None = None) -> None:
+    def set_effort_mode_implicit(self, response: Any, options: Options | None = None) -> None:
         """Solve the drive and its clamps at the state that each step will end in, which keeps stiff gains stable.
 
         ``response`` is a `JointSpaceResponse`, or Newton's; refresh it before each step. The parts' parameter
         arrays are replaced by views of a pack, so take references to them afterwards. Raises `NotImplementedError`
         with ``requires_grad``, ``effort_indices`` unlike ``indices``, or a part that has no implicit law.
         """
-        self.sequencer.implicit, self._routine = CoupledMode(self, response, options), None
+        self.implicit, self._routine = CoupledMode(self.part_steps, response, options), None
 
     def set_effort_mode_explicit(self) -> None:
         """Go back to evaluating the drive at the state that each step starts in."""
-        self.sequencer.implicit = self._routine = None
+        self.implicit = self._routine = None
 
     def steps(self, same_tick: bool = False) -> list[Step]:
         """Return one tick as chain steps from `sources` to `results`."""
-        order, keep = self.sequencer, Stage(Law(_keep_output, "computed_output"))
-        steps = [*order.processor_steps(), *order.drive_steps(bool(self.input_processors))]
-        if self.motor is None:
-            steps += [keep, *order.effort_clamp_steps()]
-        else:
-            steps += [*order.effort_clamp_steps(), *order.load_steps(same_tick), *order.motor_steps(same_tick), keep]
-        return [*steps, *order.friction_steps()]
+        return JointOrder(self.part_steps, same_tick, self.implicit).steps
 
     def bind(self, sim_state: Any, sim_control: Any, current: State | None, following: State | None) -> None:
         """Point the ports and members at the arrays of one step."""
@@ -180,20 +176,21 @@ class Actuator:
         attach(sources["feedforward"], sim_control, self.control_feedforward_attr or "")
         attach(results["output"], sim_control, self.control_output_attr)
         if "computed_output" in results:
-            attach(results["computed_output"], sim_control, self.control_computed_output_attr)
+            attach(results["computed_output"], sim_control, self.control_computed_output_attr or "")
         if "supply_current" in results:
             attach(sources["bus_voltage"], sim_control, "actuator_supply_voltage")
             attach(results["supply_current"], sim_control, "actuator_supply_current")
         for signal, name in self._law_inputs.items():
             attach(sources[signal], sim_control, name)
-        self.sequencer.custom_inputs = {name: getattr(sim_control, name, None) for name in self.drive.custom_inputs}
+        for name in self.drive.custom_inputs:
+            self.part_steps.custom_inputs[name] = getattr(sim_control, name, None)
         if current is None or following is None:
             if self.is_stateful():
                 raise ValueError("this actuator is stateful: pass two objects from state(), and swap them each step")
             return
         for part, before, after in zip(self._stateful, current._all(), following._all(), strict=True):
             if before is not None:
-                member = self.sequencer.members[part]
+                member = self.part_steps.members[part]
                 member.current, member.next = before, after
                 if member.fields:
                     after.follow(before, self.requires_grad)
@@ -212,13 +209,13 @@ class Actuator:
 
         Only the implicit mode reads ``bias_force``: the effort that gravity and Coriolis terms take from each joint.
         """
-        if self.sequencer.implicit is not None:
-            self.sequencer.implicit.begin(sim_state, dt, bias_force)
+        if self.implicit is not None:
+            self.implicit.begin(sim_state, dt, bias_force)
         if self._routine is None:
             self._routine = Routine(self.steps(), self.num_actuators, self.device, self.sources, self.results)
         self.bind(sim_state, sim_control, current_act_state, next_act_state)
         self._routine.run(dt, self.requires_grad)
-        self.sequencer.update_states()
+        self.part_steps.update_states()
 
     def _part_state(self, place: int) -> Any:
         part = self._stateful[place]

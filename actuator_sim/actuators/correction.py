@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from actuator_sim.actuators.numeric import clip, is_finite
 from actuator_sim.actuators.part import Part
-from actuator_sim.codegen.steps import Field, Law
+from actuator_sim.codegen.steps import Field, Law, Member
 from actuator_sim.flags import Status
 
 _UNSTARTED, _FOLLOWING, _FADING = 0, 1, 2  # the robot's demand has never been known, is known, or has been lost
@@ -68,6 +70,8 @@ def _blend(
 
 KEEP_TARGETS = Law(_keep_targets, "status")
 """The robot goes on with a velocity target or a feedforward that has timed out here."""
+NO_LIMIT = Member(SimpleNamespace(robot_effort_limit=math.inf))
+"""For `Correction.SHORTFALL`, where the robot has no effort limit of its own."""
 
 
 class Correction(Part):
@@ -82,7 +86,7 @@ class Correction(Part):
         "phase": Field(wp.int32),
     }
     SHORTFALL = Law(_shortfall, "robot_effort", "shortfall")
-    LAW = Law(_blend, "effort", *STATE)
+    LAW: ClassVar[Law] = Law(_blend, "effort", *STATE)
 
     def __init__(self, engage_time: float, period: float) -> None:
         self.engage_time, self.period = float(engage_time), float(period)

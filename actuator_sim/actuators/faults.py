@@ -10,7 +10,7 @@ import warp as wp
 from actuator_sim.actuators.bus.solve import Load
 from actuator_sim.actuators.numeric import clip
 from actuator_sim.actuators.part import Part
-from actuator_sim.codegen.steps import Field, Law
+from actuator_sim.codegen.steps import Copy, Field, Law
 from actuator_sim.flags import Status
 from actuator_sim.parameters import Parameter
 
@@ -70,13 +70,6 @@ def _lose_commands(
         wp.where(timed_out, status | Status.NO_VELOCITY | Status.NO_FEEDFORWARD | timeout_status, status),
         wp.where(lost, silence + dt, 0.0),
     )
-
-
-@wp.func
-def _keep_command(
-    target_position: float, target_velocity: float, feedforward: float, commanded: float
-) -> tuple[float, float, float, float]:
-    return target_position, target_velocity, feedforward, commanded
 
 
 @wp.func
@@ -176,7 +169,7 @@ class JointFaults(Part):
     INPUT_LAWS = (
         Law(_freeze_encoder, "position", "velocity", "frozen_at", "has_reading", "frozen_share"),
         Law(_lose_commands, "target_position", "target_velocity", "feedforward", "commanded", "status", "silence"),
-        Law(_keep_command, *_LAST_COMMAND),
+        *map(Copy, _LAST_COMMAND, ("target_position", "target_velocity", "feedforward", "commanded")),
     )
     OPEN = Law(_open_circuit, "driving", "engagement", "broken_share", "lost_share")
     """It also ramps a mended motor back, and fades ``torque_loss``."""
@@ -203,6 +196,3 @@ class BatteryFaults(Part):
     }
     SOURCE = Law(_degrade_pack, "source_voltage", "source_resistance", "floor", "ceiling")
     CIRCUIT = Law(_break_and_load, "connected", "load_current")
-
-    def __init__(self, **parameters: Any) -> None:
-        self._adopt(**parameters)

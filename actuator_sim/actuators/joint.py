@@ -82,29 +82,36 @@ def _ramp(level: float, interrupted: bool, active: bool, latch: bool, dt: float,
 
 
 @wp.func
+def _note_trip(trips: int, trip: bool, cause: int) -> int:
+    return wp.where(trip, trips | cause, trips)
+
+
+@wp.func
 def _engage(
     status: int,
     enabled: bool,
     commanded: float,
     powered: float,
+    trips: int,
     integrating: float,
     link_level: float,
     power_level: float,
     latch: bool,
     emulates_link: bool,
-    fed: bool,
+    loses_power: bool,
     engage_time: float,
     ramp_step: float,
 ) -> tuple[float, float, float, float, float, float]:
-    """Ramp twice: after a break in the link to the robot or its controller, and after a loss of power."""
+    """Ramp twice: after a break in the link to the robot or its controller, and after a loss of power or a trip."""
     asked = enabled and commanded != 0.0 and (status & (Status.LIMP | Status.STALE | Status.WAITING)) == 0
     broken = (status & (Status.DAMP | Status.LIMP | Status.STALE)) != 0
     link = _ramp(link_level, broken, asked, latch, ramp_step, engage_time)
+    off = powered == 0.0 or trips != 0
     power = _NEVER_ON
-    if fed:
-        power = _ramp(power_level, powered == 0.0, asked, latch, ramp_step, engage_time)
+    if loses_power:
+        power = _ramp(power_level, off, asked, latch, ramp_step, engage_time)
     trust = wp.where(asked, wp.where((status & Status.DAMP) != 0 and link != _LATCHED, 1.0, clip(link, 0.0, 1.0)), 0.0)
-    engagement = wp.where(asked and powered != 0.0, clip(power, 0.0, 1.0), 0.0)
+    engagement = wp.where(asked and not off, clip(power, 0.0, 1.0), 0.0)
     if emulates_link:
         engagement = wp.where(trust < engagement, trust, engagement)
     driving = wp.where(engagement > 0.0, 1.0, 0.0)
@@ -119,9 +126,10 @@ def _note_demand(output: float, driving: float, trust: float) -> tuple[float, fl
 
 
 @wp.func
-def _note_clamping(output: float, demand: float, driving: float, powered: float) -> tuple[float, int]:
+def _note_clamping(output: float, demand: float, driving: float, powered: float, trips: int) -> tuple[float, int]:
     limit = wp.where(driving != 0.0 and output != demand, Limit.EFFORT, 0)
-    return wp.where(is_finite(output), output, 0.0), wp.where(powered == 0.0 and demand != 0.0, Limit.POWER, limit)
+    limit = wp.where(powered == 0.0 and demand != 0.0, Limit.POWER, limit)
+    return wp.where(is_finite(output), output, 0.0), limit | trips
 
 
 @wp.func
@@ -195,11 +203,6 @@ def _known_velocity(true_velocity: float, status: int) -> tuple[float, int]:
 
 
 @wp.func
-def _draw(supply_current: float) -> float:
-    return supply_current
-
-
-@wp.func
 def _start() -> tuple[float, float]:
     return _NEVER_ON, _NEVER_ON
 
@@ -218,14 +221,12 @@ RESOLVE_TARGETS = Law(
     "status",
 )
 PACE_RAMPS = Law(_pace_ramps, "last_step", "ramp_step")
+NOTE_TRIP = Law(_note_trip, "trips")
 ENGAGE = Law(_engage, "link_level", "power_level", "trust", "engagement", "driving", "integrating")
-"""``trust`` is the link's ramp, 0 to 1, or -1 while nothing is asked of the joint."""
 NOTE_DEMAND = Law(_note_demand, "output", "demand", "driving")
 NOTE_CLAMPING = Law(_note_clamping, "output", "limit")
 DEMAND_AT_REST = Law(_demand_at_rest, "demand")
 NOTE_SHORTFALL = Law(_note_shortfall, "limit")
-DRAW = Law(_draw, "drawn_current")
-"""The joint's share of its battery's ``motors_current``."""
 IDEAL_SOURCE = Law(_ideal_source, "output")
 LIMIT_AS_ROBOT = Law(_limit_as_robot, "output")
 TOTAL = Law(_total, "effort")
@@ -247,7 +248,7 @@ class Joint(Part):
     """A group's own keys, which describe the joint rather than its actuator, and the joint's ramps.
 
     ``emulates_link`` is false where the robot runs its own drive, which a break in the link does not stop.
-    ``fed`` is true where a battery feeds the joint, which can then lose its power.
+    ``loses_power`` is true where a battery feeds the joint, or a guard can switch it off.
     """
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
@@ -288,6 +289,6 @@ class Joint(Part):
     effort_mode: str
     measured_effort_unit: str
 
-    def __init__(self, engage_time: float, latch: bool, emulates_link: bool, fed: bool, **parameters: Any) -> None:
-        self._adopt(**parameters)
-        self.engage_time, self.latch, self.emulates_link, self.fed = float(engage_time), latch, emulates_link, fed
+    def __init__(self, engage_time: float, latch: bool, emulates_link: bool, loses_power: bool, **keys: Any) -> None:
+        self._adopt(engage_time=float(engage_time), latch=latch, emulates_link=emulates_link, **keys)
+        self.loses_power = loses_power

@@ -90,7 +90,7 @@ class Model:
         if coupling not in ("same_tick", "lagged"):
             raise ValueError(f"coupling: {coupling!r} is unknown. {suggest(coupling, ('same_tick', 'lagged'))}")
         if coupling == "same_tick" and self.batteries:
-            modes = [actuator.sequencer.implicit for actuator in self.actuators]
+            modes = [actuator.implicit for actuator in self.actuators]
             if self._same_tick is None or modes != self._modes:
                 self._modes = modes
                 self._same_tick = SameTick(self.actuators, self.batteries, self.device, self.requires_grad)

@@ -126,7 +126,7 @@ class Part:
     """Arguments that stay Python objects, one for all slots. Declared shared parameters are added to it."""
     LAW: ClassVar[Law | None] = None
     STATE: ClassVar[Mapping[str, Field]] = {}
-    START: ClassVar[Law | None] = None
+    START: Law | None = None
     """Returns the state fields that do not start at zero."""
     SETTABLE: ClassVar[Mapping[str, Parameter]] = {}
     """State fields that may be set like a live parameter."""
@@ -138,13 +138,17 @@ class Part:
     requires_grad: bool = False
     _alone: tuple[Routine, Member] | None = None
 
+    def __init__(self, **parameters: Any) -> None:
+        """Keep each of `PARAMETERS` as an attribute: an array with an entry a slot, unless it is shared."""
+        self._adopt(**parameters)
+
     def __init_subclass__(cls) -> None:
         cls.SHARED_PARAMS = {*cls.SHARED_PARAMS, *(name for name, entry in cls.PARAMETERS.items() if entry.shared)}
 
     @classmethod
     def resolve_arguments(cls, args: dict[str, Any]) -> dict[str, Any]:
         """Check one slot's arguments and return them with defaults filled in. Raises `ValueError`."""
-        if not cls.PARAMETERS:
+        if not cls.PARAMETERS and cls.__init__ is not Part.__init__:
             raise NotImplementedError(f"{cls.__name__} must implement resolve_arguments")
         return cls.complete(resolve(cls.PARAMETERS, args))
 
@@ -168,7 +172,7 @@ class Part:
         return (self.LAW,)
 
     def state_fields(self) -> Mapping[str, Field]:
-        """Return the state's arrays. Each step must write every one that is not a ring."""
+        """Return the state's arrays."""
         return self.STATE
 
     def is_stateful(self) -> bool:
@@ -199,7 +203,10 @@ class Part:
 
         A declared parameter that is absent or ``None`` gets its default, or stays ``None`` if that is the default.
         """
-        first = next(value for value in values.values() if isinstance(value, wp.array))
+        first = next((value for value in values.values() if isinstance(value, wp.array)), None)
+        if first is None:
+            vars(self).update(values)
+            return
         for name in {**self.PARAMETERS, **values}:
             value, declared = values.get(name), self.PARAMETERS.get(name)
             if value is None and declared is not None and declared.default is not REQUIRED:

@@ -13,6 +13,7 @@ from actuator_sim.actuators.batteries.base import BatteryBase
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveBase
 from actuator_sim.actuators.friction.base import FrictionBase
+from actuator_sim.actuators.guards.base import GuardBase
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.motors.base import MotorBase
 from actuator_sim.errors import ConfigError, suggest
@@ -59,6 +60,7 @@ class Family:
 INPUT_PROCESSORS = Family(InputProcessorBase)
 DRIVES = Family(DriveBase)
 CLAMPS = Family(ClampingBase)
+GUARDS = Family(GuardBase)
 MOTORS = Family(MotorBase)
 FRICTION = Family(FrictionBase)
 BATTERIES = Family(BatteryBase)

@@ -11,7 +11,7 @@ from actuator_sim.actuators.bus.solve import Load, load_current
 from actuator_sim.actuators.motors import shaft
 from actuator_sim.actuators.numeric import clip
 from actuator_sim.actuators.part import Part
-from actuator_sim.codegen.steps import Field, Law
+from actuator_sim.codegen.steps import Copy, Field, Law
 from actuator_sim.flags import Limit
 
 _SMOOTHING = 0.02  # time constant [s] of the filter that keeps velocity noise out of the acceleration
@@ -19,11 +19,6 @@ _CREEP = 0.01  # speed [rad/s] at which Coulomb friction is in full force
 _LEAST_CURRENT = 1.0e-9  # [A]
 _LEAST_RESISTANCE = 1.0e-3  # as a share of the motor's own
 _ANY_DUTY = 100.0
-
-
-@wp.func
-def _as_measured(measured_effort: float) -> float:
-    return measured_effort
 
 
 @wp.func
@@ -122,18 +117,13 @@ def _no_overrun(load: Load, rest_voltage: float, limit: int) -> tuple[Load, Load
 
 
 @wp.func
-def _own_load(motor_load: Load) -> Load:
-    return motor_load
-
-
-@wp.func
 def _drag_while_on(drag_current: float, driving: float) -> float:
     return driving * drag_current
 
 
 MEASURED = {
-    "effort": (Law(_as_measured, "output"),),
-    "A": (Law(_as_measured, "motor_current"), shaft.EFFORT),
+    "effort": (Copy("output", "measured_effort"),),
+    "A": (Copy("motor_current", "measured_effort"), shaft.EFFORT),
     "mA": (Law(_from_milliamperes, "motor_current"), shaft.EFFORT),
 }
 """By the unit of the state's effort."""
@@ -146,11 +136,10 @@ STAND_IN = Law(_stand_in, "load", "motor_load")
 MOTOR_BEHIND = Law(_motor_behind, "load", "motor_current", "limit")
 NO_OVERRUN = Law(_no_overrun, "load", "motor_load", "limit")
 """For drives on a recorded motion, which a braking motor cannot slow either."""
-OWN_LOAD = Law(_own_load, "load")
 
 
 class Acceleration(Part):
     """Writes ``acceleration`` [rad/s²]: the slope of the velocity behind a first-order filter."""
 
     STATE: ClassVar[Mapping[str, Field]] = {"smoothed": Field(), "slope": Field(), "tracking": Field()}
-    LAW = Law(_accelerate, "smoothed", "slope", "tracking", "acceleration")
+    LAW: ClassVar[Law] = Law(_accelerate, "smoothed", "slope", "tracking", "acceleration")

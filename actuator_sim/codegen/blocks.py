@@ -89,7 +89,7 @@ class BlockKernel(WorldKernel):
                 self._go_on(self._kind(step))
                 self._write_step(step, loop)
                 if isinstance(step, Stage):
-                    self._types.update(step.law.whole_results)
+                    self._types |= {step.written_as.get(name, name): kind for name, kind in step.law.returned.items()}
             for name, port in loop.stores.items():
                 self._write_result(port, name, loop)
         self._begin(Kind.SIMD, 0)
@@ -115,8 +115,10 @@ class BlockKernel(WorldKernel):
             if all(self._by_world(array) is not None for array in arrays if isinstance(array, wp.array)):
                 return Kind.WORLDS
         # A SIMD pass also runs on stale values, on which a user's law might never end.
-        ours = _is_built_in(law.function.func)
-        small = all(components(law.types[name]) for name, whole in law.takes_array.items() if not whole)
+        ours = law.function is None or _is_built_in(law.function.func)
+        small = all(
+            components(law.declared[name] or wp.float32) for name, whole in law.takes_array.items() if not whole
+        )
         return Kind.SIMD if ours and small and (law.tabular or not any(law.takes_array.values())) else Kind.SLOTS
 
     def _by_world(self, array: Any) -> Any:
@@ -146,7 +148,7 @@ class BlockKernel(WorldKernel):
         yield
         self._pass, self._body = before
 
-    def _gathering(self) -> Any:
+    def _in_gather_pass(self) -> Any:
         self._pass.gather = self._pass.gather or self._new_earlier(Kind.SLOTS, self._pass.width)
         return self._inside(self._pass.gather)
 
@@ -163,7 +165,7 @@ class BlockKernel(WorldKernel):
         return super()._signal(name, loop, self._types.get(name) or dtype)  # a generic law does not say what it takes
 
     def _recall(self, variable: str, dtype: Any) -> str:
-        home, here = self._homes.get(variable), self._pass
+        home, here, label = self._homes.get(variable), self._pass, variable.rpartition("_")[0]
         if home is None or home is here:
             return variable
         if variable not in self._shelves:
@@ -172,14 +174,14 @@ class BlockKernel(WorldKernel):
             home.lines += self._shelves[variable].put(home.world if once else home.lane, variable)
         if variable not in here.loaded:
             if home.kind is not Kind.WORLDS:
-                here.loaded[variable] = self._assign("kept", self._shelves[variable].take(here, here.lane))
+                here.loaded[variable] = self._assign(label, self._shelves[variable].take(here, here.lane))
             elif here.kind is Kind.SIMD:
-                with self._gathering():
+                with self._in_gather_pass():
                     value = self._recall(variable, dtype)
                 here.loaded[variable] = self._recall(value, dtype)
             else:
                 with self._inside(here, here.each_world):
-                    here.loaded[variable] = self._assign("kept", self._shelves[variable].take(here, here.world))
+                    here.loaded[variable] = self._assign(label, self._shelves[variable].take(here, here.world))
         return here.loaded[variable]
 
     # Reading arrays
@@ -202,7 +204,7 @@ class BlockKernel(WorldKernel):
             with self._inside(here, here.each_world):
                 return super()._load(port, label)
         if here.kind is Kind.SIMD and _is_scattered(port):
-            with self._gathering():
+            with self._in_gather_pass():
                 value = self._load(port, label)
             here.loaded[port] = self._recall(value, port.dtype)
             return here.loaded[port]

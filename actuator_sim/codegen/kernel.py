@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import warp as wp
 
@@ -55,7 +55,7 @@ class FusedKernel:
 
     def _write_loop(self, loop: SlotLoop) -> None:
         self._signals: dict[str, str] = {}
-        with self._only_if(loop.mask and self._load(loop.mask, "mask")):
+        with self._only_if(self._load(loop.mask, "mask") if loop.mask else None):
             for step in loop.steps:
                 self._write_step(step, loop)
             for name, port in loop.stores.items():
@@ -69,24 +69,24 @@ class FusedKernel:
                     zero = "()" if hasattr(field.dtype, "_wp_scalar_type_") else "(0)"
                     self._set_state(member, name, self._assign(name, self.source.name(field.dtype) + zero))
             return
-        law, reads, given = step.law, step.reads, []
+        law, signals, given = step.law, step.signal_arguments, []
         for name, whole in law.takes_array.items():
             if name in member.fields:
                 given.append(self._whole_state(member, name) if whole else self._get_state(member, name))
-            elif name not in reads:
+            elif name not in signals:
                 given.append(self._attribute(member.part, name, whole))
             elif whole:
-                given.append(self._whole(loop.sources[name], name))
+                given.append(self._whole(cast(Port, loop.sources[signals[name]]), name))
             else:
-                given.append(self._signal(name, loop, law.types[name]))
-        call = f"{self.source.name(law.function, law.function.func.__name__.lstrip('_'))}({', '.join(given)})"
-        results = [self._variable(name) for name in law.writes]
+                given.append(self._signal(signals[name], loop, law.declared[name] or wp.float32))
+        call = f"{self.source.name(law.function, law.name)}({', '.join(given)})" if law.function else given[0]
+        results = [self._variable(name.strip("_") or "unused") for name in law.writes]
         self._body.lines.append(f"{', '.join(results)} = {call}" if results else call)
         for name, result in zip(law.writes, results, strict=True):
             if name in member.fields:
                 self._set_state(member, name, result)
             else:
-                self._signals[name] = result
+                self._signals[step.written_as.get(name, name)] = result
 
     def _signal(self, name: str, loop: SlotLoop, dtype: Any) -> str:
         if name in self._signals:

@@ -91,7 +91,7 @@ class Shelf:
         count, size = len(self._parts), home.size // home.width if home.kind is Kind.WORLDS else home.size
         together = wp.types.type_is_vector(dtype) and 1 < count <= _TOGETHER
         shapes = [(count * size, self._parts[0][1])] if together else [(size, kind) for _, kind in self._parts]
-        self.arrays = {source.variable("shelf"): shape for shape in shapes}
+        self.arrays = {source.variable("on_stack"): shape for shape in shapes}
         """The length and type of each."""
         places = [f"{count} * ({{}}) + {place}" for place in range(count)] if together else ["{}"]
         self._entries = [f"{name}[{place}]" for name in self.arrays for place in places]
@@ -124,4 +124,4 @@ def assemble(passes: Sequence[Pass], shelves: Iterable[Shelf], source: KernelSou
             elif shared[name] == name:
                 source.prologue.append(f"{name} = wp.zeros(shape={length}, dtype={source.name(kind)})")
     text = "\n".join(line for one in passes if one.lines for line in one.text())
-    return re.sub(r"\bshelf_\d+", lambda name: shared.get(name[0], name[0]), text).splitlines()
+    return re.sub(r"\bon_stack_\d+", lambda name: shared.get(name[0], name[0]), text).splitlines()

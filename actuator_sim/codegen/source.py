@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache, partial
 from typing import Any
@@ -10,6 +11,7 @@ import warp as wp
 
 from actuator_sim.codegen.define import define
 from actuator_sim.codegen.kernel_cache import despite_cache_faults
+from actuator_sim.codegen.steps import warp_type
 
 Getter = Callable[[], Any]
 
@@ -23,7 +25,8 @@ def _define(source: str, names: tuple[tuple[str, Any], ...], differentiable: boo
     options: dict[str, Any] = {"enable_backward": differentiable}
     if (flags := wp.config.cpu_compiler_flags) and "-mllvm" in flags:  # unless the user turned such flags off
         options["cpu_compiler_flags"] = f"{flags} {_FOLLOW_STACK_ARRAYS}"
-    return wp.kernel(function, module="unique", module_options=options)
+    kernel: wp.Kernel = wp.kernel(function, module="unique", module_options=options)
+    return kernel
 
 
 @cache
@@ -43,7 +46,7 @@ class KernelSource:
         self.prologue: list[str] = []
         """Statements that come before the body."""
         self._names: dict[Any, str] = {}
-        self._variables = 0
+        self._uses: Counter[str] = Counter()
         self._known: dict[Hashable, str] = {}
         self._arguments: list[tuple[str, Getter]] = []
         self._addressed: list[Getter] = []
@@ -52,12 +55,16 @@ class KernelSource:
 
     def variable(self, label: str) -> str:
         """Return a new name."""
-        self._variables += 1
-        return f"{label}_{self._variables}"
+        self._uses[label] += 1
+        return f"{label}_{self._uses[label]}"
 
-    def name(self, thing: Any, label: str = "Type") -> str:
+    def name(self, thing: Any, label: str = "") -> str:
         """Return the name of a type or a function."""
-        return self._names.setdefault(thing, f"{label}_g{len(self._names)}")
+        if thing is wp.bool or wp.types.type_is_scalar(thing):
+            return f"wp.{warp_type(thing).__name__}"
+        if thing not in self._names:
+            self._names[thing] = self.variable(label or ("Vector" if wp.types.type_is_vector(thing) else "Type"))
+        return self._names[thing]
 
     def argument(self, key: Hashable, label: str, kind: str, get: Getter) -> str:
         """Return the name of an argument with the annotation ``kind``."""

@@ -4,41 +4,53 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 import warp as wp
 
 
-def _concrete(kind: Any) -> Any:
+def warp_type(kind: Any) -> Any:
+    """Return Warp's type for a plain one, or ``None`` for what stands for several."""
     plain = {int: wp.int32, bool: wp.bool, float: wp.float32}
-    return wp.float32 if kind is Any or isinstance(kind, TypeVar) else plain.get(kind, kind)
+    return None if kind is Any or isinstance(kind, TypeVar) else plain.get(kind, kind)
 
 
 class Law:
     """A ``@wp.func`` for one slot, and the names of the values it returns.
 
-    Arguments are matched by name: first a state field of the part, then an attribute of the
-    part, then a signal (see `actuator_sim.actuators.tick.signals`). An argument annotated as an array
-    gets the whole array; any other gets this slot's entry. A returned name is a state field or a signal.
+    Arguments are matched by name: first a state field of the part, then an attribute of the part, then a signal.
+    An argument annotated as an array gets the whole array; any other gets this slot's entry.
+    A returned name is a state field, a signal, a value for the part's later laws, or ``_`` for one that is not used.
     A ``symmetric`` law depends only on time and on parameters that never change, so like slots give like results.
     A ``tabular`` law only reads its arrays, which are tables with a row a slot, so it can run on many slots at once.
     """
 
+    function: Any = None
+    symmetric = tabular = False
+
     def __init__(self, function: Any, *writes: str, symmetric: bool = False, tabular: bool = False) -> None:
-        self.symmetric, self.tabular = symmetric, tabular
-        self.function = function
-        self.writes = writes
-        self.takes_array: dict[str, bool] = {
-            name: hasattr(kind, "ndim") and hasattr(kind, "dtype") for name, kind in function.input_types.items()
-        }
-        self.types: dict[str, Any] = {name: _concrete(kind) for name, kind in function.input_types.items()}
-        """Each argument's Warp type; float32 where the function takes several."""
-        declared = function.adj.arg_types.get("return")
-        kinds = dict(zip(writes, get_args(declared) or [declared], strict=False))
-        self.whole_results = {
-            name: _concrete(kinds[name]) if kinds.get(name) in (int, bool) else None for name in writes
-        }
-        """The Warp type of each result that is declared ``int`` or ``bool``, for a reader that does not name one."""
+        if not isinstance(function, wp.Function):
+            raise TypeError(f"a Law takes a function that has the decorator @wp.func, not {function!r:.80}")
+        self.function, self.symmetric, self.tabular = function, symmetric, tabular
+        returned = function.adj.arg_types.get("return")
+        kinds = get_args(returned) if get_origin(returned) is tuple else [returned] if returned else []
+        self._declare(self.function.func.__name__.lstrip("_"), function.input_types, writes, kinds)
+
+    def _declare(self, name: str, arguments: Mapping[str, Any], writes: Sequence[str], kinds: Sequence[Any]) -> None:
+        self.name, self.writes = name, tuple(writes)
+        self.takes_array = {name: hasattr(kind, "ndim") and hasattr(kind, "dtype") for name, kind in arguments.items()}
+        self.declared = {name: warp_type(k.dtype if self.takes_array[name] else k) for name, k in arguments.items()}
+        """The Warp type of each argument or of its entries; ``None`` where the function takes several."""
+        self.returned = dict.fromkeys(writes) | dict(zip(writes, map(warp_type, kinds), strict=False))
+        self.count = len(kinds) or None
+        """How many values the function is annotated to return, if any."""
+
+
+class Copy(Law):
+    """Gives a value a further name. It has no function, and costs nothing."""
+
+    def __init__(self, name: str, source: str, dtype: Any = float) -> None:
+        self._declare("copy", {source: dtype}, [name], [dtype])
 
 
 @dataclass(frozen=True)
@@ -85,21 +97,32 @@ class Member:
 
 @dataclass(eq=False)
 class Stage:
-    """A step that applies one law, inside a generated kernel."""
+    """A step that applies one law, inside a generated kernel.
+
+    ``read_as`` and ``written_as`` give the signal behind an argument or a result, where its name is another.
+    """
 
     law: Law
     member: Member = field(default_factory=Member)
+    read_as: Mapping[str, str] = field(default_factory=dict)
+    written_as: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def signal_arguments(self) -> dict[str, str]:
+        """The signal behind each argument that is neither state nor an attribute."""
+        part, fields = self.member.part, self.member.fields
+        names = (name for name in self.law.takes_array if name not in fields and not hasattr(part, name))
+        return {name: self.read_as.get(name, name) for name in names}
 
     @property
     def reads(self) -> tuple[str, ...]:
         """The signals that the law takes."""
-        part, fields = self.member.part, self.member.fields
-        return tuple(name for name in self.law.takes_array if name not in fields and not hasattr(part, name))
+        return tuple(self.signal_arguments.values())
 
     @property
     def writes(self) -> tuple[str, ...]:
         """The signals that the law returns."""
-        return tuple(name for name in self.law.writes if name not in self.member.fields)
+        return tuple(self.written_as.get(name, name) for name in self.law.writes if name not in self.member.fields)
 
 
 @dataclass(eq=False)
@@ -156,7 +179,9 @@ def needed_signals(steps: Sequence[Step]) -> dict[str, Any]:
     """Return the signals that ``steps`` read before they write them, with the type that the first reader takes."""
     needed: dict[str, Any] = {}
     for step in reversed(steps):
-        types = step.law.types if isinstance(step, Stage) else step.types if isinstance(step, Call) else {}
+        types = step.types if isinstance(step, Call) else {}
+        if isinstance(step, Stage):
+            types = {signal: step.law.declared[name] for name, signal in step.signal_arguments.items()}
         needed = {name: kind for name, kind in needed.items() if name not in step.writes}
-        needed.update({name: types.get(name, wp.float32) for name in step.reads})
+        needed.update({name: types.get(name) or wp.float32 for name in step.reads})
     return needed

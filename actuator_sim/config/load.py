@@ -11,7 +11,7 @@ from typing import Any
 
 from actuator_sim.actuators.actuator import space_fault
 from actuator_sim.actuators.implicit.mode import implicit_obstacle
-from actuator_sim.actuators.tick.joint_order import same_tick_obstacle
+from actuator_sim.actuators.tick.part_steps import same_tick_obstacle
 from actuator_sim.config.blocks import MOST_FAULTS
 from actuator_sim.config.keys import fold_joint, merge
 from actuator_sim.config.patterns import select_joints
@@ -29,6 +29,7 @@ from actuator_sim.config.settings import (
 )
 from actuator_sim.config.tree import Tree, flatten, nest
 from actuator_sim.errors import ConfigError, suggest
+from actuator_sim.flags import GUARD_BITS, LIMIT_NAMES
 from actuator_sim.parameters import Parameter, resolve
 
 EVENT_KEYS: Mapping[str, Parameter] = {
@@ -93,6 +94,7 @@ def _load(tree: Tree, reader: Reader) -> Config:
     faults += [fault for group in groups for fault in _group_faults(group, settings)]
     faults += [fault for battery in batteries for fault in _battery_faults(battery, settings, len(names) > 1)]
     config = Config(settings, tuple(groups), tuple(batteries), ())
+    faults += _guard_faults(config)
     if not faults:
         config = replace(config, script=tuple(_script(sections["script"], config, reader)))
     if faults:
@@ -129,6 +131,14 @@ def _group_faults(group: Group, settings: Settings) -> Iterator[str]:
             for joint in dict.fromkeys(part.column(key)):
                 if joint is not None and joint not in settings.joints and joint not in range(len(settings.joints)):
                     yield f"{part.block.path}.{key}: {joint!r} is not a joint. {suggest(joint, settings.joints)}"
+
+
+def _guard_faults(config: Config) -> Iterator[str]:
+    for guard in (guard for group in config.groups for guard in group.guards):
+        if guard.name in LIMIT_NAMES.values():
+            yield f"{guard.block.path}: a guard's name shows as a cause, and '{guard.name}' is one already: rename it"
+        elif guard.name not in config.causes.values():
+            yield f"{guard.block.path}: a set-up's guards can have {len(GUARD_BITS)} different names, and no more"
 
 
 def _battery_faults(battery: Battery, settings: Settings, several: bool) -> Iterator[str]:

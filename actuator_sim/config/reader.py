@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from actuator_sim.actuators import registry
+from actuator_sim.actuators.charger import Charger
 from actuator_sim.actuators.faults import BatteryFaults, JointFaults
 from actuator_sim.actuators.joint import Joint
-from actuator_sim.actuators.pack import Charger, Pack
+from actuator_sim.actuators.pack import Pack
 from actuator_sim.config.blocks import Block
 from actuator_sim.config.keys import OTHERS
 from actuator_sim.config.patterns import joints_as_written, select_joints
@@ -32,8 +33,9 @@ GROUP_KEYS: Mapping[str, Parameter] = {
         fixed=True,
     ),
 }
-_GROUP_BLOCKS = ("input_processors", "drive", "clamping", "motor", "friction", "faults")
+_GROUP_BLOCKS = ("input_processors", "drive", "clamping", "motor", "friction", "guards", "faults")
 _BATTERY_BLOCKS = ("type", "preset", "charger", "faults")
+_LISTS = {"input_processors": registry.INPUT_PROCESSORS, "clamping": registry.CLAMPS, "guards": registry.GUARDS}
 _ORDER = Parameter("The blocks' names, in running order.", kind=str, sequence=True)
 
 
@@ -96,7 +98,7 @@ class Reader:
         }
         for key, family in (("motor", registry.MOTORS), ("friction", registry.FRICTION)):
             found[key] = self._typed(f"{path}.{key}", family, blocks[key], members) if blocks[key] else None
-        for key, family in (("input_processors", registry.INPUT_PROCESSORS), ("clamping", registry.CLAMPS)):
+        for key, family in _LISTS.items():
             found[key] = self._ordered(f"{path}.{key}", family, blocks[key], members)
         if len(self.faults) > before:
             return None

@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from actuator_sim.actuators import registry
+from actuator_sim.actuators.charger import Charger
 from actuator_sim.actuators.faults import BatteryFaults, JointFaults
 from actuator_sim.actuators.joint import Joint
-from actuator_sim.actuators.pack import Charger, Pack
+from actuator_sim.actuators.pack import Pack
 from actuator_sim.config.load import EVENT_KEYS
 from actuator_sim.config.reader import GROUP_KEYS
 from actuator_sim.config.settings import SETTINGS
@@ -48,6 +49,8 @@ def _table(declared: Mapping[str, Parameter]) -> Iterator[str]:
 def _family(title: str, family: registry.Family, ordered: bool = False) -> Iterator[str]:
     yield f"## {title}\n"
     types = sorted(family.types.items(), key=lambda item: (item[1].ORDER, item[0]))
+    if not types:
+        yield "None is built in: each block's `type` names [a class of your own](custom-parts.md).\n"
     if ordered:
         yield f"Without `order`, they run as: {', '.join(f'`{name}`' for name, _ in types)}.\n"
     for name, kind in types:
@@ -70,6 +73,7 @@ def reference() -> str:
     lines += _family("A group's `clamping`", registry.CLAMPS, ordered=True)
     lines += _family("A group's `motor`", registry.MOTORS)
     lines += _family("A group's `friction`", registry.FRICTION)
+    lines += _family("A group's `guards`", registry.GUARDS)
     lines += ["## A group's `faults`\n", *_table(JointFaults.PARAMETERS)]
     lines += ["## Any battery: `batteries.NAME`\n", _presets("batteries"), *_table(Pack.PARAMETERS)]
     lines += _family("A battery's `type`", registry.BATTERIES)

@@ -9,7 +9,7 @@ from typing import Any
 from actuator_sim.actuators.batching import ChainSpec, PartSpec
 from actuator_sim.config.blocks import Block
 from actuator_sim.config.settings import Settings
-from actuator_sim.flags import LIMIT_NAMES
+from actuator_sim.flags import GUARD_BITS, LIMIT_NAMES
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,11 @@ class Resolved:
 
     block: Block
     specs: Sequence[PartSpec]
+
+    @property
+    def name(self) -> str:
+        """The block's own key."""
+        return self.block.path.rpartition(".")[2]
 
     def column(self, key: str) -> list[Any]:
         """Return one argument for each slot."""
@@ -43,12 +48,13 @@ class Group:
     clamping: tuple[Resolved, ...]
     motor: Resolved | None
     friction: Resolved | None
+    guards: tuple[Resolved, ...]
 
     @property
     def parts(self) -> list[Resolved]:
-        """The chain's blocks, in the order of `ChainSpec.parts`; then the joint's and the faults'."""
-        every = (*self.input_processors, self.drive, self.motor, self.friction, *self.clamping, self.joint, self.faults)
-        return [part for part in every if part is not None]
+        """The chain's blocks, in the order of `ChainSpec.parts`; then the guards', the joint's and the faults'."""
+        every = (*self.input_processors, self.drive, self.motor, self.friction, *self.clamping, *self.guards)
+        return [*(part for part in every if part is not None), self.joint, self.faults]
 
     def chain(self, slot: int) -> ChainSpec:
         """Return the parts of the group's joint number ``slot``."""
@@ -109,8 +115,9 @@ class Config:
 
     @property
     def causes(self) -> dict[int, str]:
-        """The name of each bit of a joint's ``limit``."""
-        return dict(LIMIT_NAMES)
+        """The name of each bit of a joint's ``limit``: those of `Limit`, then those of the guards' blocks."""
+        names = sorted({guard.name for group in self.groups for guard in group.guards})
+        return LIMIT_NAMES | {1 << bit: name for bit, name in zip(GUARD_BITS, names, strict=False)}
 
     def keys(self) -> Mapping[str, tuple[Resolved, str]]:
         """Return the block and the argument behind each dotted key of a part, given or not."""

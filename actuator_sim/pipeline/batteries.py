@@ -9,17 +9,14 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators import pack as laws
-from actuator_sim.actuators import protection
 from actuator_sim.actuators.batching import batch_arguments
-from actuator_sim.actuators.batteries.base import SOURCE_SIGNALS, TERMINAL_VOLTAGE
-from actuator_sim.actuators.bus import warm_start
-from actuator_sim.actuators.faults import BatteryFaults
-from actuator_sim.actuators.pack import Charger, Pack
+from actuator_sim.actuators.bus.terminals import TERMINAL_VOLTAGE
+from actuator_sim.actuators.pack import LAST_VOLTAGE, SWITCH
 from actuator_sim.actuators.part import restart_steps
-from actuator_sim.actuators.tick.signals import DEFAULTS
+from actuator_sim.actuators.tick.battery_order import BatteryEmulation, BatteryOrder
+from actuator_sim.actuators.tick.checks import checked_chain
 from actuator_sim.codegen.chain import Chain
-from actuator_sim.codegen.steps import Barrier, Call, Law, Member, Port, Stage, Step, index_port
+from actuator_sim.codegen.steps import Call, Member, Port, Stage, Step, index_port
 from actuator_sim.config.schema import Battery, Group
 from actuator_sim.errors import ConfigError
 from actuator_sim.pipeline.layout import BUS_SIGNALS, Layout
@@ -35,20 +32,6 @@ def batch_key(battery: Battery) -> Hashable:
     return battery.model.specs[0].batch_key()
 
 
-@wp.func
-def _stiff_source(own_voltage: float) -> tuple[float, float, float, float]:
-    """A battery that can only be stepped shows nothing but its last voltage."""
-    return own_voltage, 0.0, 0.0, own_voltage
-
-
-@wp.func
-def _copy(source_voltage: float) -> float:
-    return source_voltage
-
-
-_LAST_VOLTAGE = Law(_stiff_source, *SOURCE_SIGNALS)
-
-
 class BatteryBatch:
     """``homes`` says where each block's values live; `chain` builds one tick."""
 
@@ -58,8 +41,9 @@ class BatteryBatch:
         self._others = layout.worlds * len(layout.joints) + self._entries
         kind = batteries[0].model.block.kind
         self.custom = not kind.is_fused()
-        lagged = layout.settings.coupling == "lagged"
-        self.capturable = not self.custom or kind.ignores_dt or (lagged and not kind.step_takes_dt())
+        self._same_tick = layout.settings.coupling == "same_tick"
+        self.names = [battery.name for battery in batteries]
+        self.capturable = not self.custom or kind.ignores_dt or not (self._same_tick or kind.step_takes_dt())
         self._members: list[Member] = []
         for number, first in enumerate(batteries[0].parts):
             specs = [battery.parts[number].specs[0] for battery in batteries]
@@ -78,53 +62,34 @@ class BatteryBatch:
             for resolved, member in zip(battery.parts, self._members, strict=True)
         ]
 
+    def order(self, faults: bool) -> BatteryOrder:
+        """Return the laws of one tick, with or without those of faults."""
+        _, pack, charger, faulty = self._members
+        own_step = Call(self._step, ("other_current",), ()) if self.custom and not self._same_tick else None
+        emulation = BatteryEmulation(pack=pack, charger=charger, faults=faulty if faults else None, own_step=own_step)
+        return BatteryOrder(self.model, self._bus, self._same_tick, emulation)
+
     def chain(self, faults: bool) -> Chain:
-        """Return one tick: the source, the bus solve and the advance. At each barrier it waits for its joints."""
-        model, pack, charger, faulty = self._members
-        same_tick = self._layout.settings.coupling == "same_tick"
-        report = [Stage(law, model) for law in self.model.report_laws()]
-        steps: list[Step] = [Stage(Pack.SCALE_TIME, pack), *report]
-        only_stepped = self.custom and not same_tick
-        steps += [Stage(_LAST_VOLTAGE)] if only_stepped else self.model.source_steps()
-        steps.append(Stage(laws.FINITE_LOAD))
-        steps += [Stage(law, faulty) for law in (BatteryFaults.SOURCE, BatteryFaults.CIRCUIT) if faults]
-        steps += [
-            Stage(Pack.OTHER_POWER, pack),
-            Stage(Charger.WEIGH_LOADS, charger),
-            *(Stage(law, pack) for law in protection.GATE),
-        ]
-        steps += map(Stage, (Law(_copy, "rest_voltage"), laws.NO_CURRENT))
-        charge: list[Step] = [Stage(laws.EXPECT_MOTORS[self._layout.settings.coupling]), Stage(Charger.LAW, charger)]
-        steps += [*warm_start.battery_steps(self._bus, charge), Barrier()] if same_tick else [Barrier(), *charge]
-        steps += [Stage(laws.SHARE_LOAD), Stage(laws.RUN_OUT)]
-        if not only_stepped:
-            steps += self.model.advance_steps()
-        else:
-            steps += [Call(self._step, ("other_current",), ()), Stage(_LAST_VOLTAGE)]
-            steps += [Stage(BatteryFaults.SOURCE, faulty)] if faults else []
-        steps += [] if same_tick else [Stage(TERMINAL_VOLTAGE)]
-        steps += [Stage(laws.SWITCH), *report, *(Stage(law, pack) for law in protection.WATCH)]
-        steps += [Stage(Charger.NOTE_MOTORS, charger)]
+        """Return that tick on the pipeline's arrays. At each barrier it waits for its joints."""
         sources, results = self._ports(BUS_SIGNALS)
         results["no_current"] = sources["motors_current"]
-        if same_tick:
+        if self._same_tick:
             results["no_terms"] = sources["power_terms"]
         else:
             del results["settled"]
-        if only_stepped:
+        if self.custom and not self._same_tick:
             results["other_current"] = Port(self._layout.arrays["supply_current"], sources["own_voltage"].index)
-        return Chain(steps, self.size, self._layout.device, sources, results)
+        return checked_chain(self.order(faults).steps, self.size, self._layout.device, sources, results)
 
     def restart_chain(self) -> Chain:
         """Return the reset of the masked worlds, which leaves the packs' outputs as at rest."""
-        model = self._members[0]
         steps: list[Step] = [step for member in self._members if member.fields for step in restart_steps(member)]
-        steps += [Stage(law, model) for law in self.model.report_laws()]
-        steps += [Stage(_LAST_VOLTAGE)] if self.custom else [Stage(law, model) for law in self.model.source_laws()]
-        steps += [Stage(TERMINAL_VOLTAGE), Stage(laws.SWITCH)]
+        steps += self.model.report_steps()
+        steps += [Stage(LAST_VOLTAGE)] if self.custom else self.model.source_steps()
+        steps += [Stage(TERMINAL_VOLTAGE), Stage(SWITCH)]
         sources, results = self._ports(())
-        sources.update(dt=0.0, current=0.0, powered=1.0, cutoff=0)
-        return Chain(steps, self.size, self._layout.device, sources, results, self._layout.mask(self._count))
+        sources.update(dt=0.0, ticks=0, current=0.0, cutoff=0)
+        return checked_chain(steps, self.size, self._layout.device, sources, results, self._layout.mask(self._count))
 
     def reset_custom(self) -> None:
         """Reset a user's own battery in the masked worlds."""
@@ -156,7 +121,6 @@ class BatteryBatch:
         sources: dict[str, Any] = {
             **{name: layout.port(name, index) for name in _INPUTS},
             "dt": layout.dt,
-            "connected": 1.0,
             "settled": 0.0,
             "loads": layout.port("loads"),
             "own_voltage": layout.port("supply_voltage", index_port(layout.indices(self._others))),
@@ -165,7 +129,7 @@ class BatteryBatch:
         if isinstance(charge, wp.array) and charge.dtype is wp.float32:
             sources["charge_level"] = Port(charge)
         names = {**_OUTPUTS, **{name: name for name in (*_SAME_NAME, *shared)}}
-        return DEFAULTS | sources, {signal: layout.port(name, index) for signal, name in names.items()}
+        return sources, {signal: layout.port(name, index) for signal, name in names.items()}
 
     def _step(self, _: Mapping[str, Port], __: Mapping[str, Port], dt: float | None) -> None:
         self.model.step_by(dt, self._layout.control)

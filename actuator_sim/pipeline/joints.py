@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -11,25 +11,22 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators import joint as laws
-from actuator_sim.actuators import shadow
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batching import batch_arguments
-from actuator_sim.actuators.bus import warm_start
 from actuator_sim.actuators.clamping.base import ClampingBase
-from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
-from actuator_sim.actuators.correction import KEEP_TARGETS, Correction
-from actuator_sim.actuators.drives.base import DriveOutputSpace
+from actuator_sim.actuators.correction import Correction
 from actuator_sim.actuators.faults import JointFaults
 from actuator_sim.actuators.implicit.inertial import InertialMode
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.input_processors.delay import EXACT_RATE, DelayLine, check_delayed_values
-from actuator_sim.actuators.motors.base import own_supply
+from actuator_sim.actuators.joint import Joint, lower_level
 from actuator_sim.actuators.part import assign_state, reset_state, restart_steps
-from actuator_sim.actuators.tick.joint_order import is_fused
-from actuator_sim.actuators.tick.signals import DEFAULTS
+from actuator_sim.actuators.shadow import Acceleration
+from actuator_sim.actuators.tick.checks import CUSTOM, checked_chain
+from actuator_sim.actuators.tick.joint_order import JointEmulation, JointOrder
+from actuator_sim.actuators.tick.part_steps import PartSteps, is_fused
 from actuator_sim.codegen.chain import Chain
-from actuator_sim.codegen.steps import Law, Member, Port, Stage, Step, index_port
+from actuator_sim.codegen.steps import Member, Port, index_port
 from actuator_sim.config.schema import Group
 from actuator_sim.errors import ConfigError
 from actuator_sim.flags import TIMEOUT_STATUS
@@ -38,7 +35,6 @@ from actuator_sim.pipeline.live import Home, store
 
 Slot = tuple[Group, int]
 """A group, and a joint's number within it."""
-_Faulty = Callable[..., list[Step]]  # gives the steps of these laws of faults, or none
 
 _SMALL = 1024  # joints over all worlds up to which a delay's ring has room to spare; beyond, its size costs time
 _OUTPUTS = {"effort": "effort", "demand": "demanded_effort", "limit": "limit"}
@@ -51,41 +47,38 @@ def batch_key(group: Group, slot: int) -> Hashable:
 
 
 class JointBatch:
-    """``homes`` says where each block's values live; `chain` builds one tick."""
+    """``homes`` says where each block's values live; `chain` builds one tick. ``causes`` names the bits of a limit."""
 
-    def __init__(self, slots: Sequence[Slot], layout: Layout) -> None:
+    def __init__(self, slots: Sequence[Slot], layout: Layout, causes: Mapping[int, str]) -> None:
         self._layout, self._slots, self.size = layout, slots, len(slots) * layout.worlds
-        self._fed = slots[0][0].battery is not None
-        self._same_tick = self._fed and layout.settings.coupling == "same_tick"
-        self.columns = [layout.joints[group.joints[slot]] for group, slot in slots]
-        self.continuous = np.isin(layout.settings.joints, layout.settings.continuous_joints)[self.columns]
+        (first, place), settings = slots[0], layout.settings
+        self._fed = first.battery is not None
+        self._same_tick = self._fed and settings.coupling == "same_tick"
+        self.names = [group.joints[slot] for group, slot in slots]
+        self.columns = [layout.joints[name] for name in self.names]
+        self.continuous = np.isin(self.names, settings.continuous_joints)
         self._entries = layout.entries(self.columns, len(layout.joints))
-        *parts, joint, faults = built = [self._build(number) for number in range(len(slots[0][0].parts))]
+        *parts, joint, faults = built = [self._build(number) for number in range(len(first.parts))]
+        parts, guards = parts[: len(parts) - len(first.guards)], parts[len(parts) - len(first.guards) :]
         indices = layout.indices(self._entries)
-        self.actuator = Actuator(indices, **slots[0][0].chain(slots[0][1]).arrange(parts), actuator_indices=indices)
+        self.actuator = Actuator(indices, **first.chain(place).arrange(parts), actuator_indices=indices)
+        custom_inputs = {name: layout.custom_input(name) for name in self.actuator.drive.custom_inputs}
+        self._steps = PartSteps(self.actuator, custom_inputs, guards)
+        self._causes = [self._cause(number, causes) for number in range(len(guards))]
         self.custom = [part for part in parts if not is_fused(part)]
-        self.capturable = self.actuator.is_graphable() and all(
-            part.ignores_dt or isinstance(part, ClampingBase) for part in self.custom
-        )
-        self.members = dict(self.actuator.sequencer.members)
-        self.joint, self._faults, self._motion = (
-            self.members.setdefault(part, Member(part, part.state_fields()))
-            for part in (joint, faults, shadow.Acceleration())
-        )
-        unlimited = joint.robot_effort_limit is None
-        self._robot_limit = Member(SimpleNamespace(robot_effort_limit=math.inf)) if unlimited else self.joint
-        self.correction: Member | None = None
-        if layout.settings.effort_output == "correction":
-            correction = Correction(layout.settings.engage_time, 1 / layout.settings.rate)
-            self.correction = self.members[correction] = Member(correction, correction.state_fields())
-        if joint.effort_mode == "implicit" and not layout.settings.shadow:
-            self._set_implicit()
+        self.members = dict(self._steps.members)
+        self.joint, self._faults, self._motion = map(self._member, (joint, faults, Acceleration()))
+        corrects = settings.effort_output == "correction"
+        self.correction = self._member(Correction(settings.engage_time, 1 / settings.rate)) if corrects else None
+        self._implicit = self._implicit_mode() if joint.effort_mode == "implicit" and not settings.shadow else None
+        timed = [part for part in self.custom if not isinstance(part, ClampingBase)]
+        if self._implicit:  # the solve stands in for the drive's `compute`, so only `prepare_implicit` takes a dt
+            timed = [part for part in (*timed, self.actuator.drive) if self._implicit.takes_dt(part)]
+        self.capturable = self.actuator.is_graphable() and all(part.ignores_dt for part in timed)
         for part, member in self.members.items():
             if part.is_stateful():
                 member.current = part.state(self.size, layout.device)
                 member.next = member.current if member.fields else part.state(self.size, layout.device)
-        self._custom_inputs = {name: layout.custom_input(name) for name in self.actuator.drive.custom_inputs}
-        self.actuator.sequencer.custom_inputs = self._custom_inputs
         self.homes: list[Home] = []
         for group in {group.name: group for group, _ in slots}.values():
             places, numbers = zip(*((n, slot) for n, (owner, slot) in enumerate(slots) if owner is group), strict=True)
@@ -94,30 +87,35 @@ class JointBatch:
                 for resolved, part in zip(group.parts, built, strict=True)
             ]
 
+    def order(self, faults: bool) -> JointOrder:
+        """Return the laws of one tick, with or without those of faults."""
+        layout = self._layout
+        emulation = JointEmulation(
+            joint=self.joint,
+            causes=self._causes,
+            faults=self._faults if faults else None,
+            correction=self.correction,
+            motion=self._motion,
+            effort_source=layout.settings.effort_source,
+            continuous=bool(self.continuous.any()),
+            recorded_motion=layout.recorded_motion,
+            recorded_voltage="recorded_voltage" in layout.arrays,
+        )
+        return JointOrder(self._steps, self._same_tick, self._implicit, emulation)
+
     def chain(self, faults: bool) -> Chain:
-        """Return one tick, with or without the laws of faults. At each barrier it waits for the bus."""
-        settings = self._layout.settings
-
-        def faulty(*some: Law) -> list[Step]:
-            return [Stage(law, self._faults) for law in some if faults]
-
-        steps: list[Step] = [Stage(laws.BEGIN), Stage(laws.PACE_RAMPS, self.joint), Stage(laws.KNOWN_VELOCITY)]
-        steps += self._shadow_steps(faulty) if settings.shadow else self._model_steps(faulty)
-        if self.correction is None:
-            steps.append(Stage(laws.TOTAL))
-        else:
-            steps += [Stage(Correction.SHORTFALL, self._robot_limit), Stage(Correction.LAW, self.correction)]
-        return Chain(steps, self.size, self._layout.device, *self._ports())
+        """Return that tick on the pipeline's arrays. At each barrier it waits for the bus."""
+        return checked_chain(self.order(faults).steps, self.size, self._layout.device, *self._ports())
 
     def restart_chain(self, everything: bool) -> Chain:
         """Return the reset of the masked worlds: of all state and the outputs, or only of processors and the drive."""
-        control = (*self.actuator.input_processors, self.actuator.drive)
+        control = (*self.actuator.input_processors, self.actuator.drive, *self._steps.last_values.values())
         members = [member for part, member in self.members.items() if member.fields and (everything or part in control)]
         steps = [step for member in members for step in restart_steps(member)]
         layout, index = self._layout, self._layout.index(self._entries)
         zeros = {"effort": 0.0, "demanded_effort": 0.0, "limit": 0, "motor_current": 0.0, "motor_temperature": math.nan}
         results = {name: layout.port(name, index) for name in zeros if everything}
-        return Chain(steps, self.size, layout.device, DEFAULTS | zeros, results, layout.mask(len(self._slots)))
+        return checked_chain(steps, self.size, layout.device, zeros, results, layout.mask(len(self._slots)))
 
     def reset_custom(self, selected: np.ndarray[Any, Any]) -> None:
         """Reset the state of users' own classes, for the joints selected in a (worlds, joints) array."""
@@ -140,85 +138,39 @@ class JointBatch:
     def engagement(self) -> np.ndarray[Any, Any]:
         """Return each slot's lower ramp."""
         state = self.joint.current
-        return laws.lower_level(state.link_level.numpy(), state.power_level.numpy())
+        return lower_level(state.link_level.numpy(), state.power_level.numpy())
 
     def advance_custom(self) -> None:
         """Move the state of users' own classes on. It is copied back, so that one graph serves every tick."""
         if self.custom and not self._layout.settings.shadow:
-            self.actuator.sequencer.update_states()
+            self._steps.update_states()
             for part in self.custom:
                 if self.members[part].current is not None:
                     assign_state(self.members[part].current, self.members[part].next)
 
-    def _set_implicit(self) -> None:
-        settings, actuator = self._layout.settings, self.actuator
+    def _member(self, part: Any) -> Member:
+        return self.members.setdefault(part, Member(part, part.state_fields()))
+
+    def _cause(self, number: int, causes: Mapping[int, str]) -> Member:
+        """Return the holder of each slot's bit for its guard of this number."""
+        bits = {name: bit for bit, name in causes.items()}
+        by_slot = [bits[group.guards[number].name] for group, _ in self._slots] * self._layout.worlds
+        return Member(SimpleNamespace(cause=wp.array(by_slot, dtype=wp.int32, device=self._layout.device)))
+
+    def _implicit_mode(self) -> InertialMode:
         try:
-            mode = InertialMode(actuator, self.joint, settings.rate, self._same_tick)
+            return InertialMode(self._steps, self.joint, self._layout.settings.rate)
         except (NotImplementedError, ValueError) as error:
             raise ConfigError(f"actuators.{self._slots[0][0].name}.effort_mode: {error}") from error
-        actuator.sequencer.implicit = mode
-        # The solve stands in for the drive's `compute`, so only its `prepare_implicit` could freeze a dt.
-        self.capturable = actuator.is_graphable() and all(
-            part.ignores_dt for part in (*self.custom, actuator.drive) if mode.takes_dt(part)
-        )
-
-    def _model_steps(self, faulty: _Faulty) -> list[Step]:
-        """From the inputs, through the actuator's parts, to the ``demand`` and the delivered ``output``."""
-        order, motor = self.actuator.sequencer, self.actuator.motor
-        duty = self.actuator.drive.output_space == DriveOutputSpace.DUTY
-        bound = [Stage(laws.LIMIT_AS_ROBOT, self.joint)] if self._robot_limit is self.joint else []
-        steps = order.processor_steps(faulty(*JointFaults.INPUT_LAWS))
-        for clamp in self.actuator.clamping if self.continuous.any() else ():
-            if isinstance(clamp, ClampingPositionBased) and clamp.repeats:
-                steps.append(Stage(clamp.WITHIN_TURN, self.members[clamp]))
-        steps += [Stage(KEEP_TARGETS)] if self.correction else []
-        steps += [Stage(laws.RESOLVE_TARGETS), Stage(laws.ENGAGE, self.joint), *faulty(JointFaults.OPEN)]
-        steps += [*order.drive_steps(processed=True), Stage(laws.NOTE_DEMAND), *order.effort_clamp_steps()]
-        steps += [*([] if duty else bound), Stage(laws.NOTE_CLAMPING)]
-        if motor is None:
-            steps.append(Stage(laws.IDEAL_SOURCE))
-        else:
-            steps += order.load_steps(self._same_tick)
-            if duty:
-                steps += [] if self._fed else [Stage(Law(own_supply, "rest_voltage"), self.members[motor])]
-                steps.append(Stage(laws.DEMAND_AT_REST))
-            steps += faulty(JointFaults.SHORT)
-            if self._fed and self._layout.recorded_motion:
-                steps += [Stage(shadow.NO_OVERRUN), *self._motor_steps(Stage(shadow.OWN_LOAD))]
-            else:
-                steps += self._motor_steps()
-            steps += bound if duty else []
-        # A robot that takes a correction has its own friction.
-        return [*steps, *faulty(JointFaults.WEAKEN), *([] if self.correction else order.friction_steps())]
-
-    def _shadow_steps(self, faulty: _Faulty) -> list[Step]:
-        """From the robot's state to its effort, the ``demand``, and what the motor could have delivered of it."""
-        order = self.actuator.sequencer
-        steps = [Stage(laws.ENGAGE, self.joint), *faulty(JointFaults.OPEN)]
-        steps.append(
-            Stage(shadow.BEST_SUPPLY) if self._same_tick else Stage(order.supply, self.members[self.actuator.motor])
-        )
-        steps += order.circuit_steps()
-        if self._layout.settings.effort_source == "motion":
-            steps += [Stage(shadow.Acceleration.LAW, self._motion), Stage(shadow.FROM_MOTION, self.joint)]
-        else:
-            steps += map(Stage, shadow.MEASURED[self.joint.part.measured_effort_unit])
-        steps += map(Stage, (laws.NOTE_DEMAND, laws.NOTE_CLAMPING, *shadow.REQUEST_LAWS))
-        steps += order.load_steps(self._same_tick, DriveOutputSpace.EFFORT, has_circuit=True)
-        steps += [*faulty(JointFaults.SHORT), Stage(shadow.STAND_IN), *self._motor_steps(Stage(shadow.MOTOR_BEHIND))]
-        return [*steps, *faulty(JointFaults.WEAKEN)]
-
-    def _motor_steps(self, *between: Step) -> list[Step]:
-        solve = warm_start.joint_steps() if self._same_tick else []
-        motor = self.actuator.sequencer.motor_steps(self._same_tick, between)
-        return [*solve, *motor, Stage(laws.NOTE_SHORTFALL), Stage(laws.DRAW)]
 
     def _ports(self) -> tuple[dict[str, Any], dict[str, Port]]:
         layout, index = self._layout, self._layout.index(self._entries)
         sources: dict[str, Any] = {name: layout.port(name, index) for name in (*JOINT_SIGNALS, "enabled", "status")}
-        custom = self.actuator.drive.custom_signals()
-        sources = {signal: Port(self._custom_inputs[name], index) for signal, name in custom.items()} | sources
-        sources.update(dt=layout.dt, true_velocity=sources["velocity"], powered=1.0, bus_voltage=0.0)
+        for argument, name in self.actuator.drive.custom_signals().items():
+            sources[CUSTOM + argument] = Port(self._steps.custom_inputs[name], index)
+        if "recorded_voltage" in layout.arrays:
+            sources["recorded_voltage"] = layout.port("recorded_voltage", index)
+        sources.update(dt=layout.dt, true_velocity=sources["velocity"], bus_voltage=0.0)
         sources.update(sim_positions=sources["position"], sim_velocities=sources["velocity"])
         if self.continuous.any():
             by_slot = wp.array(np.tile(self.continuous, layout.worlds), dtype=wp.float32, device=layout.device)
@@ -226,20 +178,19 @@ class JointBatch:
         results = {signal: layout.port(name, index) for signal, name in _OUTPUTS.items()}
         if self.actuator.motor is not None:
             results.update({name: layout.port(name, index) for name in _MOTOR_OUTPUTS})
+            sources["rest_voltage"] = Port(self.actuator.motor.vin)
         if self._fed:
             packs = [layout.batteries[group.battery or ""] for group, _ in self._slots]
             pack = layout.index(layout.entries(packs, len(layout.batteries)))
-            bus = {name: layout.port(name, pack) for name in BUS_SIGNALS}
-            sources["bus_settled"] = bus.pop("settled")  # so plain a word could be a custom input's name
-            sources.update(bus)
+            sources.update({name: layout.port(name, pack) for name in BUS_SIGNALS})
             results["drawn_current"] = layout.port("motors_current", pack, accumulate=True)
             if self._same_tick:
-                sources.update(bus_loads=layout.port("loads"), load_entry=index_port(self.actuator.indices))
+                sources.update(loads=layout.port("loads"), load_entry=index_port(self.actuator.indices))
                 terms = layout.port("power_terms", pack, accumulate=True)
                 results.update(first_terms=terms, second_terms=terms)
             else:  # a user's own battery reads each motor's current
                 results["supply_current"] = layout.port("supply_current", index)
-        return DEFAULTS | sources, results
+        return sources, results
 
     def _named_columns(self, number: int, key: str) -> list[int]:
         named = [group.parts[number].specs[slot].values.get(key) for group, slot in self._slots]
@@ -257,12 +208,12 @@ class JointBatch:
             for key in kind.JOINT_PARAMS:
                 entries = layout.entries(self._named_columns(number, key), len(layout.joints))
                 more[f"{key}_indices"] = more[f"{key}_pos_indices"] = layout.indices(entries)
-        elif kind is laws.Joint:
+        elif kind is Joint:
             more = {
                 "engage_time": settings.engage_time,
                 "latch": settings.on_recovery == "latch",
                 "emulates_link": settings.effort_output == "total" and not settings.shadow,
-                "fed": self._fed,
+                "loses_power": self._fed or bool(self._slots[0][0].guards),
             }
         elif kind is JointFaults:
             more = {

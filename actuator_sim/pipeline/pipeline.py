@@ -209,7 +209,7 @@ class Pipeline:
             like_joints[joints.batch_key(*slots[name])].append(slots[name])
         for battery in self.config.batteries:
             like_packs[batteries.batch_key(battery)].append(battery)
-        self.joint_batches = [joints.JointBatch(some, self.layout) for some in like_joints.values()]
+        self.joint_batches = [joints.JointBatch(some, self.layout, self.config.causes) for some in like_joints.values()]
         self.battery_batches = [
             batteries.BatteryBatch(some, self.config.groups, self.layout) for some in like_packs.values()
         ]

@@ -4,72 +4,21 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import warp as wp
 
+from actuator_sim.actuators.bus.terminals import DISTRIBUTE, TERMINAL_VOLTAGE
 from actuator_sim.actuators.part import LawState, Part, restart_steps
+from actuator_sim.actuators.tick import checks
+from actuator_sim.actuators.tick.battery_order import BatteryOrder
 from actuator_sim.actuators.tick.routine import Routine
 from actuator_sim.actuators.worlds import select_worlds
 from actuator_sim.codegen.steps import Call, Law, Member, Port, Stage, Step
 
-SOURCE_SIGNALS = ("source_voltage", "source_resistance", "floor", "ceiling")
-
-
-@wp.func
-def _actuator(actuators: wp.array[wp.int32], member: int) -> int:
-    """Return ``actuators[member]``. With the sign bits cleared, the compiler drops Warp's negative-index handling."""
-    return actuators[member & 0x7FFFFFFF] & 0x7FFFFFFF
-
-
-@wp.func
-def _sum_currents(
-    supply_currents: wp.array[wp.float32],
-    actuator_start: wp.array[wp.int32],
-    actuators: wp.array[wp.int32],
-    slot: int,
-) -> float:
-    total = float(0.0)
-    for member in range(actuator_start[slot], actuator_start[slot + 1]):
-        total += supply_currents[_actuator(actuators, member)]
-    return total
-
-
-@wp.func
-def terminal_voltage(
-    source_voltage: float, source_resistance: float, floor: float, ceiling: float, current: float
-) -> float:
-    """Return a source's voltage [V] under a known ``current`` [A]."""
-    return wp.max(wp.min(source_voltage - source_resistance * current, ceiling), floor)
-
-
-@wp.func
-def _distribute(
-    bus_voltage: float,
-    supply_voltages: wp.array[wp.float32],
-    actuator_start: wp.array[wp.int32],
-    actuators: wp.array[wp.int32],
-    slot: int,
-) -> None:
-    for member in range(actuator_start[slot], actuator_start[slot + 1]):
-        supply_voltages[_actuator(actuators, member)] = bus_voltage
-
-
-@wp.func_replay(_distribute)
-def _keep_voltages(  # Warp would count a return type as an argument
-    bus_voltage: float,
-    supply_voltages: wp.array[wp.float32],
-    actuator_start: wp.array[wp.int32],
-    actuators: wp.array[wp.int32],
-    slot: int,
-):
-    """A backward pass must not write them again: a reset's would replace those of the step that followed it."""
-
-
-SUM_CURRENTS = Law(_sum_currents, "current")
-TERMINAL_VOLTAGE = Law(terminal_voltage, "bus_voltage")
-DISTRIBUTE = Law(_distribute)
+SOURCE_SIGNALS = checks.SOURCE.needs
 
 
 class BatteryBase(Part):
@@ -102,7 +51,7 @@ class BatteryBase(Part):
         self.world, self.world_count = world, world_count
         self._least_length = int(actuators.numpy().max(initial=-1)) + 1
         self._routines: dict[str, Routine] = {}
-        self._member: Member | None = None
+        self._wiring = Member(SimpleNamespace(actuator_start=actuator_start, actuators=actuators))
         self._selected = wp.ones(self.num_batteries, dtype=wp.bool, device=actuator_start.device)
 
     @classmethod
@@ -128,7 +77,7 @@ class BatteryBase(Part):
     def source_steps(self) -> list[Step]:
         """Return the chain steps that give this tick's source: the laws, or a call of a subclass's `source`."""
         if self.is_fused():
-            return [Stage(law, self.member) for law in self.source_laws()]
+            return [*self._stages[0]]
 
         def call(_: Mapping[str, Port], results: Mapping[str, Port], dt: float | None) -> None:
             voltage, resistance, floor, ceiling = (results[name].array for name in SOURCE_SIGNALS)
@@ -139,8 +88,16 @@ class BatteryBase(Part):
     def advance_steps(self) -> list[Step]:
         """Return the chain steps that advance the state by ``current``: the laws, or a call of `advance`."""
         if self.is_fused():
-            return [Stage(law, self.member) for law in self.laws()]
+            return [*self._stages[1]]
         return [Call(lambda ports, _, dt: self.advance(ports["current"].array, dt), ("current",), ())]
+
+    def report_steps(self) -> list[Step]:
+        """Return the chain steps that describe the present state. They keep none, so a tick may run them twice."""
+        return [*checks.checked_stages(self.member, (checks.REPORT, self.report_laws()), whole=False)[0]]
+
+    def same_tick_steps(self) -> list[Step]:
+        """Return one tick of a `Model`, in which the bus is solved in turns with the motors."""
+        return BatteryOrder(self, self._wiring, same_tick=True).steps
 
     def source_laws(self) -> Sequence[Law]:
         """Return the laws that give this tick's source. `laws` then advance the state by ``current``."""
@@ -155,36 +112,36 @@ class BatteryBase(Part):
         """Return the laws that describe the present state, as `REPORT` does."""
         return (self.REPORT,) if self.REPORT else ()
 
-    @property
+    @cached_property
     def member(self) -> Member:
         """The battery in a chain. ``member.current`` has its state arrays, such as ``state_of_charge``."""
-        if self._member is None:
-            state = self.state(self.num_batteries, self.actuator_start.device)
-            self._member = Member(self, self.state_fields(), state, state)
-        return self._member
+        state = self.state(self.num_batteries, self.actuator_start.device)
+        return Member(self, self.state_fields(), state, state)
+
+    @cached_property
+    def _stages(self) -> list[list[Stage]]:
+        """Those of `source_laws`, and those of `laws`."""
+        return checks.checked_stages(self.member, (checks.SOURCE, self.source_laws()), (checks.ADVANCE, self.laws()))
 
     def step(self, sim_control: Any, next_control: Any = None, *, dt: float | None = None) -> None:
         """Update the supply voltages, in ``next_control`` if given, from the currents. Charge needs ``dt`` [s]."""
         currents = self._control_array(sim_control, "actuator_supply_current")
         voltages = self._control_array(sim_control if next_control is None else next_control, "actuator_supply_voltage")
-        self._run("step", self._step_laws, dt, {"supply_currents": currents, "supply_voltages": voltages})
+        self._run("step", self._lagged_steps, dt, {"supply_currents": currents, "supply_voltages": voltages})
 
     def reset(self, sim_control: Any, *, world_mask: wp.array[wp.bool] | None = None) -> None:
         """Reset the batteries of the selected worlds, and their actuators' supply voltage.
 
         ``world_mask`` has shape (world_count + 1,); its last entry selects the batteries outside any world.
         """
-        sources, device = self.source_laws(), self.actuator_start.device
+        sources, device = self._stages[0], self.actuator_start.device
         voltages = self._control_array(sim_control, "actuator_supply_voltage")
         select_worlds(self.world, self.world_count, world_mask, self._selected)
         if "reset" not in self._routines:
-            member = Member(self, self.member.fields)
-            steps: list[Step] = restart_steps(member)
-            steps += [Stage(law, member) for law in (*sources, TERMINAL_VOLTAGE, DISTRIBUTE)]
+            steps = [*restart_steps(self.member), *sources, Stage(TERMINAL_VOLTAGE), Stage(DISTRIBUTE, self._wiring)]
             ports: dict[str, Port | float] = {"current": 0.0, "supply_voltages": Port()}
             mask = Port(self._selected, dtype=wp.bool)
-            self._routines["reset"], self._resetting = Routine(steps, len(self.world), device, ports, {}, mask), member
-        self._resetting.current = self._resetting.next = self.member.current
+            self._routines["reset"] = Routine(steps, len(self.world), device, ports, {}, mask)
         self._routines["reset"].bind("supply_voltages", voltages)
         self._routines["reset"].run(0.0, voltages.requires_grad)
 
@@ -198,12 +155,12 @@ class BatteryBase(Part):
     ) -> None:
         """Fill four (B,) arrays: over the next ``dt`` [s], V = clip(voltage − resistance·I, floor, ceiling)."""
         results = dict(zip(SOURCE_SIGNALS, (voltage, resistance, floor, ceiling), strict=True))
-        self._run("source", self.source_laws, dt, results, results=SOURCE_SIGNALS)
+        self._run("source", lambda: self._stages[0], dt, results, results=SOURCE_SIGNALS)
 
     def advance(self, current: wp.array[wp.float32], dt: float | None) -> None:
         """Move the state on by ``dt`` [s] under ``current`` [A], shape (B,), positive when discharging."""
         if self.laws():
-            self._run("advance", lambda: (*self.source_laws(), *self.laws()), dt, {"current": current})
+            self._run("advance", lambda: [*self._stages[0], *self._stages[1]], dt, {"current": current})
 
     def begin_step(self, requires_grad: bool) -> None:
         """Choose the state that a step writes: the same one, or a new one where a tape needs both."""
@@ -215,13 +172,15 @@ class BatteryBase(Part):
         """Make the state that the step wrote the current one."""
         self.member.current = self.member.next
 
-    def _step_laws(self) -> Sequence[Law]:
-        return (SUM_CURRENTS, *self.source_laws(), TERMINAL_VOLTAGE, *self.laws(), DISTRIBUTE)
+    def _lagged_steps(self) -> Sequence[Step]:
+        """A subclass's own `step` may call the inherited one, which then runs the inherited laws."""
+        laws = SimpleNamespace(source_steps=lambda: self._stages[0], advance_steps=lambda: self._stages[1])
+        return BatteryOrder(laws, self._wiring, same_tick=False).steps
 
     def _run(
         self,
         name: str,
-        laws: Callable[[], Sequence[Law]],
+        steps: Callable[[], Sequence[Step]],
         dt: float | None,
         arrays: dict[str, Any],
         results: Sequence[str] = (),
@@ -231,9 +190,8 @@ class BatteryBase(Part):
         key = f"{name} {taped}"
         if key not in self._routines:
             sources = {signal: Port() for signal in arrays if signal not in results}
-            stages = [Stage(law, self.member) for law in laws()]
             self._routines[key] = Routine(
-                stages, self.num_batteries, self.world.device, sources, {signal: Port() for signal in results}
+                steps(), self.num_batteries, self.world.device, sources, {signal: Port() for signal in results}
             )
         for signal, array in arrays.items():
             self._routines[key].bind(signal, array)

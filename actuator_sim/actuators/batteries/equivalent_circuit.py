@@ -106,7 +106,6 @@ class BatteryEquivalentCircuit(BatteryBase):
         "state_of_charge": Parameter("The present state of charge.", minimum=0, maximum=1),
         "temperature": Parameter("The cells' present temperature.", "°C", minimum=-100, maximum=200),
     }
-    START = Law(_start, "state_of_charge", "temperature")
     branch_resistance: wp.array[wp.float32]
 
     def __init__(
@@ -127,6 +126,7 @@ class BatteryEquivalentCircuit(BatteryBase):
         drifts = "branch_factor" in self._given or (self._heats and "branch_energy" in self._given)
         self._pairs_drift = self._pairs > 0 and drifts
         self._temperature = Law(cell.at_own if self._heats else cell.at_ambient, "core_temperature")
+        self.START = Law(_start, "state_of_charge", "temperature" if self._heats else "_")
 
     def _if(self, key: str, *laws: Law) -> tuple[Law, ...]:
         return laws if key in self._given else ()
@@ -139,9 +139,10 @@ class BatteryEquivalentCircuit(BatteryBase):
         return fields | ({"depletion": Field(wp.float64)} if "diffusion_lead" in self._given else {})
 
     def source_laws(self) -> Sequence[Law]:
-        cold = self._given & {"branch_energy", "diffusion_lead", "cold_capacity_loss"}
+        cold = self._given & {"branch_energy", "diffusion_lead"}
         return (
-            *((self._temperature, Law(cell.arrhenius, "coldness")) if cold else ()),
+            *((self._temperature,) if cold or "cold_capacity_loss" in self._given else ()),
+            *((Law(cell.arrhenius, "coldness"),) if cold else ()),
             Law(time_scale.pack_step, "pack_step"),
             Law(cell.locate, "level", "recovery", "drain"),
             *self._if("cold_capacity_loss", Law(cell.chill, "level", "drain")),
@@ -151,7 +152,7 @@ class BatteryEquivalentCircuit(BatteryBase):
             Law(cell.branches, "resistances", "spans", tabular=True),
             *self._if("branch_factor", Law(cell.vary_with_charge, "resistances", tabular=True)),
             *self._if("branch_energy", Law(cell.vary_with_temperature, "resistances", "spans", tabular=True)),
-            *((Law(time_scale.hasten, "spans", "missed"),) if self._pairs else ()),
+            *((Law(time_scale.hasten, "spans", "missed" if self._pairs_drift else "_"),) if self._pairs else ()),
             Law(cell.reduce_circuit, "cell_voltage", "cell_resistance", "blends", tabular=True),
             Law(cell.stack, *SOURCE_SIGNALS),
             Law(cell.exhaust, "ceiling"),
@@ -159,7 +160,7 @@ class BatteryEquivalentCircuit(BatteryBase):
 
     def laws(self) -> Sequence[Law]:
         return (
-            Law(cell.count_charge, "state_of_charge", "cell_current", "stored_current"),
+            Law(cell.count_charge, "state_of_charge", "cell_current", "stored_current" if self._heats else "_"),
             *((Law(time_scale.catch_up, "polarization", "last_resistances"),) if self._pairs_drift else ()),
             Law(cell.polarize, "polarization"),
             *self._if("diffusion_lead", Law(cell.diffuse, "depletion")),

@@ -9,13 +9,13 @@ from __future__ import annotations
 import warp as wp
 
 from actuator_sim.actuators.bus.solve import Load, expand_power, solve_bus_near, step_bus
-from actuator_sim.codegen.steps import Barrier, Law, Member, Stage, Step
+from actuator_sim.codegen.steps import Law
 
 
 @wp.func
-def _hand_over(load: Load, bus_settled: float, bus_loads: wp.array[Load], load_entry: wp.uint32) -> None:
-    if bus_settled == 0.0:
-        bus_loads[load_entry] = load
+def _hand_over(load: Load, settled: float, loads: wp.array[Load], load_entry: wp.uint32) -> None:
+    if settled == 0.0:
+        loads[load_entry] = load
 
 
 @wp.func
@@ -46,17 +46,9 @@ def _nothing() -> wp.vec4:
     return wp.vec4()
 
 
-def joint_steps() -> list[Step]:
-    """Return a joint's side, up to where it waits for the answer. Both sets of terms are added to ``power_terms``."""
-    first, second = (Stage(Law(expand_power, name)) for name in ("first_terms", "second_terms"))
-    return [first, Barrier(), second, Barrier(), Stage(Law(_hand_over))]
-
-
-def battery_steps(wiring: Member, prepare: list[Step]) -> list[Step]:
-    """Return a battery's side, in turns with the joints'. ``no_terms`` is stored to ``power_terms``, to empty it.
-
-    ``prepare`` runs before the solve, when ``power_terms`` holds the motors' power at the last tick's voltage.
-    """
-    empty, step = Stage(Law(_nothing, "no_terms")), Stage(Law(step_bus, "bus_voltage", "settled"))
-    finish = Stage(Law(_finish, "bus_voltage"), wiring)
-    return [empty, Barrier(), *prepare, step, empty, Barrier(), step, Barrier(), finish]
+FIRST_TERMS, SECOND_TERMS = Law(expand_power, "first_terms"), Law(expand_power, "second_terms")
+HAND_OVER = Law(_hand_over)
+"""Those are a joint's side, and these a battery's."""
+NO_TERMS = Law(_nothing, "no_terms")
+STEP = Law(step_bus, "bus_voltage", "settled")
+FINISH = Law(_finish, "bus_voltage")

@@ -9,6 +9,7 @@ import warp as wp
 from actuator_sim.actuators.drives.base import DriveOutputSpace
 from actuator_sim.actuators.implicit.parameter_rows import bind_columns
 from actuator_sim.actuators.part import Part
+from actuator_sim.actuators.tick import checks
 from actuator_sim.actuators.tick.routine import Routine
 from actuator_sim.codegen.steps import Law, Member, Port, Stage, index_port
 
@@ -79,4 +80,5 @@ class ClampingBase(Part):
         routine.run(None, dst_forces.requires_grad)
 
     def _stages_alone(self) -> list[Stage]:
-        return [Stage(law, Member(self)) for law in self.laws()]
+        place = checks.DUTY_CLAMP if self.input_space == DriveOutputSpace.DUTY else checks.EFFORT_CLAMP
+        return checks.checked_stages(Member(self), (place, self.laws()))[0]

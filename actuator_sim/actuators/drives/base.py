@@ -11,8 +11,9 @@ import warp as wp
 from actuator_sim.actuators.implicit.parameter_rows import bind_columns
 from actuator_sim.actuators.input_processors.base import input_ports
 from actuator_sim.actuators.part import Part, PartState
+from actuator_sim.actuators.tick import checks
 from actuator_sim.actuators.tick.routine import Routine
-from actuator_sim.codegen.steps import Law, Member, Port, Stage, index_port
+from actuator_sim.codegen.steps import Law, Member, Port, index_port
 from actuator_sim.parameters import Parameter
 
 
@@ -61,7 +62,7 @@ class DriveBase(Part):
         """Base of a drive's state."""
 
     def custom_signals(self) -> Mapping[str, str]:
-        """Return the name of each custom input, by the signal that laws read it as."""
+        """Return the name of each custom input, by the argument that laws take it as."""
         return {name: name for name in self.custom_inputs}
 
     def compute(
@@ -150,14 +151,14 @@ class DriveBase(Part):
             array = (custom_inputs or {}).get(name)
             if array is None and self.needs_custom_inputs:
                 raise ValueError(f"{type(self).__name__} needs the custom input {name}")
-            routine.bind(signal, array, vel_indices)
+            routine.bind(checks.CUSTOM + signal, array, vel_indices)
 
     def _routine_of(self, laws: Sequence[Law], slots: Any, results: dict[str, Port]) -> tuple[Routine, Member]:
         """Return the routine that runs these laws by themselves, over as many slots as the array has."""
         if self._alone is None or [law.function for law in laws] != [law.function for law in self._alone_laws]:
             member = Member(self, self.state_fields())
-            stages = [Stage(law, member) for law in laws]
-            sources = {signal: Port(index=index_port(), optional=True) for signal in self.custom_signals()}
+            (stages,) = checks.checked_stages(member, (checks.DRIVE if results else checks.BEFORE_SOLVE, laws))
+            sources = {checks.CUSTOM + name: Port(index=index_port(), optional=True) for name in self.custom_signals()}
             sources.update(input_ports(), horizon=Port(uniform=True), inverse_mass=Port(optional=True))
             self._alone = Routine(stages, len(slots), slots.device, sources, results), member
             self._alone_laws = laws

@@ -131,6 +131,7 @@ def network_laws(source: str, values: int, size: int) -> NetworkLaws:
             kept = wp.where(running, wp.where(ticks != 0, after, before), Memory())
             return after[EFFORT], kept, after[STIFFNESS], after[DAMPING], after[POSITION], after[VELOCITY]
 
-        return Law(sample, "output", "memory", "stiffness", "damping", "sampled_position", "sampled_velocity")
+        tangent = ("stiffness", "damping", "sampled_position", "sampled_velocity")
+        return Law(sample, "output", "memory", *(tangent if with_slopes else "_" * len(tangent)))
 
     return NetworkLaws(Memory, law(with_slopes=False), law(with_slopes=True))

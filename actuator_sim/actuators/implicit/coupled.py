@@ -14,6 +14,7 @@ from actuator_sim.actuators.implicit.force import Row
 from actuator_sim.actuators.implicit.mode import ImplicitMode
 from actuator_sim.actuators.implicit.options import ImplicitOptions
 from actuator_sim.actuators.implicit.response import Placement
+from actuator_sim.actuators.tick.part_steps import PartSteps
 from actuator_sim.codegen.steps import Call, Law, Member, Stage, Step
 
 
@@ -41,7 +42,8 @@ _RESPONSE = (Law(_respond, "horizon", "inverse_mass"), Law(_drift, "drift"))
 class CoupledMode(ImplicitMode):
     """Call `begin` before each step."""
 
-    def __init__(self, actuator: Any, response: Any, options: ImplicitOptions | None) -> None:
+    def __init__(self, parts: PartSteps, response: Any, options: ImplicitOptions | None) -> None:
+        actuator = parts.actuator
         dofs, device = actuator.indices.numpy(), actuator.device
         if actuator.requires_grad:
             raise NotImplementedError("the implicit mode has no gradient: build the Actuator without requires_grad")
@@ -56,10 +58,10 @@ class CoupledMode(ImplicitMode):
         self.bias_force = self._no_bias = wp.zeros(0, device=device)
         self._dense = DenseSolve(self, self._placement, device) if len(np.unique(blocks)) < len(blocks) else None
         self._options = options or ImplicitOptions()
-        super().__init__(actuator, ImplicitOptions(**vars(self._options)))
+        super().__init__(parts, ImplicitOptions(**vars(self._options)))
         self._configured = dict(vars(self._options))
-        for step in actuator.sequencer.processor_steps():
-            if isinstance(step, Stage) and step.member.part is not None and {"position", "velocity"} & {*step.writes}:
+        for step in (step for steps in parts.processors for step in steps):
+            if isinstance(step, Stage) and {"position", "velocity"} & {*step.writes}:
                 name = type(step.member.part).__name__
                 message = f"{name} changes the measured state, which the implicit mode predicts only approximately"
                 warnings.warn(message, stacklevel=3)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import warp as wp
 
 from actuator_sim.actuators.implicit.mode import ImplicitMode
 from actuator_sim.actuators.implicit.options import ImplicitOptions
+from actuator_sim.actuators.tick.part_steps import PartSteps
 from actuator_sim.codegen.steps import Law, Member, Stage, Step
 
 # Nobody watches this solve, and its result moves a machine: where Newton's method stalls, bisection finishes it.
@@ -26,25 +25,17 @@ def _inverse_mass(inertia: float) -> float:
     return 1.0 / inertia
 
 
-@wp.func
-def _supply_at_rest(rest_voltage: float) -> float:
-    return rest_voltage
-
-
 class InertialMode(ImplicitMode):
-    """``joint`` holds the ``inertia``. ``unsolved_bus`` says that the supply voltage is found only after the drive.
+    """``joint`` holds the ``inertia``.
 
     An effort is held for a whole tick however soon it follows the last one, so the horizon is at least the joint's
     ``lookahead``, or else 1/``rate``.
     """
 
-    def __init__(self, actuator: Any, joint: Member, rate: float, unsolved_bus: bool) -> None:
-        super().__init__(actuator, _OPTIONS)
-        self._joint, self._unsolved_bus, self.lookahead = joint, unsolved_bus, 1.0 / rate
+    def __init__(self, parts: PartSteps, joint: Member, rate: float) -> None:
+        super().__init__(parts, _OPTIONS)
+        self._joint, self.lookahead = joint, 1.0 / rate
 
     def response_steps(self) -> list[Step]:
         owner = Member(self) if self._joint.part.lookahead is None else self._joint
         return [Stage(Law(_horizon, "horizon", "drift"), owner), Stage(Law(_inverse_mass, "inverse_mass"), self._joint)]
-
-    def supply_steps(self) -> list[Step]:
-        return [Stage(Law(_supply_at_rest, "supply_voltage"))] if self._unsolved_bus else super().supply_steps()

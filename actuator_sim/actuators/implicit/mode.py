@@ -12,12 +12,12 @@ from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
 from actuator_sim.actuators.implicit.force import Row, compose
 from actuator_sim.actuators.implicit.options import ImplicitOptions, Settings
-from actuator_sim.actuators.implicit.uncoupled import lone_law
-from actuator_sim.actuators.input_processors.base import GATHER_INPUTS, INPUT_FIELDS
-from actuator_sim.codegen.steps import Call, Law, Member, Port, Stage, Step
+from actuator_sim.actuators.implicit.uncoupled import uncoupled_law
+from actuator_sim.actuators.tick.part_steps import GATHER_INPUTS, INPUTS, PartSteps
+from actuator_sim.codegen.steps import Call, Copy, Law, Member, Port, Stage, Step
 
 _LARGEST_PACK = 1 << 28  # numbers; every slot has its own copy of a clamp's table
-_PREPARE_READS = (*INPUT_FIELDS, "sim_positions", "sim_velocities", "inverse_mass", "horizon", "elapsed")
+_PREPARE_READS = (*INPUTS, "inverse_mass", "horizon", "elapsed")
 
 
 @wp.func
@@ -68,17 +68,7 @@ def _to_duty(output: float, effort_gain: float, effort_damping: float, true_velo
     return (output + effort_damping * true_velocity) / effort_gain
 
 
-@wp.func
-def _elapsed(dt: float) -> float:
-    return dt
-
-
-@wp.func
-def _solved(solved_effort: float) -> float:
-    return solved_effort
-
-
-_ROW, _SOLVED, _TO_DUTY = Law(_row, "row"), Law(_solved, "output"), Law(_to_duty, "output")
+_ROW, _TO_DUTY = Law(_row, "row"), Law(_to_duty, "output")
 _EFFORT_DRIVE, _DUTY_DRIVE = (Law(law, "effort_gain", "effort_damping") for law in (_effort_drive, _duty_drive))
 
 
@@ -115,13 +105,14 @@ class ImplicitMode:
     lookahead = 0.0
     """The shortest step [s] to predict, which `prepare_implicit` is given when no time has passed."""
 
-    def __init__(self, actuator: Any, options: ImplicitOptions) -> None:
-        self._actuator, self._order, drive = actuator, actuator.sequencer, actuator.drive
+    def __init__(self, parts: PartSteps, options: ImplicitOptions) -> None:
+        self._actuator = actuator = parts.actuator
+        self._parts, drive = parts, actuator.drive
         self.settings = wp.zeros(1, dtype=Settings, device=actuator.device)
         self.configure(options)
         if obstacle := implicit_obstacle(drive, actuator.clamping):
             raise NotImplementedError(obstacle)
-        self._member, name = self._order.members[drive], type(drive).__name__
+        self._member, name = self._parts.members[drive], type(drive).__name__
         self.calls_prepare = type(drive).prepare_implicit is not DriveBase.prepare_implicit or bool(
             drive.implicit_laws() and drive.state_fields() and not self._member.fields
         )
@@ -150,29 +141,27 @@ class ImplicitMode:
         """Write ``horizon`` [s], ``inverse_mass``, the response's diagonal, and ``drift`` [rad/s]."""
         raise NotImplementedError
 
-    def supply_steps(self) -> list[Step]:
-        """Write the ``supply_voltage`` that a duty drive's prediction assumes."""
-        return [Stage(self._order.supply, self._order.members[self._actuator.motor])]
-
     def solve_steps(self) -> list[Step]:
         """From each slot's ``row`` to the unclamped ``output`` and the ``solved_effort``."""
-        return [Stage(lone_law(self.force), Member(self))]
+        return [Stage(uncoupled_law(self.force), Member(self))]
 
     def drive_steps(self) -> list[Step]:
-        """From the drive's inputs to ``output``: the unclamped demand, or the duty that gives the solved effort."""
+        """From the drive's inputs to ``output``: the unclamped demand, or the duty that gives the solved effort.
+
+        A duty drive's prediction needs the motor's circuit and a ``supply_voltage`` first.
+        """
         drive, steps = self._actuator.drive, self.response_steps()
         if self.calls_prepare:
-            steps += [Stage(GATHER_INPUTS), Stage(Law(_elapsed, "elapsed")), Call(self._prepare, _PREPARE_READS, ())]
+            steps += [*GATHER_INPUTS, Stage(Copy("elapsed", "dt")), Call(self._prepare, _PREPARE_READS, ())]
         else:
-            steps += [Stage(law, self._member) for law in drive.implicit_laws()]
+            steps += self._parts.before_solve()
         if drive.output_space == DriveOutputSpace.EFFORT:
             return [*steps, Stage(_EFFORT_DRIVE), Stage(_ROW), *self.solve_steps()]
-        steps += [*self.supply_steps(), *self._order.circuit_steps()]
         return [*steps, Stage(_DUTY_DRIVE), Stage(_ROW), *self.solve_steps(), Stage(_TO_DUTY)]
 
     def effort_clamp_steps(self) -> list[Step]:
         """The clamps have acted inside the solve, so ``output`` becomes its result."""
-        return [Stage(_SOLVED)] if effort_clamps(self._actuator.clamping) else []
+        return [Stage(Copy("output", "solved_effort"))] if effort_clamps(self._actuator.clamping) else []
 
     def _bind_clamps(self, clamps: Sequence[Any]) -> tuple[tuple[Any, int], ...]:
         actuator = self._actuator
@@ -196,7 +185,7 @@ class ImplicitMode:
         return tuple((clamp.evaluate_clamp, first) for clamp, first in zip(clamps, ends, strict=False))
 
     def _prepare(self, ports: Mapping[str, Port], results: Mapping[str, Port], dt: float | None) -> None:
-        drive, member, given = self._actuator.drive, self._member, self._order.inputs(ports)
+        drive, member, given = self._actuator.drive, self._member, self._parts.inputs(ports)
         drive.implicit_dt, drive.implicit_horizon = ports["elapsed"].array, ports["horizon"].array
         drive.prepare_implicit(
             *(given.positions, given.velocities, given.target_pos, given.target_vel),
@@ -205,7 +194,7 @@ class ImplicitMode:
             dt or self.lookahead,
             inv_mass=ports["inverse_mass"].array,
             device=self._actuator.device,
-            **({"custom_inputs": self._order.custom_inputs} if drive.custom_inputs else {}),
+            **({"custom_inputs": self._parts.custom_inputs} if drive.custom_inputs else {}),
         )
         if member.fields and dt:
             drive.update_state(member.current, member.next)

@@ -13,7 +13,7 @@ _Vector = wp.types.vector(1, wp.float64)
 
 
 @wp.struct
-class _Lone:
+class _OneJoint:
     size: int
     horizon: wp.float64
     packs: Packs
@@ -23,27 +23,27 @@ class _Lone:
 
 
 @wp.func
-def _member(block: _Lone, i: int) -> tuple[Row, int]:
+def _member(block: _OneJoint, i: int) -> tuple[Row, int]:
     return block.row, block.slot
 
 
 @wp.func
-def _reach(block: _Lone, i: int) -> _Vector:
+def _reach(block: _OneJoint, i: int) -> _Vector:
     return _Vector(block.reach)
 
 
 @wp.func
-def _direction(block: _Lone, slopes: _Vector, residuals: _Vector, least_pivot: wp.float64) -> _Vector:
+def _direction(block: _OneJoint, slopes: _Vector, residuals: _Vector, least_pivot: wp.float64) -> _Vector:
     return residuals / floored(wp.float64(1.0) - slopes[0] * block.reach, least_pivot)
 
 
 @cache
-def lone_law(force: Force) -> Law:
+def uncoupled_law(force: Force) -> Law:
     """Return the law from a ``row`` and its ``inverse_mass`` to the unclamped ``output`` and ``solved_effort``."""
-    solve = make_solver(force, Algebra(_Lone, _Vector, _member, _reach, _direction))
+    solve = make_solver(force, Algebra(_OneJoint, _Vector, _member, _reach, _direction))
 
     @wp.func
-    def solve_lone(
+    def solve_uncoupled(
         row: Row,
         inverse_mass: float,
         slot: int,
@@ -53,8 +53,8 @@ def lone_law(force: Force) -> Law:
     ) -> tuple[float, float]:
         horizon = wp.float64(row.horizon)
         packs = Packs(drive_pack, clamp_pack)
-        block = _Lone(1, horizon, packs, row, slot, horizon * wp.float64(inverse_mass))
+        block = _OneJoint(1, horizon, packs, row, slot, horizon * wp.float64(inverse_mass))
         demands, efforts = solve(block, settings[0])
         return float(demands[0]), float(efforts[0])
 
-    return Law(solve_lone, "output", "solved_effort")
+    return Law(solve_uncoupled, "output", "solved_effort")

@@ -10,8 +10,9 @@ import numpy as np
 import warp as wp
 
 from actuator_sim.actuators.part import Part, PartState
+from actuator_sim.actuators.tick import checks
 from actuator_sim.actuators.tick.routine import Routine
-from actuator_sim.codegen.steps import Law, Member, Port, Stage, index_port
+from actuator_sim.codegen.steps import Member, Port, index_port
 
 INPUT_FIELDS = {
     "position": ("positions", "pos_indices"),
@@ -21,17 +22,6 @@ INPUT_FIELDS = {
     "feedforward": ("feedforward", "target_vel_indices"),
 }
 """For each signal, the attributes of `InputProcessorBase.Inputs` that hold its array and its indices."""
-
-
-@wp.func
-def _pass_inputs(
-    position: float, velocity: float, target_position: float, target_velocity: float, feedforward: float
-) -> tuple[float, float, float, float, float]:
-    return position, velocity, target_position, target_velocity, feedforward
-
-
-GATHER_INPUTS = Law(_pass_inputs, *INPUT_FIELDS)
-"""Changes nothing, but makes a chain store all five inputs together, as `InputProcessorBase.Inputs` needs."""
 
 
 def _is_index(value: Any) -> bool:
@@ -103,7 +93,7 @@ class InputProcessorBase(Part):
         size, device = len(inputs.vel_indices), inputs.vel_indices.device
         if self._alone is None:
             member = Member(self, self.state_fields())
-            stages = [Stage(law, member) for law in self.laws()]
+            (stages,) = checks.checked_stages(member, (checks.PROCESSOR, self.laws()))
             changed = {name for stage in stages for name in stage.writes if name in INPUT_FIELDS}
             if changed & {"target_velocity", "feedforward"}:
                 changed |= {"target_velocity", "feedforward"}  # they share their indices

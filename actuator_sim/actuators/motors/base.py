@@ -9,8 +9,9 @@ import warp as wp
 
 from actuator_sim.actuators.motors import driver
 from actuator_sim.actuators.part import Part
+from actuator_sim.actuators.tick import checks
 from actuator_sim.actuators.tick.routine import Routine
-from actuator_sim.codegen.steps import Law, Member, Port, Stage, index_port
+from actuator_sim.codegen.steps import Copy, Law, Member, Port, Stage, index_port
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 
@@ -25,16 +26,6 @@ SUPPLY_PARAMETERS: Mapping[str, Parameter] = {
 @wp.func
 def _choose_supply(bus_voltage: float, vin: float, supply_from_battery: float) -> float:
     return wp.where(supply_from_battery != 0.0, bus_voltage, vin)
-
-
-@wp.func
-def own_supply(vin: float) -> float:
-    return vin
-
-
-@wp.func
-def _bus_supply(bus_voltage: float) -> float:
-    return bus_voltage
 
 
 class MotorBase(Part):
@@ -54,10 +45,11 @@ class MotorBase(Part):
             raise ConfigError("vin: is required unless a battery supplies the motor (supply_from_battery)")
         return {**values, "vin": values["vin"] or 0.0}
 
-    def supply_law(self) -> Law:
-        """Return the law of ``supply_voltage``. It reads only the supply that the slots have, unless they differ."""
+    def supply_stage(self) -> Stage:
+        """Return the stage of ``supply_voltage``. It reads only the supply that the slots have, unless they differ."""
         fed = self.supply_from_battery.numpy()
-        return Law(_bus_supply if fed.all() else _choose_supply if fed.any() else own_supply, "supply_voltage")
+        alike = Copy("supply_voltage", "bus_voltage" if fed.all() else "vin")
+        return Stage(Law(_choose_supply, "supply_voltage") if fed.any() and not fed.all() else alike, Member(self))
 
     def circuit_laws(self) -> Sequence[Law]:
         """Return the laws that describe the motor to its driver."""
@@ -83,9 +75,8 @@ class MotorBase(Part):
         """
         if self._alone is None:
             member, self._duty = Member(self, self.state_fields()), Port()
-            stages = [Stage(law, member) for law in self.circuit_laws()]
-            stages += [Stage(law) for law in (driver.REQUEST_DUTY, driver.MAKE_LOAD, driver.DRAW_CURRENT)]
-            stages += [Stage(law, member) for law in self.laws()]
+            circuit, effort = self.checked_stages(member)
+            stages = [*circuit, *map(Stage, (driver.REQUEST_DUTY, driver.MAKE_LOAD, driver.DRAW_CURRENT)), *effort]
             sources = {"output": self._duty, "true_velocity": Port(index=index_port()), "supply_voltage": Port()}
             results = {"output": Port(), "supply_current": Port(index=index_port(), optional=True)}
             self._alone = Routine(stages, len(forces), forces.device, sources, results), member
@@ -107,4 +98,8 @@ class MotorBase(Part):
     def resting_circuit(self) -> list[Stage]:
         """Return the circuit's stages in the initial state, for a clamp that runs outside a chain."""
         state = self.state(self._slots, self.vin.device)
-        return [Stage(law, state.member() if state else Member(self)) for law in self.circuit_laws()]
+        return self.checked_stages(state.member() if state else Member(self))[0]
+
+    def checked_stages(self, member: Member) -> list[list[Stage]]:
+        """Return the stages of `circuit_laws`, and those of `laws`."""
+        return checks.checked_stages(member, (checks.CIRCUIT, self.circuit_laws()), (checks.MOTOR, self.laws()))

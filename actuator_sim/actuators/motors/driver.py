@@ -46,6 +46,13 @@ def _effort_to_duty(
 
 
 @wp.func
+def _as_recorded(requested_current: float, requested_slope: float, recorded_voltage: float) -> tuple[float, float]:
+    """Ask for the motor voltage that a duty gave on the recording's supply, whatever duty that takes on this one."""
+    known = recorded_voltage > 0.0
+    return requested_current + requested_slope * recorded_voltage, wp.where(known, 0.0, requested_slope)
+
+
+@wp.func
 def make_load(
     requested_current: float,
     requested_slope: float,
@@ -88,6 +95,7 @@ def draw_current(load: Load, supply_voltage: float) -> tuple[float, float]:
 
 
 REQUEST_DUTY = Law(request_duty, "requested_current", "requested_slope")
+AS_RECORDED = Law(_as_recorded, "requested_current", "requested_slope")
 REQUEST_EFFORT = Law(_request_effort, "requested_current", "requested_slope")
 """A current-controlled driver: it delivers the demand until the voltage or the current limit runs out."""
 EFFORT_TO_DUTY = Law(_effort_to_duty, "output")

@@ -1,183 +1,185 @@
-"""The order of an actuator's parts within a tick, as chain steps. `Actuator` and `Pipeline` both run these."""
+"""A joint's tick: every law, in the order in which it runs. `Actuator`, `Model`, `Pipeline` and the fits all run this.
+
+To add a law, declare its results in `signals`, and list it in its phase below.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
-import numpy as np
-import warp as wp
-
-from actuator_sim.actuators.clamping.base import ClampingBase
-from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
-from actuator_sim.actuators.input_processors.base import GATHER_INPUTS, INPUT_FIELDS, InputProcessorBase, bind_inputs
+from actuator_sim.actuators import correction, faults, joint, shadow
+from actuator_sim.actuators.bus import warm_start
+from actuator_sim.actuators.bus.solve import Load
+from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
+from actuator_sim.actuators.drives.base import DriveOutputSpace
+from actuator_sim.actuators.implicit.mode import ImplicitMode
 from actuator_sim.actuators.motors import driver
-from actuator_sim.actuators.part import Part
-from actuator_sim.codegen.steps import Barrier, Call, Law, Member, Port, Stage, Step
-
-_OWN_METHODS = ((InputProcessorBase, "process"), (DriveBase, "compute"), (ClampingBase, "modify_forces"))
-_INPUTS = (*INPUT_FIELDS, "sim_positions", "sim_velocities")
+from actuator_sim.actuators.tick.part_steps import GATHER_INPUTS, PartSteps, same_tick_obstacle
+from actuator_sim.actuators.tick.signals import Phase
+from actuator_sim.codegen.steps import Barrier, Call, Copy, Law, Member, Stage, Step
 
 
-def is_fused(part: Part | type[Part]) -> bool:
-    """Return whether a part runs as laws inside generated kernels, rather than through a method of its own."""
-    kind = part if isinstance(part, type) else type(part)
-    return all(getattr(kind, name) is getattr(base, name) for base, name in _OWN_METHODS if issubclass(kind, base))
+@dataclass(frozen=True, kw_only=True)
+class JointEmulation:
+    """What a pipeline puts around an actuator's parts. A member that is ``None`` has no laws in the tick."""
+
+    joint: Member
+    causes: Sequence[Member] = ()
+    """For each guard, the holder of its ``cause`` bit."""
+    faults: Member | None = None
+    correction: Member | None = None
+    motion: Member | None = None
+    effort_source: str = "model"
+    continuous: bool = False
+    """Whether any of the joints is."""
+    recorded_motion: bool = False
+    """The states do not react to the efforts."""
+    recorded_voltage: bool = False
+    """A duty stands for its share of the signal of that name."""
+    statistics: Sequence[Step] = ()
 
 
-def same_tick_obstacle(space: DriveOutputSpace | str, clamps: Sequence[Any]) -> str | None:
-    """Return why these clamps (parts or classes) behind such a drive cannot join the bus solve, or ``None``."""
-    for clamp in _split_duty_clamps(clamps)[0]:
-        name = (clamp if isinstance(clamp, type) else type(clamp)).__name__
-        if clamp.WINDOW is not None:
-            return f"{name} joins the same-tick solve only as the last duty clamp"
-        if space != DriveOutputSpace.DUTY:
-            return f"{name} bounds a duty, which behind an effort drive is known only after the same-tick solve"
-        if clamp.uses_supply_voltage:
-            return (
-                f"{name} may need the supply voltage, which is known only after the same-tick solve. "
-                "If it does not, add uses_supply_voltage = False to the class"
-            )
-    return None
+class JointOrder:
+    """``phases`` holds the steps. With ``same_tick``, the motor waits at barriers for its bus to be solved."""
 
-
-def _split_duty_clamps(clamps: Sequence[Any]) -> tuple[list[Any], Any]:
-    """Return the duty clamps that act on the duty itself, and the last one if it can be the driver's window."""
-    duty = [clamp for clamp in clamps if clamp.input_space == DriveOutputSpace.DUTY]
-    return (duty[:-1], duty[-1]) if duty and duty[-1].WINDOW and is_fused(duty[-1]) else (duty, None)
-
-
-class Sequencer:
-    """Turns an actuator's parts into steps. Before a run, set each member's states and ``custom_inputs``."""
-
-    def __init__(self, actuator: Any) -> None:
-        self.actuator = actuator
-        self.members: dict[Part, Member] = {
-            part: Member(part, part.state_fields() if is_fused(part) else {}) for part in actuator.parts
-        }
-        self.supply = actuator.motor and actuator.motor.supply_law()
-        self.custom_inputs: dict[str, Any] = {}
-        self.implicit: Any = None
-        """An `ImplicitMode`, whose steps then replace those of the drive and the effort clamps."""
-        self._in_order = wp.array(np.arange(actuator.num_actuators), dtype=wp.uint32, device=actuator.device)
-        for part in actuator.input_processors:
-            if not is_fused(part):  # its first call of the base's `process` may come inside a capture
-                part.slot_indices(actuator.num_actuators, actuator.device)
-        self._received: dict[Part, InputProcessorBase.Inputs] = {}
-
-    def processor_steps(self, earlier: Sequence[Step] = ()) -> list[Step]:
-        """From the raw inputs, through any ``earlier`` steps, to those that the drive sees."""
-        steps = list(earlier)
-        for part in self.actuator.input_processors:
-            if is_fused(part):
-                steps += self._stages(part)
-            else:
-                call = Call(self._processor_call(part), _INPUTS, tuple(INPUT_FIELDS), replaces=True)
-                steps += [Stage(GATHER_INPUTS), call] if steps and isinstance(steps[-1], Stage) else [call]
-        return steps
-
-    def drive_steps(self, processed: bool) -> list[Step]:
-        """From those inputs, which earlier steps may have ``processed``, to the drive's ``output``."""
-        if self.implicit is not None:
-            return self.implicit.drive_steps()
-        drive = self.actuator.drive
-        if is_fused(drive):
-            return self._stages(drive)
-        call = Call(self._call_drive, _INPUTS, ("output",))
-        return [Stage(GATHER_INPUTS), call] if processed else [call]
-
-    def effort_clamp_steps(self) -> list[Step]:
-        """Bound an effort ``output``."""
-        if self.implicit is not None:
-            return self.implicit.effort_clamp_steps()
-        clamps = [clamp for clamp in self.actuator.clamping if clamp.input_space == DriveOutputSpace.EFFORT]
-        return [step for clamp in clamps for step in self._clamp_steps(clamp, ())]
-
-    def circuit_steps(self) -> list[Step]:
-        """Describe the motor to its driver. A tick runs them once, for they may keep state."""
-        return self._stages(self.actuator.motor, self.actuator.motor.circuit_laws())
-
-    def load_steps(
-        self, same_tick: bool, space: DriveOutputSpace | None = None, has_circuit: bool = False
-    ) -> list[Step]:
-        """From ``output``, in the drive's space unless another is given, to the motor's ``load``.
-
-        With ``same_tick`` they do without the supply voltage, which is not known yet.
-        ``has_circuit`` says that `circuit_steps` have run, as they have in the implicit solve of a duty drive.
-        """
-        motor, space = self.actuator.motor, space or self.actuator.drive.output_space
-        on_duty, window = _split_duty_clamps(self.actuator.clamping)
-        if same_tick and (obstacle := same_tick_obstacle(space, self.actuator.clamping)):
+    def __init__(
+        self,
+        parts: PartSteps,
+        same_tick: bool,
+        implicit: ImplicitMode | None = None,
+        emulation: JointEmulation | None = None,
+    ) -> None:
+        self._parts, self._same_tick, self._implicit, self._around = parts, same_tick, implicit, emulation
+        self._actuator, self._has_motor = parts.actuator, parts.actuator.motor is not None
+        self._shadow = emulation is not None and emulation.effort_source != "model"
+        space = DriveOutputSpace.EFFORT if self._shadow else parts.actuator.drive.output_space
+        self._by_duty = space == DriveOutputSpace.DUTY
+        self._circuit_first = self._shadow or (implicit is not None and self._by_duty)
+        self._robot_limits = emulation is not None and emulation.joint.part.robot_effort_limit is not None
+        if same_tick and (obstacle := same_tick_obstacle(space, parts.actuator.clamping)):
             raise ValueError(obstacle)
-        steps: list[Step] = [] if same_tick else self._stages(motor, [self.supply])
-        if not has_circuit and (self.implicit is None or space == DriveOutputSpace.EFFORT):
-            steps += self.circuit_steps()
-        if on_duty and space == DriveOutputSpace.EFFORT:
-            steps.append(Stage(driver.EFFORT_TO_DUTY))
-        for clamp in on_duty:
-            steps += self._clamp_steps(clamp, () if same_tick else ("supply_voltage",))
-        if window is not None:
-            steps += self._stages(window, [window.WINDOW])
-        request = driver.REQUEST_DUTY if on_duty or space == DriveOutputSpace.DUTY else driver.REQUEST_EFFORT
-        return [*steps, Stage(request), Stage(driver.MAKE_LOAD)]
+        self.phases: dict[Phase, list[Step]] = {
+            Phase.INPUT: [*self._input()],
+            Phase.SWITCH: [*self._switch(emulation)] if emulation else [],
+            Phase.DRIVE: [*self._drive()],
+            Phase.LOAD: [*self._load()] if self._has_motor else [],
+            Phase.BUS: [*self._bus()] if same_tick else [],
+            Phase.MOTOR: [*self._motor()] if self._has_motor else self._emulated(joint.IDEAL_SOURCE),
+            Phase.RESULT: [*self._result()],
+        }
+        self.steps = [step for steps in self.phases.values() for step in steps]
 
-    def motor_steps(self, same_tick: bool, between: Sequence[Step] = ()) -> list[Step]:
-        """From the ``load`` to currents, any steps ``between``, and ``output``; with ``same_tick``, after the solve."""
-        motor = self.actuator.motor
-        wait = [Barrier(), *self._stages(motor, [self.supply])] if same_tick else []
-        return [*wait, Stage(driver.DRAW_CURRENT), *between, *self._stages(motor)]
+    def _input(self) -> Iterator[Step]:
+        """From the robot's state and the commands to what the drive sees."""
+        parts, around = self._parts, self._around
+        yield from self._emulated(joint.BEGIN, joint.PACE_RAMPS, joint.KNOWN_VELOCITY)
+        for last in parts.last_values.values():
+            yield from last.recall_stages(parts.members[last])
+        if self._shadow:
+            return
+        for before, steps in pairwise([[], self._faults(*faults.JointFaults.INPUT_LAWS), *parts.processors]):
+            after_laws = before and steps and isinstance(before[-1], Stage)
+            yield from [*GATHER_INPUTS, *steps] if after_laws and isinstance(steps[0], Call) else steps
+        for clamp in self._actuator.clamping if around and around.continuous else ():
+            if isinstance(clamp, ClampingPositionBased) and clamp.repeats:
+                yield Stage(clamp.WITHIN_TURN, parts.members[clamp])
+        yield from [Stage(correction.KEEP_TARGETS)] if around and around.correction else []
+        yield from self._emulated(joint.RESOLVE_TARGETS)
 
-    def friction_steps(self) -> list[Step]:
-        """Take the friction from ``output``."""
-        return self._stages(self.actuator.friction) if self.actuator.friction else []
+    def _switch(self, around: JointEmulation) -> Iterator[Step]:
+        """Guards, ramps and faults decide whether the driver is on, and how far."""
+        for guard, cause in zip(self._parts.guards, around.causes, strict=True):
+            yield from (*guard, Stage(joint.NOTE_TRIP, cause))
+        yield from self._emulated(joint.ENGAGE)
+        yield from self._faults(faults.JointFaults.OPEN)
 
-    def update_states(self) -> None:
-        """Let the parts that run their own methods write their next state."""
-        for part, member in self.members.items():
-            if member.current is not None and not member.fields:
-                if isinstance(part, InputProcessorBase):
-                    part.update_state(self._received[part], member.current, member.next)
-                elif isinstance(part, DriveBase):
-                    part.update_state(member.current, member.next)
+    def _drive(self) -> Iterator[Step]:
+        """To the ``output`` that is asked of the motor: the drive's within its clamps, or a shadowed robot's."""
+        parts, around, implicit = self._parts, self._around, self._implicit
+        if self._circuit_first:
+            yield from (self._supply_before_solve(), *parts.circuit)
+        if around and around.effort_source == "motion":
+            yield Stage(shadow.Acceleration.LAW, around.motion or Member())
+            yield Stage(shadow.FROM_MOTION, around.joint)
+        elif around and around.effort_source == "measured":
+            yield from map(Stage, shadow.MEASURED[around.joint.part.measured_effort_unit])
+        elif implicit:
+            yield from implicit.drive_steps()
+        else:
+            drive = parts.drive_steps()
+            yield from (
+                [*GATHER_INPUTS, *drive] if isinstance(drive[0], Call) and (around or parts.processors) else drive
+            )
+        yield from self._emulated(joint.NOTE_DEMAND)
+        yield from [] if around or self._has_motor else [Stage(Copy("computed_output", "output"))]
+        if not self._shadow:
+            yield from (implicit or parts).effort_clamp_steps()
+            yield from self._emulated(joint.LIMIT_AS_ROBOT) if self._robot_limits and not self._by_duty else []
+        yield from self._emulated(joint.NOTE_CLAMPING)
 
-    def inputs(self, ports: Mapping[str, Port]) -> InputProcessorBase.Inputs:
-        """Return the arrays behind a call's ports, as processors and drives take them."""
-        fields = {name: ports[name].array for name in ("sim_positions", "sim_velocities")}
-        for name, (array, indices) in INPUT_FIELDS.items():
-            fields[array], fields[indices] = ports[name].array, self._indices(ports[name])
-        return InputProcessorBase.Inputs(**fields)
+    def _load(self) -> Iterator[Step]:
+        """To the ``load``: the motor and its driver, as the bus sees them."""
+        parts, around = self._parts, self._around
+        if not self._circuit_first:
+            yield from [] if self._same_tick else [self._actuator.motor.supply_stage()]
+            yield from parts.circuit
+        yield from map(Stage, shadow.REQUEST_LAWS) if self._shadow else []
+        yield from [Stage(driver.EFFORT_TO_DUTY)] if parts.on_duty and not self._by_duty else []
+        yield from (*parts.duty_clamps(supply_known=not self._same_tick), *parts.window)
+        yield Stage(driver.REQUEST_DUTY if parts.on_duty or self._by_duty else driver.REQUEST_EFFORT)
+        yield from [Stage(driver.AS_RECORDED)] if around and around.recorded_voltage and self._by_duty else []
+        yield Stage(driver.MAKE_LOAD)
+        yield from self._emulated(joint.DEMAND_AT_REST) if self._by_duty else []
+        yield from self._faults(faults.JointFaults.SHORT)
+        if self._shadow or self._cannot_slow():
+            yield Stage(shadow.STAND_IN if self._shadow else shadow.NO_OVERRUN)
 
-    def _stages(self, part: Any, laws: Sequence[Law] | None = None) -> list[Step]:
-        return [Stage(law, self.members[part]) for law in (part.laws() if laws is None else laws)]
+    def _bus(self) -> Iterator[Step]:
+        """In turns with the battery, to the ``supply_voltage``."""
+        if self._around:
+            yield from (Stage(warm_start.FIRST_TERMS), Barrier(), Stage(warm_start.SECOND_TERMS), Barrier())
+            yield Stage(warm_start.HAND_OVER)
+        yield from (Barrier(), self._actuator.motor.supply_stage())
 
-    def _indices(self, port: Port) -> Any:
-        return port.index.array if isinstance(port.index, Port) else self._in_order
+    def _motor(self) -> Iterator[Step]:
+        """To the currents, the motor's effort and its heat."""
+        yield Stage(driver.DRAW_CURRENT)
+        if self._shadow or self._cannot_slow():
+            yield Stage(shadow.MOTOR_BEHIND if self._shadow else Copy("load", "motor_load", Load))
+        yield from self._parts.motor
+        yield from [] if self._around else [Stage(Copy("computed_output", "output"))]
+        yield from self._emulated(joint.NOTE_SHORTFALL, Copy("drawn_current", "supply_current"))
+        yield from self._emulated(joint.LIMIT_AS_ROBOT) if self._robot_limits and self._by_duty else []
 
-    def _processor_call(self, part: InputProcessorBase) -> Callable[..., None]:
-        def call(ports: Mapping[str, Port], results: Mapping[str, Port], dt: float | None) -> None:
-            given = self._received[part] = self.inputs(ports)
-            changed = part.process(given, self.members[part].current, dt)
-            if changed.vel_indices is not given.vel_indices or changed.velocities.shape != given.velocities.shape:
-                raise ValueError(f"{type(part).__name__} must keep vel_indices and the shape of velocities")
-            bind_inputs(results, changed)
+    def _result(self) -> Iterator[Step]:
+        """To the ``effort`` that is published. Then the statistics, and what the next tick asks for as the last's."""
+        parts, around = self._parts, self._around
+        yield from self._faults(faults.JointFaults.WEAKEN)
+        if around and around.correction:
+            yield Stage(correction.Correction.SHORTFALL, around.joint if self._robot_limits else correction.NO_LIMIT)
+            yield Stage(correction.Correction.LAW, around.correction)
+        else:  # a robot that takes a correction has its own friction, as has a shadowed one
+            yield from [] if self._shadow else parts.friction
+            yield from self._emulated(joint.TOTAL)
+        yield from around.statistics if around else []
+        for last in parts.last_values.values():
+            yield last.keep_stage(parts.members[last])
 
-        return call
+    def _supply_before_solve(self) -> Stage:
+        if self._same_tick and self._around:
+            return Stage(shadow.BEST_SUPPLY if self._shadow else Copy("supply_voltage", "rest_voltage"))
+        stage: Stage = self._actuator.motor.supply_stage()
+        return stage
 
-    def _call_drive(self, ports: Mapping[str, Port], results: Mapping[str, Port], dt: float | None) -> None:
-        drive, given = self.actuator.drive, self.inputs(ports)
-        arrays = (given.positions, given.velocities, given.target_pos, given.target_vel, given.feedforward)
-        indices = (given.pos_indices, given.vel_indices, given.target_pos_indices, given.target_vel_indices)
-        state, forces = self.members[drive].current, results["output"].array
-        drive.compute(*arrays, *indices, forces, state, dt, device=forces.device, custom_inputs=self.custom_inputs)
+    def _cannot_slow(self) -> bool:
+        """Return whether a battery feeds the motor, on a motion that its braking does not slow."""
+        return bool(self._around and self._around.recorded_motion and self._actuator.battery_fed)
 
-    def _clamp_steps(self, clamp: ClampingBase, extra: tuple[str, ...]) -> list[Step]:
-        if is_fused(clamp):
-            return self._stages(clamp)
+    def _emulated(self, *laws: Law) -> list[Step]:
+        """Return the stages of laws that run only in a pipeline, on the joint's own keys and ramps."""
+        return [Stage(law, self._around.joint) for law in laws] if self._around else []
 
-        def call(ports: Mapping[str, Port], results: Mapping[str, Port], dt: float | None) -> None:
-            position, velocity, forces = ports["position"], ports["true_velocity"], results["output"].array
-            state = (position.array, velocity.array, self._indices(position), self._indices(velocity))
-            more = {name: ports[name].array for name in extra}
-            clamp.modify_forces(ports["output"].array, forces, *state, device=forces.device, **more)
-
-        return [Call(call, ("output", "position", "true_velocity", *extra), ("output",))]
+    def _faults(self, *laws: Law) -> list[Step]:
+        return [Stage(law, self._around.faults) for law in laws] if self._around and self._around.faults else []

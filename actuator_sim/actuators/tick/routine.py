@@ -7,8 +7,8 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.tick.signals import DEFAULTS
-from actuator_sim.codegen.chain import Chain, Program, in_turns
+from actuator_sim.actuators.tick.checks import checked_chain
+from actuator_sim.codegen.chain import Program, in_turns
 from actuator_sim.codegen.steps import Port, Stage, Step
 
 
@@ -39,7 +39,7 @@ class Routine:
         self._timed = [type(step.member.part) for step in steps if isinstance(step, Stage) and "dt" in step.reads]
         self.ports: dict[str, Any] = {**sources, **results}
         self.mask = mask
-        self._chain = Chain(steps, size, device, {**DEFAULTS, **self._clock.ports, **sources}, results, mask)
+        self._chain = checked_chain(steps, size, device, {**self._clock.ports, **sources}, results, mask)
         self.program = Program(in_turns([self._chain]), device)
 
     def bind(self, name: str, array: Any, indices: Any = None) -> None:

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import warp as wp
 
 from actuator_sim.actuators.actuator import Actuator
-from actuator_sim.actuators.batteries.base import DISTRIBUTE, SUM_CURRENTS, BatteryBase
-from actuator_sim.actuators.bus.gradient import SOLVE_BUS
+from actuator_sim.actuators.batteries.base import BatteryBase
 from actuator_sim.actuators.bus.solve import Load
-from actuator_sim.actuators.tick.joint_order import same_tick_obstacle
+from actuator_sim.actuators.tick.checks import checked_chain
+from actuator_sim.actuators.tick.part_steps import same_tick_obstacle
 from actuator_sim.actuators.tick.routine import Clock
-from actuator_sim.actuators.tick.signals import DEFAULTS
 from actuator_sim.codegen.chain import Chain, Program, in_turns
-from actuator_sim.codegen.steps import Barrier, Member, Port, Stage, Step
+from actuator_sim.codegen.steps import Port
 
 _LAGGED = "or step with coupling='lagged'"
 
@@ -40,8 +38,8 @@ class SameTick:
     ) -> None:
         """Run one tick of ``dt`` [s], from each actuator's ``current`` state to its ``following`` one."""
         for actuator, before, after in zip(self._actuators, current, following, strict=True):
-            if actuator.sequencer.implicit is not None:
-                actuator.sequencer.implicit.begin(sim_state, dt, bias)
+            if actuator.implicit is not None:
+                actuator.implicit.begin(sim_state, dt, bias)
             actuator.bind(sim_state, sim_control, before, after)
         self._clock.set(dt)
         self._currents.array = sim_control.actuator_supply_current
@@ -60,7 +58,7 @@ class SameTick:
         for battery in self._batteries:
             battery.end_step()
         for actuator in self._actuators:
-            actuator.sequencer.update_states()
+            actuator.part_steps.update_states()
 
     def _actuator_chain(self, actuator: Actuator) -> Chain:
         results = dict(actuator.results)
@@ -69,17 +67,15 @@ class SameTick:
                 raise ValueError(f"{obstacle}; {_LAGGED}")
             results["load"] = Port(index=results["supply_current"].index, dtype=Load)
             self._load_ports.append(results["load"])
-        sources = {**DEFAULTS, **self._clock.ports, **actuator.sources}
-        return Chain(actuator.steps(actuator.battery_fed), actuator.num_actuators, self._device, sources, results)
+        sources = {**self._clock.ports, **actuator.sources}
+        return checked_chain(
+            actuator.steps(actuator.battery_fed), actuator.num_actuators, self._device, sources, results
+        )
 
     def _battery_chain(self, battery: BatteryBase) -> Chain:
         if not battery.joins_same_tick():
             name = type(battery).__name__
             raise ValueError(f"{name} cannot join the same-tick solve: add source() and advance() to it, {_LAGGED}")
-        # Only the wiring: a user's battery may have attributes that are named like the solve's signals.
-        bus = Member(SimpleNamespace(actuator_start=battery.actuator_start, actuators=battery.actuators))
-        steps: list[Step] = [*battery.source_steps(), *(Stage(law, bus) for law in (*SOLVE_BUS, DISTRIBUTE))]
-        if advance := battery.advance_steps():
-            steps += [Barrier(), Stage(SUM_CURRENTS, bus), *advance]
+        steps = battery.same_tick_steps()
         sources = {"loads": self._loads, "supply_currents": self._currents, "supply_voltages": self._voltages}
-        return Chain(steps, battery.num_batteries, self._device, {**DEFAULTS, **self._clock.ports, **sources}, {})
+        return checked_chain(steps, battery.num_batteries, self._device, {**self._clock.ports, **sources}, {})

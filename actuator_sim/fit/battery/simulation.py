@@ -10,8 +10,8 @@ import warp as wp
 from numpy.typing import ArrayLike
 
 from actuator_sim.actuators.batteries import cell
-from actuator_sim.actuators.batteries.base import terminal_voltage
 from actuator_sim.actuators.batteries.equivalent_circuit import BatteryEquivalentCircuit
+from actuator_sim.actuators.bus.terminals import terminal_voltage
 from actuator_sim.fit.battery.segments import Segment
 from actuator_sim.offline.table import Array
 

@@ -53,7 +53,8 @@ def test_a_cut_off_cancels_the_robots_own_effort_but_a_broken_link_leaves_it_alo
         pipe.inputs.status[:] = status
         pipe.step(0.1)
         assert not pipe.outputs.effort.any()
-    pipe.step(1)
+    for _ in range(10):
+        pipe.step(0.1)
     pipe.set("batteries.main.faults.disconnected", True)
     pipe.step(0.001)
     assert pipe.outputs.effort[0].tolist() == [-2, -2]

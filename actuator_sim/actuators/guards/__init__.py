@@ -1,0 +1,1 @@
+"""Guards: parts that switch their joint off."""
