@@ -88,7 +88,7 @@ class Network:
         if (set(features.means), set(features.stds)) != ({0.0}, {1.0}):
             table = (table - np.array(features.means)[:, None]) / np.array(features.stds)[:, None]
         inputs = (table.swapaxes(0, 1) if features.by_lag else table).reshape(-1)
-        results = graph.call(joint.program, graph.join((inputs, memory[state])))
+        results = graph.call(joint.arithmetic, graph.join((inputs, memory[state])))
         effort = results[:1] * features.effort_scale + features.effort_offset
         kept = [results[1:]] if joint.states else histories
         return graph.extract(
