@@ -28,8 +28,8 @@ _UNFELT = 0.05  # the share of a ramp that any tick may take
 
 
 @wp.func
-def _begin(dt: float, status: int) -> tuple[int, float]:
-    return wp.where(dt > 0.0, 1, 0), wp.where((status & Status.WAITING) == 0, 1.0, 0.0)
+def _is_commanded(status: int) -> float:
+    return wp.where((status & Status.WAITING) == 0, 1.0, 0.0)
 
 
 @wp.func
@@ -207,7 +207,7 @@ def _start() -> tuple[float, float]:
     return _NEVER_ON, _NEVER_ON
 
 
-BEGIN = Law(_begin, "ticks", "commanded")
+COMMANDED = Law(_is_commanded, "commanded")
 KNOWN_VELOCITY = Law(_known_velocity, "true_velocity", "status")
 RESOLVE_TARGETS = Law(
     _resolve_targets,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import warp as wp
 
+from actuator_sim.codegen.steps import Law
+
 
 @wp.func
 def is_finite(value: wp.Float) -> bool:
@@ -42,3 +44,11 @@ def find_interval(knots: wp.array2d[wp.float32], row: int, x: float) -> int:
         low = wp.where(knots[row, low + half] <= x, low + half, low)
         span -= half
     return low
+
+
+@wp.func
+def _count_tick(dt: float) -> int:
+    return wp.where(dt > 0.0, 1, 0)
+
+
+COUNT_TICK = Law(_count_tick, "ticks")

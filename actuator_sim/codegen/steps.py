@@ -142,6 +142,7 @@ class Call:
     ``replaces`` it sets the output ports' arrays and indices; otherwise it fills their arrays.
     """
 
+    name: str
     function: Callable[[Mapping[str, Port], Mapping[str, Port], float | None], None]
     reads: tuple[str, ...]
     writes: tuple[str, ...]

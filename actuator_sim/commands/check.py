@@ -4,6 +4,7 @@ Accepts exactly the files that the node accepts. Later files override earlier on
 
   actuator_sim check config/arm.yaml
   actuator_sim check config/go2.yaml config/overrides/go2_weak.yaml -p rate:=500
+  actuator_sim check config/arm.yaml --explain | less
 """
 
 from __future__ import annotations
@@ -25,18 +26,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-p", "--param", action="append", default=[], metavar="KEY:=VALUE", help="override the files; may be repeated"
     )
     parser.add_argument("--node", help="the node's full name, such as /r1/actuator_sim, to choose a section")
-    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print the figures as JSON")
+    form.add_argument("--explain", action="store_true", help="print the tick's laws in order, and its generated source")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from actuator_sim.config.load import load_given
     from actuator_sim.config.ros_yaml import gather
+    from actuator_sim.pipeline import Pipeline
     from actuator_sim.pipeline.runner import quiet_warp
     from actuator_sim.setup.ratings import rate_setup
 
     given = gather([*arguments.params, *arguments.param], arguments.node)
     config = load_given(given)
     quiet_warp()
+    if arguments.explain:
+        print(Pipeline(config).explain())
+        return 0
     ratings = rate_setup(config)
     if arguments.json:
         print(json.dumps(asdict(ratings), indent=2))

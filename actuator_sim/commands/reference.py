@@ -11,11 +11,11 @@ import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    parser.add_argument("--signals", action="store_true", help="print the signals that laws can use instead")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from actuator_sim.config.reference import reference
+    from actuator_sim.config.reference import reference, signal_table
 
-    print(reference(), end="")
+    print(signal_table() if arguments.signals else reference(), end="")
     return 0

@@ -1,4 +1,4 @@
-"""Writes the parameter reference from the declarations."""
+"""Writes the parameter reference and the table of signals from their declarations."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from actuator_sim.actuators.charger import Charger
 from actuator_sim.actuators.faults import BatteryFaults, JointFaults
 from actuator_sim.actuators.joint import Joint
 from actuator_sim.actuators.pack import Pack
+from actuator_sim.actuators.tick.signals import SIGNALS
 from actuator_sim.config.load import EVENT_KEYS
 from actuator_sim.config.reader import GROUP_KEYS
 from actuator_sim.config.settings import SETTINGS
@@ -62,6 +63,16 @@ def _family(title: str, family: registry.Family, ordered: bool = False) -> Itera
 
 def _presets(family: str) -> str:
     return f"Presets: {', '.join(f'`{name}`' for name in preset_names(family))}.\n"
+
+
+def signal_table() -> str:
+    """Return the signals that parts may use, as Markdown."""
+    lines = ["| Signal | Of | Type | Unit | Known from | Written by | Meaning |", "|---|---|---|---|---|---|---|"]
+    for name, one in SIGNALS.items():
+        owners, writers = ", ".join(one.owners), ", ".join(one.writers.split())
+        cells = f"`{name}`", owners, one.dtype.__name__, one.unit, one.phase.name.lower(), writers, one.doc
+        lines += ["| " + " | ".join(cells) + " |"] if one.public else []
+    return "\n".join((*lines, ""))
 
 
 def reference() -> str:

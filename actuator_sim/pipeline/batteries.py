@@ -65,7 +65,7 @@ class BatteryBatch:
     def order(self, faults: bool) -> BatteryOrder:
         """Return the laws of one tick, with or without those of faults."""
         _, pack, charger, faulty = self._members
-        own_step = Call(self._step, ("other_current",), ()) if self.custom and not self._same_tick else None
+        own_step = Call("step", self._step, ("other_current",), ()) if self.custom and not self._same_tick else None
         emulation = BatteryEmulation(pack=pack, charger=charger, faults=faulty if faults else None, own_step=own_step)
         return BatteryOrder(self.model, self._bus, self._same_tick, emulation)
 

@@ -1,9 +1,6 @@
 """Users' own classes in an Actuator, in a Model, and by name in a Pipeline."""
 
-import re
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -212,19 +209,13 @@ def test_pipeline_names_what_is_wrong_with_a_class(change, battery, message):
         pipeline(group, batteries={"main": typed(battery, rest=12, ohms=0.1)})
 
 
-def test_the_worked_drives_of_the_manual(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/custom-parts.md").read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL))
-    for name, text in blocks.items():
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.chdir(tmp_path)
+def test_the_worked_drives_of_the_manual(manual_parts):
     scope = {}
-    exec(blocks["try_it.py"], scope)
-    assert_allclose(scope["pipe"].outputs.effort, [[5 * np.tanh(0.8) + 1.5, 5 * np.tanh(0.4)]], rtol=1e-6)
-    parameters = yaml.safe_load(blocks["robot.yaml"].replace("soft_spring:", "soft_spring_law:"))
-    fused = Pipeline.from_parameters(parameters["/**"]["ros__parameters"], device="cpu")
-    fused.inputs.target_position[:], fused.custom_inputs["gravity"][:] = 0.1, scope["pipe"].custom_inputs["gravity"]
-    assert_allclose(efforts(fused), scope["pipe"].outputs.effort, rtol=1e-6)
+    exec(manual_parts["try_it.py"], scope)
+    fused = scope["pipe"]
+    assert_allclose(fused.outputs.effort, [[5 * np.tanh(0.8) + 1.5, 5 * np.tanh(0.4)]], rtol=1e-6)
     assert len(fused.program.launches) == 1
-    del sys.modules["soft_spring"], sys.modules["soft_spring_law"]
+    parameters = yaml.safe_load(manual_parts["robot.yaml"].replace("soft_spring:", "soft_spring_kernel:"))
+    own = Pipeline.from_parameters(parameters["/**"]["ros__parameters"], device="cpu")
+    own.inputs.target_position[:], own.custom_inputs["gravity"][:] = 0.1, fused.custom_inputs["gravity"]
+    assert_allclose(efforts(own), fused.outputs.effort, rtol=1e-6)

@@ -83,13 +83,14 @@ class BatteryBase(Part):
             voltage, resistance, floor, ceiling = (results[name].array for name in SOURCE_SIGNALS)
             self.source(voltage, resistance, floor, ceiling, dt)
 
-        return [Call(call, (), SOURCE_SIGNALS)]
+        return [Call(f"{type(self).__name__}.source", call, (), SOURCE_SIGNALS)]
 
     def advance_steps(self) -> list[Step]:
         """Return the chain steps that advance the state by ``current``: the laws, or a call of `advance`."""
         if self.is_fused():
             return [*self._stages[1]]
-        return [Call(lambda ports, _, dt: self.advance(ports["current"].array, dt), ("current",), ())]
+        name = f"{type(self).__name__}.advance"
+        return [Call(name, lambda ports, _, dt: self.advance(ports["current"].array, dt), ("current",), ())]
 
     def report_steps(self) -> list[Step]:
         """Return the chain steps that describe the present state. They keep none, so a tick may run them twice."""

@@ -89,4 +89,4 @@ class CoupledMode(ImplicitMode):
     def solve_steps(self) -> list[Step]:
         if self._dense is None:
             return super().solve_steps()
-        return [Call(self._dense, ("row",), ("output", "solved_effort"), types={"row": Row})]
+        return [Call("dense solve", self._dense, ("row",), ("output", "solved_effort"), types={"row": Row})]

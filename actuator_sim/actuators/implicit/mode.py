@@ -152,7 +152,11 @@ class ImplicitMode:
         """
         drive, steps = self._actuator.drive, self.response_steps()
         if self.calls_prepare:
-            steps += [*GATHER_INPUTS, Stage(Copy("elapsed", "dt")), Call(self._prepare, _PREPARE_READS, ())]
+            steps += [
+                *GATHER_INPUTS,
+                Stage(Copy("elapsed", "dt")),
+                Call("prepare_implicit", self._prepare, _PREPARE_READS, ()),
+            ]
         else:
             steps += self._parts.before_solve()
         if drive.output_space == DriveOutputSpace.EFFORT:

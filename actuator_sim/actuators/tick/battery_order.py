@@ -12,6 +12,7 @@ from typing import Any
 from actuator_sim.actuators import charger, pack, protection
 from actuator_sim.actuators.bus import gradient, terminals, warm_start
 from actuator_sim.actuators.faults import BatteryFaults
+from actuator_sim.actuators.numeric import COUNT_TICK
 from actuator_sim.actuators.tick.signals import Phase
 from actuator_sim.codegen.steps import Barrier, Call, Copy, Law, Member, Stage, Step
 
@@ -47,7 +48,8 @@ class BatteryOrder:
 
     def _guarded_source(self, around: BatteryEmulation) -> Iterator[Step]:
         """To the source that the bus sees, after faults; and to whether protection lets it be ``powered``."""
-        yield from (Stage(Copy("time_scale", "time_scale"), around.pack), *self._battery.report_steps())
+        yield from (Stage(COUNT_TICK), Stage(Copy("time_scale", "time_scale"), around.pack))
+        yield from self._battery.report_steps()
         yield from [Stage(pack.LAST_VOLTAGE)] if around.own_step else self._battery.source_steps()
         yield Stage(pack.FINITE_LOAD)
         yield from self._faults(BatteryFaults.SOURCE, BatteryFaults.CIRCUIT)

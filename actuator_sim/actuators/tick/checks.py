@@ -11,7 +11,7 @@ import warp as wp
 from actuator_sim.actuators.tick.signals import DEFAULTS, LAST, SIGNALS, Phase
 from actuator_sim.codegen.chain import Chain
 from actuator_sim.codegen.steps import Law, Member, Port, Stage, Step, warp_type
-from actuator_sim.errors import ConfigError, suggest
+from actuator_sim.errors import ConfigError, counted, suggest
 
 CUSTOM = "custom__"
 """Before the name of a drive's custom input, which is no signal of anybody else's."""
@@ -165,8 +165,8 @@ class _PartCheck:
             raise ConfigError(f"{type(self._part).__name__}: {law!r:.80} is not a Law(function, *names of its results)")
         stage = Stage(law, self._member, read_as, written_as)
         if law.count not in (None, len(law.writes)):
-            names = ", ".join(law.writes) or "none"
-            raise ConfigError(f"{describe(stage)}: it returns {law.count}, but Law names {len(law.writes)}: {names}")
+            count, names = counted(law.count or 0, "value"), ", ".join(law.writes) or "none"
+            raise ConfigError(f"{describe(stage)}: it returns {count}, but Law names {len(law.writes)}: {names}")
         return stage
 
     def _signal_arguments(self, stage: Stage) -> Iterable[str]:
@@ -213,5 +213,5 @@ class _PartCheck:
 
     def _match(self, stage: Stage, name: str, declared: Any, dtype: Any) -> None:
         if declared is not None and dtype is not None and not wp.types.types_equal(declared, warp_type(dtype)):
-            found, wanted = (wp.types.type_repr(kind) for kind in (declared, warp_type(dtype)))
+            found, wanted = (wp.types.type_repr(kind).rpartition(".")[2] for kind in (declared, warp_type(dtype)))
             raise ConfigError(f"{describe(stage)}: {name!r} is annotated as {found}, but it is {wanted}")

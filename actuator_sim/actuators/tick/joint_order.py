@@ -16,6 +16,7 @@ from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
 from actuator_sim.actuators.drives.base import DriveOutputSpace
 from actuator_sim.actuators.implicit.mode import ImplicitMode
 from actuator_sim.actuators.motors import driver
+from actuator_sim.actuators.numeric import COUNT_TICK
 from actuator_sim.actuators.tick.part_steps import GATHER_INPUTS, PartSteps, same_tick_obstacle
 from actuator_sim.actuators.tick.signals import Phase
 from actuator_sim.codegen.steps import Barrier, Call, Copy, Law, Member, Stage, Step
@@ -74,7 +75,7 @@ class JointOrder:
     def _input(self) -> Iterator[Step]:
         """From the robot's state and the commands to what the drive sees."""
         parts, around = self._parts, self._around
-        yield from self._emulated(joint.BEGIN, joint.PACE_RAMPS, joint.KNOWN_VELOCITY)
+        yield from self._emulated(COUNT_TICK, joint.COMMANDED, joint.PACE_RAMPS, joint.KNOWN_VELOCITY)
         for last in parts.last_values.values():
             yield from last.recall_stages(parts.members[last])
         if self._shadow:

@@ -53,6 +53,10 @@ def _split_duty_clamps(clamps: Sequence[Any]) -> tuple[list[Any], Any]:
     return (duty[:-1], duty[-1]) if duty and duty[-1].WINDOW and is_fused(duty[-1]) else (duty, None)
 
 
+def _method(part: Part, name: str) -> str:
+    return f"{type(part).__name__}.{name}"
+
+
 class PartSteps:
     """The steps of each family, in no order yet. Raises `ConfigError` for a law that does not fit.
 
@@ -86,7 +90,11 @@ class PartSteps:
     def drive_steps(self) -> list[Step]:
         """Return the drive's steps in explicit mode."""
         drive = self.actuator.drive
-        return self._stages(drive, checks.DRIVE) if is_fused(drive) else [Call(self._drive, INPUTS, ("output",))]
+        return (
+            self._stages(drive, checks.DRIVE)
+            if is_fused(drive)
+            else [Call(_method(drive, "compute"), self._drive, INPUTS, ("output",))]
+        )
 
     def effort_clamp_steps(self) -> list[Step]:
         """Return the effort clamps' steps in explicit mode."""
@@ -138,7 +146,9 @@ class PartSteps:
             return self._stages(part, checks.PROCESSOR)
         # Its first call of the base's `process` may come inside a capture.
         part.slot_indices(self.actuator.num_actuators, self.actuator.device)
-        return [Call(partial(self._process, part), INPUTS, tuple(INPUT_FIELDS), replaces=True)]
+        return [
+            Call(_method(part, "process"), partial(self._process, part), INPUTS, tuple(INPUT_FIELDS), replaces=True)
+        ]
 
     def _process(
         self, part: InputProcessorBase, ports: Mapping[str, Port], results: Mapping[str, Port], dt: float | None
@@ -166,4 +176,6 @@ class PartSteps:
             more = {name: ports[name].array for name in extra}
             clamp.modify_forces(ports["output"].array, forces, *state, device=forces.device, **more)
 
-        return [Call(call, ("output", "position", "true_velocity", *extra), ("output",))]
+        return [
+            Call(_method(clamp, "modify_forces"), call, ("output", "position", "true_velocity", *extra), ("output",))
+        ]
