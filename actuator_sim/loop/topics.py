@@ -59,7 +59,7 @@ class Topic:
     role: Role
     carries: tuple[str, ...] = ()
     about: str = ""
-    """For a topic that the launch file can rename: what its argument's help calls it."""
+    """What the launch file's help calls it. That renames and records the topics that have this."""
     battery: int = 0
 
     @property

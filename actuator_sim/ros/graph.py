@@ -55,9 +55,8 @@ class GraphWatch:
             self._update(next(self._turns), wall)
         problems = []
         for feed in self._feeds:
-            problems += (
-                self._wrong_types(feed) + self._rivals(feed, wall) if self._counts[feed] else self._left_on(feed)
-            )
+            heard = self._counts[feed]
+            problems += self._wrong_types(feed) + self._rivals(feed, wall) if heard else self._left_on(feed)
         return problems
 
     def _update(self, feed: Feed, wall: int) -> None:

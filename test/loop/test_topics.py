@@ -11,6 +11,7 @@ from loop_rig import Rig
 from setups import BATTERY_ONLY, CELLS, IDEAL, POWERED, vary
 
 from actuator_sim.config.load import load
+from actuator_sim.config.settings import SETTINGS
 from actuator_sim.loop import topics
 from actuator_sim.loop.decoders import read_array, read_float
 from actuator_sim.loop.reports import Reports
@@ -26,6 +27,11 @@ def test_the_manual_lists_each_of_the_nodes_topics_with_its_type(heading, roles)
     cells = [line.split(" | ") for line in table.strip().splitlines()[2:]]
     listed = [(name, kind.replace("/", "/msg/")) for names, kind, _ in cells for name in re.findall("`(.*?)`", names)]
     assert sorted(listed) == sorted((row.name, row.type) for row in rows(*roles))
+
+
+def test_the_launch_file_can_rename_and_record_each_topic_that_is_neither_private_nor_named_by_a_setting():
+    plain = [row for row in rows(*INPUTS, *OUTPUTS) if row.name[0] not in "~/" and row.name not in SETTINGS]
+    assert plain == [row for row in TABLE if row.about]
 
 
 def test_the_table_loads_neither_warp_nor_ros():
