@@ -77,7 +77,7 @@ def test_each_of_several_batteries_has_its_own_topics(start_node):
 def test_stale_state_gives_zeros_and_effort_then_ramps_back(start_node):
     bench = start_node(vary(IDEAL, command_timeout=0, state_timeout=1.0, engage_time=0.5)).connect()
     bench.command(position=[1, 1])
-    assert bench.tick() == [10, 10]
+    assert bench.tick(dt=0.05) == [10, 10]  # as long a step as the ramp's, which would otherwise pass for holes
     heard = bench.heard["joint_efforts"]
     seen = len(heard)
     bench.until(lambda: len(heard) > seen + 50)
@@ -100,7 +100,7 @@ def test_a_cut_off_is_latched_on_powered_and_a_reset_clears_it(start_node):
     bench.until(lambda: powered[-1].data)
     assert bench.tick() == [0, 0]
     bench.command(position=[0.1, 0.1])
-    assert [bench.tick(dt=0.25)[0] for _ in range(5)] == pytest.approx([0.25, 0.5, 0.75, 1, 1])
+    assert [bench.tick(dt=0.05)[0] for _ in range(21)] == pytest.approx([*np.arange(1, 21) / 20, 1], abs=1e-5)
 
 
 def test_a_timer_ticks_on_the_latest_state(start_node):
