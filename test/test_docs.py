@@ -23,6 +23,11 @@ def test_the_reference_is_current(capsys):
     )
 
 
+def test_the_table_of_signals_is_current(capsys):
+    assert main(["reference", "--signals"]) == 0
+    assert f"\n\n{capsys.readouterr().out}\n" in (ROOT / "docs/architecture.md").read_text()
+
+
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
     for page in PAGES:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):

@@ -21,6 +21,8 @@ from actuator_sim.actuators.tick.part_steps import GATHER_INPUTS, PartSteps, sam
 from actuator_sim.actuators.tick.signals import Phase
 from actuator_sim.codegen.steps import Barrier, Call, Copy, Law, Member, Stage, Step
 
+LAGGED = "or step with coupling='lagged'"
+
 
 @dataclass(frozen=True, kw_only=True)
 class JointEmulation:
@@ -60,7 +62,7 @@ class JointOrder:
         self._circuit_first = self._shadow or (implicit is not None and self._by_duty)
         self._robot_limits = emulation is not None and emulation.joint.part.robot_effort_limit is not None
         if same_tick and (obstacle := same_tick_obstacle(space, parts.actuator.clamping)):
-            raise ValueError(obstacle)
+            raise ValueError(f"{obstacle}; {LAGGED}")
         self.phases: dict[Phase, list[Step]] = {
             Phase.INPUT: [*self._input()],
             Phase.SWITCH: [*self._switch(emulation)] if emulation else [],

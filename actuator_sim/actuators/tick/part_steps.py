@@ -79,22 +79,17 @@ class PartSteps:
             self.drive_steps()
             self.effort_clamp_steps()
         self.on_duty, window = _split_duty_clamps(actuator.clamping)
-        self._duty_clamps = {
-            supply: [step for clamp in self.on_duty for step in self._clamp(clamp, checks.DUTY_CLAMP, supply)]
-            for supply in ((), ("supply_voltage",))
-        }
-        self.window = self._stages(window, checks.WINDOW, [window.WINDOW]) if window else []
+        self.duty_clamps(supply_known=True)
+        self.window = self._stages(window, checks.DUTY_CLAMP, [window.WINDOW]) if window else []
         self.circuit, self.motor = map(self._noting, motor.checked_stages(self.members[motor]) if motor else ([], []))
         self.friction = self._stages(friction, checks.FRICTION) if friction else []
 
     def drive_steps(self) -> list[Step]:
         """Return the drive's steps in explicit mode."""
         drive = self.actuator.drive
-        return (
-            self._stages(drive, checks.DRIVE)
-            if is_fused(drive)
-            else [Call(_method(drive, "compute"), self._drive, INPUTS, ("output",))]
-        )
+        if is_fused(drive):
+            return self._stages(drive, checks.DRIVE)
+        return [Call(_method(drive, "compute"), self._drive, INPUTS, ("output",))]
 
     def effort_clamp_steps(self) -> list[Step]:
         """Return the effort clamps' steps in explicit mode."""
@@ -108,7 +103,8 @@ class PartSteps:
 
     def duty_clamps(self, supply_known: bool) -> list[Step]:
         """Return the steps of the clamps that act on the duty itself."""
-        return self._duty_clamps[("supply_voltage",) if supply_known else ()]
+        extra = ("supply_voltage",) if supply_known else ()
+        return [step for clamp in self.on_duty for step in self._clamp(clamp, checks.DUTY_CLAMP, extra)]
 
     def update_states(self) -> None:
         """Let the parts that run their own methods write their next state."""

@@ -11,12 +11,10 @@ from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batteries.base import BatteryBase
 from actuator_sim.actuators.bus.solve import Load
 from actuator_sim.actuators.tick.checks import checked_chain
-from actuator_sim.actuators.tick.part_steps import same_tick_obstacle
+from actuator_sim.actuators.tick.joint_order import LAGGED
 from actuator_sim.actuators.tick.routine import Clock
 from actuator_sim.codegen.chain import Chain, Program, in_turns
 from actuator_sim.codegen.steps import Port
-
-_LAGGED = "or step with coupling='lagged'"
 
 
 class SameTick:
@@ -63,19 +61,15 @@ class SameTick:
     def _actuator_chain(self, actuator: Actuator) -> Chain:
         results = dict(actuator.results)
         if actuator.battery_fed:
-            if obstacle := same_tick_obstacle(actuator.drive.output_space, actuator.clamping):
-                raise ValueError(f"{obstacle}; {_LAGGED}")
             results["load"] = Port(index=results["supply_current"].index, dtype=Load)
             self._load_ports.append(results["load"])
-        sources = {**self._clock.ports, **actuator.sources}
-        return checked_chain(
-            actuator.steps(actuator.battery_fed), actuator.num_actuators, self._device, sources, results
-        )
+        steps, sources = actuator.steps(actuator.battery_fed), {**self._clock.ports, **actuator.sources}
+        return checked_chain(steps, actuator.num_actuators, self._device, sources, results)
 
     def _battery_chain(self, battery: BatteryBase) -> Chain:
         if not battery.joins_same_tick():
             name = type(battery).__name__
-            raise ValueError(f"{name} cannot join the same-tick solve: add source() and advance() to it, {_LAGGED}")
+            raise ValueError(f"{name} cannot join the same-tick solve: add source() and advance() to it, {LAGGED}")
         steps = battery.same_tick_steps()
         sources = {"loads": self._loads, "supply_currents": self._currents, "supply_voltages": self._voltages}
         return checked_chain(steps, battery.num_batteries, self._device, {**self._clock.ports, **sources}, {})
