@@ -4,6 +4,8 @@ import cdr
 import numpy as np
 
 from actuator_sim import Pipeline
+from actuator_sim.config.load import load
+from actuator_sim.loop.battery_state import BatteryReader
 from actuator_sim.loop.health import Health
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.readers import TopicReader
@@ -19,8 +21,9 @@ def ns(seconds):
 class Rig:
     """``efforts``, ``stamps`` and ``steps`` have an entry a tick; ``reports`` one for each battery message."""
 
-    def __init__(self, parameters, start=100.0, simulated=False):
-        self.pipe = Pipeline.from_parameters({"device": "cpu", **parameters})
+    def __init__(self, parameters, start=100.0, simulated=False, staged=False):
+        self.pipe = Pipeline(load(parameters), device="cpu", staged=staged, statistics=True, note_refusals=True)
+        self.batteries = BatteryReader(self.pipe)
         self.efforts, self.stamps, self.steps, self.reports, self.switches = [], [], [], [], []
         self.loop = Loop(self.pipe, self, simulated)
         topics = topics_of(self.pipe.config, *INPUTS, custom_inputs=list(self.pipe.custom_inputs))
@@ -36,8 +39,8 @@ class Rig:
         if self.health.oscillation.wanted:
             self.health.oscillation.record()
 
-    def report(self, now, meters):
-        self.reports += [meter.take(False) for meter in meters]
+    def report(self, now):
+        self.reports += self.batteries.take()
 
     def powered(self, battery, on):
         self.switches.append(on)

@@ -13,7 +13,6 @@ from actuator_sim import Pipeline
 from actuator_sim import actuators as parts
 from actuator_sim.actuators import registry
 from actuator_sim.config.load import load
-from actuator_sim.pipeline.rollout import Rollout
 
 
 @pytest.fixture
@@ -67,7 +66,7 @@ def test_the_other_set_ups(launched, tmp_path):
 
 
 def test_a_sweeps_rollout(launched, tmp_path):
-    Rollout(load(POWERED), 2, "cpu", staged=True)
+    Pipeline(load(POWERED), 2, "cpu", staged=True, rollout=True, statistics=True, recorded_motion=True)
     compile_for_cuda(launched, tmp_path)
 
 

@@ -42,7 +42,8 @@ def _is_scattered(port: Port) -> bool:
     return isinstance(port.index, Port) or port.optional or port.accumulate
 
 
-def _is_built_in(definition: Any) -> bool:
+def is_built_in(definition: Any) -> bool:
+    """Return whether a class or function is this package's, and not a user's."""
     return str(definition.__module__).startswith("actuator_sim.")
 
 
@@ -115,7 +116,7 @@ class BlockKernel(WorldKernel):
             if all(self._by_world(array) is not None for array in arrays if isinstance(array, wp.array)):
                 return Kind.WORLDS
         # A SIMD pass also runs on stale values, on which a user's law might never end.
-        ours = law.function is None or _is_built_in(law.function.func)
+        ours = law.function is None or is_built_in(law.function.func)
         small = all(
             components(law.declared[name] or wp.float32) for name, whole in law.takes_array.items() if not whole
         )
@@ -189,7 +190,7 @@ class BlockKernel(WorldKernel):
     def _attribute(self, part: Any, name: str, whole: bool) -> str:
         value = getattr(part, name)
         # As a rule a zero is a term that is off: let it fold away. A user may change theirs between uncaptured ticks.
-        if self._alone and _is_built_in(type(part)) and isinstance(value, float) and value == 0:
+        if self._alone and is_built_in(type(part)) and isinstance(value, float) and value == 0:
             return "0.0"
         return super()._attribute(part, name, whole)
 

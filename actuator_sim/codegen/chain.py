@@ -117,9 +117,17 @@ class Program:
     """Tasks in running order. With ``worlds``, neighbouring loops share a kernel; without, each has its own.
 
     With ``blocks`` that is the CPU's `BlockKernel`, which is several times faster, and slower to compile.
+    ``repeats`` is as for a `WorldKernel`.
     """
 
-    def __init__(self, tasks: Iterable[Task], device: Any, worlds: int | None = None, blocks: bool = False) -> None:
+    def __init__(
+        self,
+        tasks: Iterable[Task],
+        device: Any,
+        worlds: int | None = None,
+        blocks: bool = False,
+        repeats: Port | None = None,
+    ) -> None:
         self.device = device
         self.launches: list[FusedKernel | BoundCall] = []
         runs: list[tuple[bool, list[Any]]] = [
@@ -131,9 +139,9 @@ class Program:
             elif worlds is None:
                 self.launches += map(FusedKernel, run)
             elif blocks:
-                self.launches.append(BlockKernel(run, worlds, alone=len(runs) == 1))
+                self.launches.append(BlockKernel(run, worlds, repeats, alone=len(runs) == 1))
             else:
-                self.launches.append(WorldKernel(run, worlds))
+                self.launches.append(WorldKernel(run, worlds, repeats))
 
     def run(self, dt: float | None = None, differentiable: bool = False) -> None:
         """Launch everything. ``dt`` [s] is for calls; kernels read theirs from a port."""

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from actuator_sim.offline.bag_reader import Bag
-from actuator_sim.offline.playback import Playback, Silent
-from actuator_sim.pipeline.statistics import TalliedPipeline
+from actuator_sim.offline.playback import Playback, Silent, playback_pipeline
+from actuator_sim.pipeline import Pipeline
 from actuator_sim.report.figure import Array
 
 
@@ -26,20 +26,20 @@ class Headroom:
 
 
 class _Ticks(Silent):
-    def __init__(self, pipeline: TalliedPipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._voltage, self._window = pipeline.outputs.voltage, pipeline.statistics.since_message
         self.rows: list[tuple[float, float, float]] = []
 
     def effort(self, stamp: int) -> None:
-        pipeline = self._pipeline
-        self.rows.append((stamp / 1e9, pipeline.outputs.voltage[0, 0], pipeline.headroom.numpy().min()))
+        self.rows.append((stamp / 1e9, self._voltage[0, 0], self._window.field("joint", "least_headroom").min()))
+        self._window.clear()
 
 
 def replay_headroom(bag: Path, parameters: Sequence[Path], node: str) -> Headroom:
     """Replay ``bag`` through the set-up of one battery that these files give the node of this name."""
     with Bag([bag]) as opened:
         playback = Playback(parameters, opened, node=node)
-        pipeline = TalliedPipeline(playback.config, offline=True)
+        pipeline = playback_pipeline(playback.config)
         ticks = _Ticks(pipeline)
         playback.play(pipeline, ticks, "Replaying", keep=False)
     time, voltage, headroom = np.array(ticks.rows).T

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.oscillation import Oscillation, OscillationWatch
 
 _SHAKING_PERIODS = 5  # for which an instability stays named, since a cut-off that it causes interrupts it
+_OF_PERIOD = "deepest_dip", "first_cause", "floored"
 
 
 class Health:
@@ -39,22 +41,21 @@ class Health:
         self._skipped = self._gaps = self._jumps = self._shaking_for = 0
         self._shaking: Oscillation | None = None
         self._unsettled = False
-        self._serious = int.from_bytes(np.full(len(self._joints), ~Limit.EFFORT, "<i4").tobytes(), "little")
-        self._refused = loop.pipeline.script.refused = list[str]()
+        self._refused, self._period = loop.pipeline.script.refused, loop.pipeline.statistics.since_diagnostics
+        self._period.clear()
         self._rate: float | None = None
-        self._trips = [0] * len(loop.meters)
         self._faults: tuple[int, dict[str, list[str]]] = (-1, {})
 
     def signature(self) -> Hashable:
         """Take a look, which is due several times a period, and return something that changes when a level may have."""
-        loop = self._loop
-        if shaking := self.oscillation.check(go_on=bool(loop.limits)):
+        loop, causes = self._loop, reduce(or_, self._period.field("joint", "causes")[0].tolist(), 0)
+        if shaking := self.oscillation.check(go_on=bool(causes)):
             self._shaking, self._shaking_for = shaking, _SHAKING_PERIODS
-        if loop.limits:
+        if causes:
             self.oscillation.watch()
-        packs = tuple((meter.cutoff, meter.floored) for meter in loop.meters)
+        packs = self._pipeline.outputs.cutoff[0].tobytes(), self._period.field("battery", "floored").tobytes()
         ramps = self._unsettled and np.digitize(self._pipeline.engagement(), (0, 1e-30, 1)).tobytes()
-        flags = bool(loop.limits & self._serious), ramps, self._pipeline.live.changes, self.freezes, self.failsafes_lost
+        flags = bool(causes & ~Limit.EFFORT), ramps, self._pipeline.live.changes, self.freezes, self.failsafes_lost
         timing = loop.gaps > self._gaps, loop.jumps > self._jumps, loop.skipped > self._skipped, bool(self._shaking)
         return self.inputs.signature(), packs, flags, timing, len(self._refused)
 
@@ -70,16 +71,14 @@ class Health:
         self._shaking_for -= 1
         self._shaking = self._shaking if self._shaking_for > 0 else None
         self.inputs.close_period()
-        self._trips = [meter.trips for meter in loop.meters]
-        self.busy = self.longest = self.timed = self.freezes = self.failsafes_lost = loop.limits = 0
-        for meter in loop.meters:
-            meter.close_period()
+        self._period.clear()
+        self.busy = self.longest = self.timed = self.freezes = self.failsafes_lost = 0
         return findings
 
     def findings(self) -> list[Finding]:
         """Return the state of the inputs, the loop, the actuators and each battery."""
         found = [self.inputs.finding(), self._timing(), *([self._actuators()] if len(self._joints) else [])]
-        return [*found, *(self._battery(number) for number in range(len(self._loop.meters)))]
+        return [*found, *(self._battery(number) for number in range(len(self._pipeline.battery_names)))]
 
     def _timing(self) -> Finding:
         loop, rate, finding = self._loop, self._rate, Finding("loop")
@@ -111,7 +110,7 @@ class Health:
 
     def _actuators(self) -> Finding:
         loop, finding = self._loop, Finding("actuators")
-        limits = np.frombuffer(loop.limits.to_bytes(4 * len(self._joints), "little"), "<i4")
+        limits = self._period.field("joint", "causes")[0]
         for bit, cause in self._pipeline.config.causes.items():
             finding.values[f"limited by {cause}"] = names = self._names(limits & bit)
             if names:
@@ -131,25 +130,27 @@ class Health:
         return finding
 
     def _battery(self, number: int) -> Finding:
-        name, meter, outputs = self._pipeline.battery_names[number], self._loop.meters[number], self._pipeline.outputs
+        name, outputs = self._pipeline.battery_names[number], self._pipeline.outputs
         finding = Finding(f"battery {name}")
+        dip, tripped, floored = (self._period.field("battery", key)[0, number] for key in _OF_PERIOD)
         voltage = float(outputs.voltage[0, number])
+        lowest = min(float(dip), voltage)
         finding.values = {
             "voltage [V]": f"{voltage:.3f}",
-            "lowest voltage [V]": f"{meter.lowest():.3f}",
+            "lowest voltage [V]": f"{lowest:.3f}",
             "discharge current [A]": f"{outputs.current[0, number]:.3f}",
             "state of charge": f"{outputs.state_of_charge[0, number]:.4f}",
             "temperature [degC]": f"{outputs.temperature[0, number]:.1f}",
-            "cut-offs": str(meter.trips),
+            "cut-offs": str(self._pipeline.statistics.total.field("battery", "cutoffs")[0, number]),
         }
-        if meter.cutoff:
-            finding.problems.append((ERROR, f"cut off: {CUTOFF_NAMES[meter.cutoff]}"))
-        elif meter.trips == self._trips[number] and outputs.cells[0, number]:  # a sweep's loop sees no outputs
+        if cutoff := outputs.cutoff[0, number]:
+            finding.problems.append((ERROR, f"cut off: {CUTOFF_NAMES[cutoff]}"))
+        elif not tripped:
             rest = float(self._pipeline.layout.arrays["rest_voltage"].numpy()[number])
-            if meter.lowest() < rest / 2:
-                collapse = f"the bus fell to {meter.lowest():.1f} V, under half of its {rest:.1f} V at rest"
+            if lowest < rest / 2:
+                collapse = f"the bus fell to {lowest:.1f} V, under half of its {rest:.1f} V at rest"
                 finding.problems.append((WARN, f"{collapse}: real drivers and computers would have dropped out"))
-        if meter.floored:
+        if floored:
             finding.problems.append((WARN, "min_voltage holds the voltage up: a real pack would have sagged further"))
         finding.problems += self._fault_problems(f"batteries.{name}.")
         return finding

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from actuator_sim.config.settings import Settings
 from actuator_sim.flags import Status
-from actuator_sim.loop.battery_state import Meter
 from actuator_sim.loop.commands import JointCommands
 from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.partial_states import PartialStates
@@ -33,7 +32,7 @@ class Listener(Protocol):
     def effort(self, stamp: int) -> None:
         """A tick is done, in answer to the state with this stamp."""
 
-    def report(self, now: int, meters: Sequence[Meter]) -> None:
+    def report(self, now: int) -> None:
         """The battery and telemetry messages are due."""
 
     def powered(self, battery: int, on: bool) -> None:
@@ -47,19 +46,21 @@ class Loop:
     ``np.errstate(all="ignore")``: a number too large for float32 becomes infinite, which the pipeline handles.
 
     ``simulated`` says that ``now`` is a simulator's time, so that a leap of the stamps is real, not a set clock.
+    ``settings`` replace the pipeline's for the loop's own rules. The pipeline must keep statistics.
     """
 
-    def __init__(self, pipeline: Pipeline, listener: Listener, simulated: bool = False) -> None:
-        self.pipeline, self.settings, self._listener = pipeline, pipeline.config.settings, listener
+    def __init__(
+        self, pipeline: Pipeline, listener: Listener, simulated: bool = False, settings: Settings | None = None
+    ) -> None:
+        self.pipeline, self.settings, self._listener = pipeline, settings or pipeline.config.settings, listener
         settings, size = self.settings, len(pipeline.joint_names)
         self.dropped: Counter[str] = Counter()
         self.origins = Origins(pipeline, settings)
         self.states = JointStates(settings, self.origins, self.dropped, simulated)
         self.commands = JointCommands(pipeline, settings, self.origins)
         self.heard = Watchdog(size, settings.state_timeout)
-        self.meters = [Meter(pipeline.outputs, number) for number in range(len(pipeline.battery_names))]
-        self.ticks = self.skipped = self.limits = 0
-        """Ticks so far; states passed over in an overload; and every `Limit` since last cleared, 32 bits a joint."""
+        self.ticks = self.skipped = 0
+        """Ticks so far, and states passed over in an overload."""
         self.gaps = self.jumps = 0
         """How often time has leapt ahead by more than the state timeout while states came, and how often back."""
         self.started = not size
@@ -69,7 +70,7 @@ class Loop:
         self._period = round(1e9 / settings.rate)
         self._report_period = round(1e9 / max(settings.battery_rate, 1e-6)) if settings.battery_rate else 0
         self._timeline = Timeline(settings.state_timeout)
-        self._limit = pipeline.outputs.limit.data
+        self._cutoffs, self._last_cutoffs = pipeline.outputs.cutoff[0].data, [0] * len(pipeline.battery_names)
         self._has_custom_parts = any(batch.custom for batch in pipeline.joint_batches)
         self._partial = PartialStates(self.heard)
         self._now = self._next_step = self._next_report = 0
@@ -121,7 +122,7 @@ class Loop:
                 self._pass_gap(gap)
             self._step(step, partial.stamp)
             if not self._report_period:
-                self._listener.report(now, self.meters)
+                self._listener.report(now)
 
     def on_command(self, command: JointArrays, now: int) -> None:
         """Take targets, gains or custom inputs. Those of one message act on the same tick."""
@@ -156,7 +157,7 @@ class Loop:
             stepped = True
         if now >= self._next_report if self._report_period else stepped:
             self._next_report = _following(self._next_report, self._report_period, now)
-            self._listener.report(now, self.meters)
+            self._listener.report(now)
         self.deadline = min(
             self.heard.deadline,
             self.commands.watchdog.deadline,
@@ -169,12 +170,13 @@ class Loop:
 
         A robot that takes a correction knows nothing of this, so its targets and gains stay.
         """
-        reset_smoothly(self.pipeline)
+        with self.pipeline.statistics.paused():
+            reset_smoothly(self.pipeline)
         if self.settings.effort_output == "total":
             self.commands.reset()
         self._timeline.restart()
         self._update_status(self._now)
-        self._measure(0.0)
+        self._report_switching()
 
     def change_clock(self, now: int) -> None:
         """Go on from ``now`` on another clock, with no time passing."""
@@ -200,18 +202,18 @@ class Loop:
         self._next_step = self.deadline = now
 
     def _step(self, nanoseconds: int, stamp: int) -> None:
-        dt = nanoseconds * 1e-9
         self.origins.place(nanoseconds)
-        self.pipeline.step(dt)
+        self.pipeline.step(nanoseconds * 1e-9)
         self._listener.effort(stamp)
         self.ticks += 1
-        self.limits |= int.from_bytes(self._limit, "little")
-        self._measure(dt)
+        self._report_switching()
 
-    def _measure(self, dt: float) -> None:
-        for meter in self.meters:
-            if meter.add(dt):
-                self._listener.powered(self.meters.index(meter), not meter.cutoff)
+    def _report_switching(self) -> None:
+        if (cutoffs := self._cutoffs.tolist()) != self._last_cutoffs:
+            for battery, (before, after) in enumerate(zip(self._last_cutoffs, cutoffs, strict=True)):
+                if bool(before) != bool(after):
+                    self._listener.powered(battery, not after)
+            self._last_cutoffs = cutoffs
 
     def _step_on_clock(self, now: int) -> None:
         if not self.started:
@@ -220,7 +222,7 @@ class Loop:
             self.pipeline.time = -dt
             self.pipeline.step(dt)
             self.pipeline.restart_control()
-            self._measure(dt)
+            self._report_switching()
             return
         step = self._timeline.by_clock(now) if self._timed else self._timeline.idle(now)
         stale = self.stale
@@ -238,7 +240,7 @@ class Loop:
         self.origins.place(nanoseconds)
         for _ in range(steps):
             self.pipeline.step(nanoseconds * 1e-9 / steps)
-            self._measure(nanoseconds * 1e-9 / steps)
+            self._report_switching()
         status[:] = kept
         if self.settings.effort_output == "correction":  # the robot has seen nothing of those steps' fade
             self.pipeline.outputs.effort[:] = published

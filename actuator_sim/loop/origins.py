@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -35,9 +34,7 @@ class Origins:
         self._position, self._target = self._inputs[::3]
         self._origin = np.zeros(len(settings.joints))
         self._movable, self._wraps = can_shift(pipeline), np.isin(settings.joints, settings.continuous_joints)
-        self.shift = partial(shift_positions, pipeline)
-        """Tells the pipeline's parts that their origin has moved."""
-        self._far = False
+        self._pipeline, self._far = pipeline, False
         self._until_look = 0
 
     def look(self) -> None:
@@ -65,7 +62,7 @@ class Origins:
         away = self.position - self._origin
         shift = np.where(self._movable & (np.abs(away) > _FAR), math.tau * np.rint(away / math.tau), 0.0)
         if shift.any():
-            self.shift(shift)
+            shift_positions(self._pipeline, shift)
             self._origin += shift
         aims_far = (np.abs(self.target) > _FAR) & (np.abs(self.target) <= LARGEST_POSITION)
         self._far = bool(self._origin.any() or (aims_far & self._wraps).any())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from actuator_sim.loop import wire
-from actuator_sim.loop.battery_state import Meter
+from actuator_sim.loop.battery_state import BatteryReader
 from actuator_sim.loop.topics import BATTERY, JOINT_STATE, Role, Topic, topics_of
 from actuator_sim.pipeline import Pipeline
 
@@ -21,13 +21,13 @@ class Reports:
             [(topic, open_topic(topic)) for topic in topics_of(config, role)]
             for role in (Role.BATTERY_REPORT, Role.POWERED, Role.TELEMETRY)
         )
+        self._reader = BatteryReader(pipeline)
         self._states = [wire.BatteryStateWriter(name) for name in pipeline.battery_names]
         self._named, self._array = wire.JointStateWriter(joints), wire.ArrayWriter(len(joints))
 
-    def send_batteries(self, stamp: int, meters: Sequence[Meter]) -> None:
+    def send_batteries(self, stamp: int) -> None:
         """Report on each battery since the last time, with this stamp [ns]."""
-        chargers, outputs = self._pipeline.inputs.charger_connected, self._pipeline.outputs
-        taken = [meter.take(chargers[0, number]) for number, meter in enumerate(meters)]
+        taken, outputs = self._reader.take(), self._pipeline.outputs
         for topic, send in self._batteries:
             (quantity,), (reading, lowest) = topic.carries, taken[topic.battery]
             if topic.type == BATTERY:

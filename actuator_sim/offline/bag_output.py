@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from actuator_sim.loop.battery_state import Meter
-from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.reports import Reports, Send
 from actuator_sim.loop.topics import EFFORTS, Topic
 from actuator_sim.offline.bag_writer import BagWriter
@@ -22,14 +18,14 @@ class BagOutput(Reports, Silent):
             return lambda data: bag.write(name, kind, playback.date, data)
 
         super().__init__(pipeline, open_topic)
-        self._playback, self._stamp = playback, 0
+        self._playback, self._stamp, self._total = playback, 0, pipeline.statistics.total
         self._efforts = [(EFFORTS, open_topic(EFFORTS))] if pipeline.joint_names else []
         self._first, self._unreported = True, False
 
-    def end(self, now: int, loop: Loop) -> None:
+    def end(self, now: int) -> None:
         """Report once more, so that a dip in the last ticks is not lost."""
         if self._unreported:
-            self.report(now, loop.meters)
+            self.report(now)
 
     def effort(self, stamp: int) -> None:
         """Record a tick, with the stamp that its state has in the recording."""
@@ -37,12 +33,12 @@ class BagOutput(Reports, Silent):
         self._stamp, self._unreported = 0 if shift is None else max(stamp - shift, 0), True
         self.send_telemetry(self._stamp, self._efforts)
 
-    def report(self, now: int, meters: Sequence[Meter]) -> None:
+    def report(self, now: int) -> None:
         """Record each battery, and all telemetry."""
-        for number, meter in enumerate(meters if self._first else ()):
-            if not meter.trips:
+        for number, count in enumerate(self._total.field("battery", "cutoffs")[0] if self._first else ()):
+            if not count:
                 self.powered(number, True)
         self._first = self._unreported = False
         shift = self._playback.shift
-        self.send_batteries(self._playback.date if shift is None else max(now - shift, 0), meters)
+        self.send_batteries(self._playback.date if shift is None else max(now - shift, 0))
         self.send_telemetry(self._stamp, self.telemetry)

@@ -40,10 +40,10 @@ class Findings:
         self._present: list[_Spell] = []
         self._signature: Hashable = None
 
-    def watch(self, loop: Loop, now: int, start: int, has_outputs: bool) -> Health:
-        """Begin with a loop at ``now``. Times count from ``start``. In a sweep a loop sees no outputs."""
+    def watch(self, loop: Loop, now: int, start: int) -> Health:
+        """Begin with a loop at ``now``. Times count from ``start``. A rollout's outputs are not looked at."""
         self._health = Health(loop, lambda name: self._topics.get(name, name))
-        self._has_outputs, self._start = has_outputs, start
+        self._has_outputs, self._start = not loop.pipeline.options.rollout, start
         self.due = self._period_end = now + _LOOK
         return self._health
 

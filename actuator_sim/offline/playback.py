@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,8 @@ from actuator_sim.config.keys import merge
 from actuator_sim.config.load import load_given
 from actuator_sim.config.ros_yaml import gather
 from actuator_sim.config.schema import Config
+from actuator_sim.config.settings import Settings
 from actuator_sim.errors import UserError
-from actuator_sim.loop.battery_state import Meter
 from actuator_sim.loop.decoders import only_joints
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.routes import BadMessage, JointArrays
@@ -26,26 +28,29 @@ from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.findings import Findings
 from actuator_sim.offline.recording import Recording
 from actuator_sim.offline.schedule import LEFT_OUT, RESTART
-from actuator_sim.pipeline.rollout import Rollout
-from actuator_sim.pipeline.statistics import TalliedPipeline
-from actuator_sim.pipeline.tape import Tape, Taping
+from actuator_sim.pipeline import Pipeline
+from actuator_sim.pipeline.handover import restart_motion
+from actuator_sim.pipeline.tape import Tape
 from actuator_sim.report.output import PATIENCE, listing, progress, span
 
 _LONG_GAP = 10_000_000_000  # ns without a message, past which the loop is polled less often than it asks
 _GAP_POLLS = 10_000
 _PIECE = 2_000  # messages
 
+playback_pipeline = partial(Pipeline, offline=True, statistics=True, recorded_motion=True, note_refusals=True)
+"""Builds the kind of pipeline that a `Playback` plays to."""
+
 
 class Silent:
     """The listener of a loop whose ticks are only summed up."""
 
-    def end(self, now: int, loop: Loop) -> None:
+    def end(self, now: int) -> None:
         """Do nothing after a pass through the recording."""
 
     def effort(self, stamp: int) -> None:
         """Do nothing."""
 
-    def report(self, now: int, meters: Sequence[Meter]) -> None:
+    def report(self, now: int) -> None:
         """Do nothing."""
 
     def powered(self, battery: int, on: bool) -> None:
@@ -109,35 +114,30 @@ class Playback:
         servo_voltage.review(self.config, self.recorded_voltage, keys, self.recording.node_ran)
         self._chosen.update(keys)
 
-    def play(self, pipeline: TalliedPipeline, listener: Silent, title: str, keep: bool) -> Tape | None:
+    def play(self, pipeline: Pipeline, listener: Silent, title: str, keep: bool) -> Tape | None:
         """Play every pass, and return the ticks of one if asked to ``keep`` them. Long work shows its ``title``."""
-        schedule, config = self.recording.schedule, self._as_recorded(pipeline.config)
-        rollout = pipeline if isinstance(pipeline, Rollout) else None
-        taped = keep or (rollout is not None and self.repeat > 1)
-        first = Taping(rollout.one_world() if rollout else pipeline, config, taped)
-        refused: list[str] = []
-        total = self.repeat * len(schedule.order)
-        with progress(title, total, "messages", PATIENCE) as step, np.errstate(all="ignore"):
-            for number in range(self.repeat):
-                if number and rollout:
-                    rollout.play(first.tape)
-                    step(count=len(schedule.order))
+        settings, rollout = self._as_recorded(pipeline.config.settings), pipeline.options.rollout
+        count, taped = len(self.recording.schedule.order), keep or (rollout and self.repeat > 1)
+        with progress(title, self.repeat * count, "messages", PATIENCE) as step, np.errstate(all="ignore"):
+            with pipeline.taping() if taped else nullcontext() as tape:
+                self._pass(pipeline, settings, listener, 0, step)
+            for number in range(1, self.repeat):
+                if tape and rollout:
+                    pipeline.play(tape)
+                    step(count=count)
                 else:
-                    stand_in: Any = Taping(pipeline, config, False) if number else first
-                    self._pass(stand_in, listener, number, not rollout, step)
-                refused += pipeline.script.refused or []
-        if rollout:
-            rollout.flush()
-        self.notes += [f"the script's change was refused: {fault}" for fault in refused]
+                    self._pass(pipeline, settings, listener, number, step)
+        pipeline.flush()
+        self.notes += [f"the script's change was refused: {fault}" for fault in pipeline.script.refused]
         self.notes = list(dict.fromkeys((*self.notes, *self._findings.notes())))
-        return first.tape if keep else None
+        return tape if keep else None
 
-    def _as_recorded(self, config: Config) -> Config:
-        """Return the set-up for the loop, with the watchdogs and the wrapping positions that the recorded robot had.
+    def _as_recorded(self, settings: Settings) -> Settings:
+        """Return the settings for the loop, with the watchdogs and the wrapping positions that the recorded robot had.
 
         A controller holds its command until the next, so `command_timeout` acts only where the node got the commands.
         """
-        recording, settings = self.recording, config.settings
+        recording = self.recording
         lapses = recording.node_got_commands or "command_timeout" in self._chosen
         if not lapses and settings.command_timeout:
             self.notes += [
@@ -146,21 +146,22 @@ class Playback:
                 for topic, silence in recording.schedule.silences.items()
                 if silence > settings.command_timeout * 1e9
             ]
-        settings = replace(
+        return replace(
             settings,
             command_timeout=settings.command_timeout * lapses,
             state_timeout=recording.schedule.state_timeout / 1e9,
             continuous_joints=(*settings.continuous_joints, *recording.wrapping),
         )
-        return replace(config, settings=settings)
 
-    def _pass(self, stand_in: Any, listener: Silent, number: int, has_outputs: bool, step: Callable[..., None]) -> None:
-        loop = Loop(stand_in, listener, simulated=True)  # the schedule has dealt with clocks that were set
-        loop.origins.shift = stand_in.shift_positions
+    def _pass(
+        self, pipeline: Pipeline, settings: Settings, listener: Silent, number: int, step: Callable[..., None]
+    ) -> None:
+        loop = Loop(pipeline, listener, simulated=True, settings=settings)  # the schedule has dealt with set clocks
+        has_outputs = not pipeline.options.rollout
         schedule, findings, handlers = self.recording.schedule, self._findings, self.recording.handlers(loop)
         start, end = int(schedule.now[0]), int(schedule.now[-1])
         earlier = number * int(schedule.dates[-1] - schedule.dates[0] + 1)
-        shaking = findings.watch(loop, start, start - number * (end - start), has_outputs).oscillation
+        shaking = findings.watch(loop, start, start - number * (end - start)).oscillation
         self.recording.prepare(loop)
         self._now, ticks, decode = start, 0, self.recording.state_decoder()
         for (topic, data), now, date, stamp, mark in self._messages(step):
@@ -178,7 +179,7 @@ class Playback:
             state = decode(data)  # it has a stamp in the schedule, so it has been decoded before
             self.shift, state.stamp = stamp - state.stamp if state.stamp > 0 else None, stamp
             if mark == RESTART:
-                stand_in.restart_motion()
+                restart_motion(pipeline)
             try:
                 if mark:
                     _after_break(loop, state, now)
@@ -192,14 +193,14 @@ class Playback:
         if loop.started and loop.deadline <= end:
             loop.poll(end)
         findings.look(end, last=True)
-        listener.end(end, loop)
+        listener.end(end)
         self.ticks += loop.ticks
         if not number:
             self._review(loop)
         # The next pass starts as this one did, but for charge and heat.
         loop.commands.reset()
-        stand_in.inputs.load_current[:] = stand_in.inputs.charger_connected[:] = 0
-        stand_in.restart_motion()
+        pipeline.inputs.load_current[:] = pipeline.inputs.charger_connected[:] = 0
+        restart_motion(pipeline)
 
     def _messages(self, step: Callable[..., None]) -> Iterator[tuple[tuple[str, bytes], int, int, int, int]]:
         """Yield each message in its turn, with its entries in the schedule."""

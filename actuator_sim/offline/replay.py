@@ -6,18 +6,16 @@ import csv
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 
 from actuator_sim.offline import run_time
 from actuator_sim.offline.bag_output import BagOutput
 from actuator_sim.offline.bag_writer import BagWriter
-from actuator_sim.offline.playback import Playback, Silent
+from actuator_sim.offline.playback import Playback, Silent, playback_pipeline
 from actuator_sim.offline.summary import Figures, Summary, provenance
 from actuator_sim.pipeline import Pipeline
-from actuator_sim.pipeline.rollout import Rollout
-from actuator_sim.pipeline.statistics import TalliedPipeline
 from actuator_sim.report.output import csv_text
 
 
@@ -48,8 +46,7 @@ def replay(playback: Playback, output: Path | None, run_down: bool = True) -> Fi
 
     Without ``run_down``, only a pack that switches off within the recording has a run time.
     """
-    options: dict[str, Any] = {"offline": True, "recorded_voltage": playback.recorded_voltage}
-    pipeline = TalliedPipeline(playback.config, **options)
+    pipeline = playback_pipeline(playback.config, recorded_voltage=playback.recorded_voltage)
     with ExitStack() as stack:
         listener = Silent()
         if output and output.suffix.lower() == ".csv":
@@ -58,7 +55,7 @@ def replay(playback: Playback, output: Path | None, run_down: bool = True) -> Fi
             listener = BagOutput(stack.enter_context(BagWriter(output)), pipeline, playback)
         tape = playback.play(pipeline, listener, "Replaying", run_down and run_time.is_needed(playback.config))
     summary = Summary(pipeline)
-    ends = run_time.run_times(pipeline, tape, playback.repeat, partial(Rollout, **options))
+    ends = run_time.run_times(pipeline, tape, playback.repeat, partial(playback_pipeline, rollout=True))
     figures = summary.figures(0, ends)
     warnings = [*playback.config.warnings(), *summary.warnings(0)]
     return {**provenance(playback, [figures], warnings), "ticks": playback.ticks, **figures}

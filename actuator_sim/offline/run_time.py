@@ -8,7 +8,7 @@ When it then ends, its world goes back two passes and comes to the end again at 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,12 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.actuators.batteries.constant_resistance import BatteryConstantResistance
+from actuator_sim.codegen.blocks import is_built_in
 from actuator_sim.config.schema import Config
 from actuator_sim.flags import Cutoff, Limit
 from actuator_sim.offline import servo_voltage
 from actuator_sim.offline.time_scales import TimeScales
-from actuator_sim.pipeline.rollout import Rollout
-from actuator_sim.pipeline.statistics import TalliedPipeline
+from actuator_sim.pipeline import Pipeline
+from actuator_sim.pipeline.statistics import Sums
 from actuator_sim.pipeline.tape import Tape
 from actuator_sim.report.output import PATIENCE, progress
 
@@ -45,7 +46,6 @@ _LARGEST_SCALE = 1e6
 _WEAKENING = ~(Limit.CURRENT | Limit.EFFORT | Limit.POWER)  # voltage, heat and the guards; power is the end itself
 _PROTECTIONS = {"cutoff": "cutoff_voltage", **{name: name for name in ("overvoltage", "overcurrent")}}
 
-Sums = Mapping[str, NDArray[Any]]
 _Point = list[NDArray[Any]]  # of a run, to go back to: arrays with a row for each world
 
 
@@ -66,7 +66,7 @@ class Ends:
 
     def add(self, sums: Sums, scale: NDArray[np.float64] | float, going: NDArray[np.bool_]) -> None:
         """Count a pass of the packs that are ``going``, each up to its first cut-off."""
-        self.time += np.where(going, scale * np.minimum(sums["first_cutoff"], sums["age"]), 0)
+        self.time += np.where(going, scale * np.minimum(sums["first_cutoff"], sums["duration"]), 0)
         self.energy += np.where(going, scale * sums["first_energy"], 0)
         self.cause[going] = sums["first_cause"][going]
 
@@ -82,27 +82,24 @@ def _has_time_scale(config: Config) -> bool:
     return scaled or any(event.parameter.endswith(".time_scale") for event in config.script)
 
 
-def run_times(played: TalliedPipeline, tape: Tape | None, passes: int, build: Callable[..., Rollout]) -> Ends:
-    """Return each pack's end. ``played`` has been through the tape ``passes`` times; ``build`` makes its like.
+def run_times(played: Pipeline, tape: Tape | None, passes: int, build: Callable[..., Pipeline]) -> Ends:
+    """Return each pack's end. ``played`` has been through the tape ``passes`` times; ``build`` makes a rollout.
 
     Without a tape, only ends within those passes are known.
     """
-    sums: Sums = played.pack_sums.read()
-    config = played.config
-    ends = _no_ends(sums["age"].shape)
+    sums, config, recorded = played.statistics.total.read("battery"), played.config, played.options.recorded_voltage
+    ends = _no_ends(sums["duration"].shape)
     scaled = _has_time_scale(config) or bool((_setting(played, "time_scale") != 1).any())
     ends.add(sums, 1.0, np.full(ends.cause.shape, not scaled))
     holds_charge = np.isfinite(played.outputs.capacity) & np.isfinite(played.outputs.state_of_charge)
-    if tape and sums["age"].any() and (scaled or (holds_charge & (ends.cause == 0)).any()):
+    if tape and sums["duration"].any() and (scaled or (holds_charge & (ends.cause == 0)).any()):
         script = tuple(event for event in config.script if not event.parameter.endswith(".time_scale"))
         # As its pack runs down, a servo must raise its duty to repeat the motion.
-        volts = servo_voltage.as_played(config, sums) if played.recorded_voltage is None else None
+        volts = servo_voltage.as_played(config, sums) if recorded is None else None
         changed = volts is not None or len(script) < len(config.script)
-        if isinstance(played, Rollout) and not changed:
-            rollout = played
-        else:
-            recorded = played.recorded_voltage if volts is None else volts
-            rollout = build(replace(config, script=script), recorded_voltage=recorded)
+        rollout = played
+        if changed or not played.options.rollout:
+            rollout = build(replace(config, script=script), recorded_voltage=recorded if volts is None else volts)
         with progress("Running the pack down", None, "passes", PATIENCE) as step:
             run = _RunDown(rollout, tape, step)
             if scaled or changed or passes > 1:
@@ -120,20 +117,20 @@ def _no_ends(shape: tuple[int, ...]) -> Ends:
     )
 
 
-def _setting(pipeline: TalliedPipeline, key: str) -> NDArray[np.float64]:
+def _setting(pipeline: Pipeline, key: str) -> NDArray[np.float64]:
     """Return a key that every battery has, with the shape (worlds, batteries)."""
     tables = (pipeline.live.get(f"{battery.pack.block.path}.{key}") for battery in pipeline.config.batteries)
     return np.array([np.resize(table, pipeline.worlds) for table in tables], float).reshape(-1, pipeline.worlds).T
 
 
 class _RunDown:
-    def __init__(self, rollout: Rollout, tape: Tape, step: Callable[..., None]) -> None:
+    def __init__(self, rollout: Pipeline, tape: Tape, step: Callable[..., None]) -> None:
         self._rollout, self._tape, self._step = rollout, tape, step
         self._scale = np.ones((rollout.worlds, len(rollout.battery_names)))
         TimeScales(rollout).set(self._scale, self._scale)
         # A user's own battery need not know of time_scale.
         kinds = (battery.model.block.kind for battery in rollout.config.batteries)
-        self._scalable = np.array([kind.__module__.startswith("actuator_sim.") for kind in kinds])
+        self._scalable = np.array([is_built_in(kind) for kind in kinds])
         feeder = {joint: group.battery for group in rollout.config.groups for joint in group.joints}
         self._fed = [
             np.array([feeder[joint] == name for joint in rollout.joint_names], bool) for name in rollout.battery_names
@@ -143,7 +140,7 @@ class _RunDown:
         for prefix, key in _PROTECTIONS.items():
             limit, delay = _setting(rollout, key), _setting(rollout, f"{prefix}_delay")
             self._delay = np.minimum(self._delay, np.where((limit > 0) & (limit < math.inf), delay, math.inf))
-        rollout.script.refused = []
+        self._statistics, self._states = rollout.statistics.total, _state_arrays(rollout)
 
     def first_pass(self, tape: Tape) -> Sums:
         """Return the sums of one pass from the start, in real time."""
@@ -154,12 +151,12 @@ class _RunDown:
         """Find the ends that are ``wanted``. ``first`` are the sums of a pass in real time."""
         if not wanted.any():
             return
-        self._duration, self._wanted = float(first["age"].max()), wanted
+        self._duration, self._wanted = float(first["duration"].max()), wanted
         needed = self._lifetime(first)[wanted].max() / self._duration
         sums = self._thin_out(first, self._work() * min(needed, _FINE) / _WORK)
         self._found = found = _no_ends(wanted.shape)
         found.add(sums, 1.0, wanted)
-        self._usual = self._rollout.joint_sums.read()["causes"]
+        self._usual = self._statistics.read("joint")["causes"]
         # The script's changes keep real time, and the load after the last of them sets the scale.
         scripted = any(event.time or event.duration < math.inf for event in self._rollout.config.script)
         for _ in range(int(np.clip(100 * _WORK / self._work(), _FINE, _SCRIPT_PASSES))):
@@ -176,7 +173,9 @@ class _RunDown:
     def _hasten(self, lifetime: NDArray[np.float64]) -> None:
         """Play to the end in long passes. A world in which one brings news goes back, and goes on in shorter ones."""
         found, rollout, duration = self._found, self._rollout, self._duration
-        reversible = rollout.fused or bool(self._scalable.all())  # a user's own battery may keep its charge anywhere
+        reversible = rollout.runner.queues or bool(
+            self._scalable.all()
+        )  # a user's own battery may keep its charge anywhere
         passes = np.clip(_WORK / self._work(), _COARSE, _FINE) if reversible else _FINE
         protected = np.isfinite(self._delay)
         coarse = np.where(protected & (lifetime < _BRIEF), lifetime / _BRIEF_PASSES, lifetime / passes)
@@ -221,25 +220,25 @@ class _RunDown:
         return sums
 
     def _save(self) -> _Point:
-        return [*(values.copy() for values in vars(self._found).values()), *self._rollout.save()]
+        states = (array.numpy().reshape(self._rollout.worlds, -1) for array in self._states)
+        return [values.copy() for values in (*vars(self._found).values(), *states)]
 
     def _restore(self, point: _Point) -> None:
         ends = list(vars(self._found).values())
         for values, saved in zip(ends, point, strict=False):
             values[:] = saved
-        self._rollout.restore(point[len(ends) :])
+        for array, saved in zip(self._states, point[len(ends) :], strict=True):
+            array.assign(saved.reshape(array.numpy().shape))
 
     def _pass(self, tape: Tape) -> Sums:
-        self._rollout.pack_sums.clear()
-        self._rollout.joint_sums.clear()
+        self._statistics.clear()
         self._rollout.play(tape)
-        self._rollout.flush()
         self._step()
-        return self._rollout.pack_sums.read()
+        return self._statistics.read("battery")
 
     def _shortfalls(self, usual: NDArray[np.int32] | int = 0) -> NDArray[np.int32]:
         """Return, by pack, the last pass's causes that a run-down pack or a hot motor may bring about."""
-        bits = self._rollout.joint_sums.read()["causes"] & _WEAKENING & ~usual
+        bits = self._statistics.read("joint")["causes"] & _WEAKENING & ~usual
         return np.stack([np.bitwise_or.reduce(bits[:, fed], axis=1) for fed in self._fed], axis=1)
 
     def _lifetime(self, sums: Sums) -> NDArray[np.float64]:
@@ -251,7 +250,7 @@ class _RunDown:
     def _work(self) -> float:
         rollout, tape = self._rollout, self._tape
         slots = max(rollout.worlds, _LEAST_WORLDS) * (len(rollout.joint_names) + len(rollout.battery_names))
-        return float(tape.count * slots + _LAUNCH * (tape.calls + (5 if rollout.fused else tape.count)))
+        return float(tape.count * slots + _LAUNCH * (tape.calls + (5 if rollout.runner.queues else tape.count)))
 
     def _thin_out(self, first: Sums, gain: float) -> Sums:
         """Keep up to ``gain`` times fewer ticks, if each pack fares the same on them. Return their first pass."""
@@ -265,6 +264,13 @@ class _RunDown:
                 return sums
             stride //= 2
         return self.first_pass(self._tape)
+
+
+def _state_arrays(pipeline: Pipeline) -> list[Any]:
+    """Return the parts' states, but for rings of past inputs and the state objects of users' own classes."""
+    members = (member for batch in pipeline.tick.batches for member in batch.members.values())
+    plain = (member for member in members if not any(field.rows for field in member.fields.values()))
+    return [getattr(member.current, name) for member in plain for name in member.fields]
 
 
 def _chosen(worlds: NDArray[np.bool_], these: _Point, others: _Point) -> _Point:

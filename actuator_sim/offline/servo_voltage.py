@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from actuator_sim.actuators.drives.base import DriveOutputSpace
 from actuator_sim.config.schema import Config, Group
 from actuator_sim.errors import UserError
+from actuator_sim.pipeline.statistics import Sums
 from actuator_sim.report.output import listing
 
 
@@ -19,7 +19,7 @@ def _duty_groups(config: Config) -> list[Group]:
     return [group for group in driven if group.drive.block.kind.output_space == DriveOutputSpace.DUTY]
 
 
-def as_played(config: Config, pack_sums: Mapping[str, NDArray[Any]]) -> NDArray[np.float64] | None:
+def as_played(config: Config, pack_sums: Sums) -> NDArray[np.float64] | None:
     """Return the mean voltage that each servo on a battery had, with the shape (worlds, joints), if there is one."""
     energy, charge = pack_sums["energy"], pack_sums["charge"]
     means = np.divide(energy, charge, out=np.zeros_like(energy), where=(energy > 0) & (charge > 0))

@@ -11,7 +11,7 @@ import numpy as np
 from actuator_sim.flags import CUTOFF_NAMES
 from actuator_sim.offline.playback import Playback
 from actuator_sim.offline.run_time import Ends
-from actuator_sim.pipeline.statistics import TalliedPipeline
+from actuator_sim.pipeline import Pipeline
 from actuator_sim.report.output import listing, share, shown, span, table_text
 
 _OPEN_LOOP = "the recorded motion does not react to the emulated effort: once limited, a real robot moves otherwise"
@@ -24,14 +24,12 @@ def _known(value: Any) -> float | None:
 
 
 class Summary:
-    """The sums of a pipeline that has run. `figures` are in s, Wh, Ah, A, V, N·m and °C; ``None`` if not modelled."""
+    """The statistics of a pipeline that has run. `figures` are in s, Wh, Ah, A, V, N·m and °C, or ``None``."""
 
-    def __init__(self, pipeline: TalliedPipeline) -> None:
+    def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline, self._charges = pipeline, pipeline.outputs.state_of_charge.copy()
         self._cause_names = pipeline.config.causes
-        self._joints, self._packs, self._worlds = (
-            sums.read() for sums in (pipeline.joint_sums, pipeline.pack_sums, pipeline.world_sums)
-        )
+        self._joints, self._packs, self._worlds = map(pipeline.statistics.total.read, ("joint", "battery", "world"))
 
     def figures(self, world: int, ends: Ends) -> Figures:
         """Return one world's figures: of the whole robot, of each battery and of each joint."""

@@ -13,10 +13,10 @@ from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError
 from actuator_sim.loop.topics import GAINS
 from actuator_sim.offline import run_time, variants
-from actuator_sim.offline.playback import Playback, Silent
+from actuator_sim.offline.playback import Playback, Silent, playback_pipeline
 from actuator_sim.offline.summary import Figures, Summary
 from actuator_sim.offline.variants import Axis, Variant
-from actuator_sim.pipeline.rollout import Rollout
+from actuator_sim.pipeline import Pipeline
 from actuator_sim.report.output import listing
 
 _MOST_WARNINGS = 12
@@ -72,7 +72,7 @@ def warning_notes(results: Sequence[Figures]) -> list[str]:
     return notes + [f"{more} more warnings are in the variants' JSON and CSV"] * bool(more)
 
 
-def _rollout(config: Config, axes: Sequence[Axis], batch: Sequence[Variant], **options: Any) -> Rollout:
+def _rollout(config: Config, axes: Sequence[Axis], batch: Sequence[Variant], **options: Any) -> Pipeline:
     """Return a world for each variant. ``config`` is the first one's."""
     worlds = [variants.changes(axes, variant) for variant in batch]
     differing = {key: [world[key] for world in worlds] for key in worlds[0] if len({w[key] for w in worlds}) > 1}
@@ -81,6 +81,6 @@ def _rollout(config: Config, axes: Sequence[Axis], batch: Sequence[Variant], **o
         replace(event, value=differing.pop(event.name), by_world=True) if event.name in differing else event
         for event in config.script
     )
-    rollout = Rollout(replace(config, script=script), len(worlds), offline=True, **options)
+    rollout = playback_pipeline(replace(config, script=script), len(worlds), rollout=True, **options)
     rollout.apply({key: rollout.live.table(key, values) for key, values in differing.items()})
     return rollout

@@ -37,7 +37,9 @@ class BatteryBatch:
 
     def __init__(self, batteries: Sequence[Battery], groups: Sequence[Group], layout: Layout) -> None:
         self._layout, self._count, self.size = layout, len(batteries), len(batteries) * layout.worlds
-        self._entries = layout.entries([layout.batteries[battery.name] for battery in batteries], len(layout.batteries))
+        columns = [layout.batteries[battery.name] for battery in batteries]
+        self._entries = layout.entries(columns, len(layout.batteries))
+        self._statistics = layout.statistics.battery_stages(columns) if layout.statistics else []
         self._others = layout.worlds * len(layout.joints) + self._entries
         kind = batteries[0].model.block.kind
         self.custom = not kind.is_fused()
@@ -54,7 +56,7 @@ class BatteryBatch:
                 raise ConfigError(f"{first.block.path}: {first.block.kind.__name__}: {error}") from error
             state = None if number == 0 else part.state(self.size, layout.device)
             self._members.append(part.member if number == 0 else Member(part, part.state_fields(), state, state))
-        self.model = self._members[0].part
+        self.model, self.members = self._members[0].part, {member.part: member for member in self._members}
         self.capturable &= self.model.is_graphable()
         self.homes = [
             Home(resolved, member, [0], [place], self._count)
@@ -66,12 +68,19 @@ class BatteryBatch:
         """Return the laws of one tick, with or without those of faults."""
         _, pack, charger, faulty = self._members
         own_step = Call("step", self._step, ("other_current",), ()) if self.custom and not self._same_tick else None
-        emulation = BatteryEmulation(pack=pack, charger=charger, faults=faulty if faults else None, own_step=own_step)
+        emulation = BatteryEmulation(
+            pack=pack,
+            charger=charger,
+            faults=faulty if faults else None,
+            own_step=own_step,
+            statistics=self._statistics,
+        )
         return BatteryOrder(self.model, self._bus, self._same_tick, emulation)
 
-    def chain(self, faults: bool) -> Chain:
+    def chain(self, faults: bool, dt: Port) -> Chain:
         """Return that tick on the pipeline's arrays. At each barrier it waits for its joints."""
         sources, results = self._ports(BUS_SIGNALS)
+        sources["dt"] = dt
         results["no_current"] = sources["motors_current"]
         if self._same_tick:
             results["no_terms"] = sources["power_terms"]
@@ -120,7 +129,6 @@ class BatteryBatch:
         layout, index = self._layout, self._layout.index(self._entries)
         sources: dict[str, Any] = {
             **{name: layout.port(name, index) for name in _INPUTS},
-            "dt": layout.dt,
             "settled": 0.0,
             "loads": layout.port("loads"),
             "own_voltage": layout.port("supply_voltage", index_port(layout.indices(self._others))),

@@ -1,10 +1,12 @@
-"""A pipeline's inputs and outputs: NumPy views of one block each, so that a GPU needs one copy each way."""
+"""A pipeline's inputs and outputs: NumPy views of one block, so that a GPU needs one copy each way."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Generic, TypeVar
+from itertools import accumulate, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 import warp as wp
@@ -78,40 +80,55 @@ class Outputs:
 
 
 Views = TypeVar("Views", Inputs, Outputs)
+Shapes = Mapping[str, tuple[tuple[int, ...], np.dtype[Any]]]
+"""The shape and type of some arrays, by name."""
 
 
-class Buffer(Generic[Views]):
-    """``views`` on the host, and the same fields as flat Warp ``arrays`` on the device.
+def shapes_of(kind: type[Inputs | Outputs], worlds: int, joints: int, batteries: int) -> Shapes:
+    """Return the shapes of all inputs, or of all outputs."""
+    by_owner = {"joint": (worlds, joints), "battery": (worlds, batteries), "step": (1, 1)}
+    return {one.name: (by_owner[one.metadata["owner"]], np.dtype(one.metadata["dtype"])) for one in fields(kind)}
 
-    With ``staged`` the device has its own copy, as a GPU must; otherwise both are the same memory.
+
+class Buffer:
+    """One block of memory, as ``views`` on the host and as flat Warp ``arrays`` on the device.
+
+    With ``staged`` the device has its own copy, as a GPU must; otherwise both are the same memory. The ``statistics``
+    lie between the inputs and the outputs and travel with both, so the host may read and clear them between ticks.
     """
 
-    def __init__(self, kind: type[Views], worlds: int, joints: int, batteries: int, device: Any, staged: bool) -> None:
-        shapes = {"joint": (worlds, joints), "battery": (worlds, batteries), "step": (1, 1)}
-        layout, size = {}, 0
-        for entry in fields(kind):
-            shape, dtype = shapes[entry.metadata["owner"]], np.dtype(entry.metadata["dtype"])
-            layout[entry.name] = size, shape, dtype
-            size += -(-math.prod(shape) * dtype.itemsize // _ALIGNMENT) * _ALIGNMENT
-        self.host = wp.zeros(size + _ALIGNMENT, dtype=wp.uint8, device="cpu", pinned=device.is_cuda)
-        self.device = wp.zeros(size + _ALIGNMENT, dtype=wp.uint8, device=device) if staged else self.host
-        memory = self.host.numpy()
-        self.views: Views = kind(
-            **{name: np.ndarray(shape, dtype, memory, offset) for name, (offset, shape, dtype) in layout.items()}
-        )
-        self.arrays = {
-            name: wp.array(
-                ptr=self.device.ptr + offset, shape=math.prod(shape), dtype=wp.dtype_from_numpy(dtype), device=device
+    def __init__(self, inputs: Shapes, statistics: Shapes, outputs: Shapes, device: Any, staged: bool) -> None:
+        shapes = {**inputs, **statistics, **outputs}
+        sizes = (-(-math.prod(shape) * dtype.itemsize // _ALIGNMENT) * _ALIGNMENT for shape, dtype in shapes.values())
+        starts = list(accumulate(sizes, initial=0))
+        self._statistics, self._outputs = starts[len(inputs)], starts[len(inputs) + len(statistics)]
+        self._spans = dict(zip(shapes, pairwise(starts), strict=True))
+        self.host = wp.zeros(starts[-1] + _ALIGNMENT, dtype=wp.uint8, device="cpu", pinned=device.is_cuda)
+        self.device = wp.zeros(len(self.host), dtype=wp.uint8, device=device) if staged else self.host
+        self.views: dict[str, NDArray[Any]] = {}
+        self.arrays: dict[str, Any] = {}
+        for start, (name, (shape, dtype)) in zip(starts, shapes.items(), strict=False):
+            self.views[name] = np.ndarray(shape, dtype, self.host.numpy(), start)
+            self.arrays[name] = wp.array(
+                ptr=self.device.ptr + start, shape=math.prod(shape), dtype=wp.dtype_from_numpy(dtype), device=device
             )
-            for name, (offset, shape, dtype) in layout.items()
-        }
+
+    def viewed_as(self, kind: type[Views]) -> Views:
+        """Return the inputs or the outputs."""
+        return kind(**{one.name: self.views[one.name] for one in fields(kind)})
+
+    def memory(self, *prefixes: str) -> Any:
+        """Return a memoryview of the host's bytes that hold all arrays whose names begin so."""
+        spans = [span for name, span in self._spans.items() if name.startswith(prefixes)]
+        return self.host.numpy()[spans[0][0] : spans[-1][1]].data
 
     def upload(self) -> None:
         """Queue the copy to the device, if it has its own."""
         if self.device is not self.host:
-            wp.copy(self.device, self.host)
+            wp.copy(self.device, self.host, count=self._outputs)
 
-    def download(self) -> None:
-        """Queue the copy to the host, if the device has its own."""
+    def download(self, statistics: bool = True) -> None:
+        """Queue the copy to the host, if the device has its own. Only after an upload are its statistics current."""
         if self.device is not self.host:
-            wp.copy(self.host, self.device)
+            start = self._statistics if statistics else self._outputs
+            wp.copy(self.host, self.device, start, start, len(self.host) - start)

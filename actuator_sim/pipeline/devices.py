@@ -21,8 +21,8 @@ from actuator_sim.pipeline.runner import LOG
 if TYPE_CHECKING:
     from actuator_sim.pipeline.pipeline import Pipeline
 
-Build = Callable[[Any, bool], "Pipeline"]
-"""Returns a new pipeline, given its device and whether it is staged."""
+Build = Callable[..., "Pipeline"]
+"""Returns a new pipeline, given the name of its device and whether it is ``staged``."""
 
 SHARE_OF_PERIOD = 0.1
 """The most that a GPU's tick may take of 1/``rate``, for one world in real time."""
@@ -54,7 +54,7 @@ def choose(name: str, worlds: int, offline: bool, build: Build) -> tuple[Any, bo
     if offline and worlds == 1:
         LOG.info("device auto takes the CPU: it is quicker for one world, which is a single thread on %s", gpu)
         return cpu, False
-    passed = _passes(build(cpu, False), lambda: build(gpu, True), gpu)
+    passed = _passes(build("cpu"), lambda: build(str(gpu), staged=True), gpu)
     gc.collect()  # so that the trial's memory is not freed in the middle of a real tick
     return (gpu, True) if passed else (cpu, False)
 
@@ -85,7 +85,7 @@ def _passes(reference: Pipeline, build_candidate: Callable[[], Pipeline], gpu: A
         candidate = build_candidate()
         for number in range(len(_ROUNDS)):
             ticks.append((_run_round(reference, number), _run_round(candidate, number)))
-            if difference := _difference(reference.snapshot(), candidate.snapshot()):
+            if difference := _difference(_results(reference), _results(candidate)):
                 LOG.warning("device auto takes the CPU: %s disagrees with it on %s", gpu, difference)
                 return False
             tick, limit = typical()
@@ -102,22 +102,21 @@ def _passes(reference: Pipeline, build_candidate: Callable[[], Pipeline], gpu: A
 
 def _run_round(pipeline: Pipeline, number: int) -> float:
     """Run ticks on the inputs of the round of this number, and return the time that one took [s]."""
-    random, feed = np.random.default_rng(number), pipeline.feed
+    random, inputs = np.random.default_rng(number), pipeline.inputs
     spread, least_step = _ROUNDS[number]
 
     def fill(array: NDArray[Any], draw: Callable[[tuple[int, int]], NDArray[Any]]) -> None:
         array[:] = draw((_PATTERNS, array.shape[1]))[np.arange(len(array)) % _PATTERNS]
 
     faulty = number == _FAULTY_ROUND
-    for array in (*(getattr(feed, name) for name in JOINT_SIGNALS), *pipeline.custom_inputs.values()):
+    for array in (*(getattr(inputs, name) for name in JOINT_SIGNALS), *pipeline.custom_inputs.values()):
         fill(
             array, lambda shape: np.where(random.random(shape) < 0.2 * faulty, np.nan, random.normal(0, spread, shape))
         )
-    fill(feed.load_current, lambda shape: random.uniform(0, spread, shape))
-    fill(feed.charger_connected, lambda shape: random.random(shape) < 0.25)
+    fill(inputs.load_current, lambda shape: random.uniform(0, spread, shape))
+    fill(inputs.charger_connected, lambda shape: random.random(shape) < 0.25)
     bits = [0, Status.NO_VELOCITY, Status.DAMP, Status.LIMP, Status.STALE] if faulty else [0]
-    fill(feed.status, lambda shape: random.choice(bits, shape))
-    pipeline.script.refused = []  # events that clash are for the real run to report
+    fill(inputs.status, lambda shape: random.choice(bits, shape))
     if number == _RESET_ROUND:
         pipeline.reset(np.arange(pipeline.worlds) % 2 == 0)
         pipeline.write_gain("kp", random.uniform(1, 20, len(pipeline.joint_names)))
@@ -126,6 +125,13 @@ def _run_round(pipeline: Pipeline, number: int) -> float:
         pipeline.step(dt)
     pipeline.flush()
     return (time.perf_counter() - start) / _TICKS
+
+
+def _results(pipeline: Pipeline) -> dict[str, NDArray[Any]]:
+    """Return the outputs, and any statistics."""
+    owners = ("joint", "battery", "world") if pipeline.options.statistics else ()
+    sums = {f"{owner} {key}": one for owner in owners for key, one in pipeline.statistics.total.read(owner).items()}
+    return pipeline.snapshot() | sums
 
 
 def _difference(expected: Mapping[str, NDArray[Any]], found: Mapping[str, NDArray[Any]]) -> str | None:

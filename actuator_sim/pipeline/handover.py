@@ -19,10 +19,12 @@ from actuator_sim.actuators.input_processors.encoder import InputProcessorEncode
 from actuator_sim.actuators.input_processors.quantization import InputProcessorQuantization
 from actuator_sim.actuators.input_processors.slew import InputProcessorSlew
 from actuator_sim.actuators.joint import level_after_reset
+from actuator_sim.actuators.tick.last_values import LastValue
+from actuator_sim.codegen.blocks import is_built_in
 from actuator_sim.codegen.steps import Member
 from actuator_sim.flags import LARGEST_POSITION
 from actuator_sim.pipeline.joints import JointBatch
-from actuator_sim.pipeline.pipeline import Pipeline
+from actuator_sim.pipeline.pipeline import Pipeline, between_ticks
 
 _POSITION_FIELDS: dict[type, dict[str, Any]] = {
     DelayLine: {"ring": np.s_[..., 0]},
@@ -56,16 +58,26 @@ def reset_smoothly(pipeline: Pipeline) -> None:
         set_out_from(correction, kept[correction.last])
 
 
+@between_ticks
 def set_correction(pipeline: Pipeline, efforts: ArrayLike) -> None:
     """Make the correction fade or cross-fade from ``efforts`` [N·m], a number a joint: those that the robot has.
 
     With ``effort_output: total`` it does nothing.
     """
-    pipeline.flush()
     efforts = np.broadcast_to(efforts, (pipeline.worlds, len(pipeline.joint_names)))
     for batch in pipeline.joint_batches:
         if batch.correction is not None:
             set_out_from(batch.correction.current, efforts[:, batch.columns].ravel())
+
+
+@between_ticks
+def restart_motion(pipeline: Pipeline) -> None:
+    """Forget the motion so far, because the next state does not follow from it. Charge, heat and ramps stay."""
+    pipeline.restart_control()
+    if pipeline.config.settings.effort_source == "motion":  # its filter starts again once the joint has been off
+        pipeline.inputs.enabled[:] = False
+        pipeline.step(0.0)
+        pipeline.inputs.enabled[:] = True
 
 
 def can_shift(pipeline: Pipeline) -> NDArray[np.bool_]:
@@ -75,17 +87,17 @@ def can_shift(pipeline: Pipeline) -> NDArray[np.bool_]:
         for part in batch.members:
             free[batch.columns] &= _ignores_turns(part, batch)
         for part in batch.actuator.input_processors:
-            if isinstance(part, InputProcessorBacklash | InputProcessorEncoder) or not _is_built_in(part):
+            if isinstance(part, InputProcessorBacklash | InputProcessorEncoder) or not is_built_in(type(part)):
                 free[batch.named_columns(part)] = False
     return free
 
 
+@between_ticks
 def shift_positions(pipeline: Pipeline, shift: ArrayLike) -> None:
     """Subtract ``shift`` [rad], a number a joint, from every position that built-in parts remember, in all worlds.
 
     The caller subtracts the same from the positions and position targets that it writes from here on.
     """
-    pipeline.flush()
     for batch in pipeline.joint_batches:
         by_slot = np.tile(np.asarray(shift, np.float64)[batch.columns], pipeline.worlds)
         for member in batch.members.values() if by_slot.any() else ():
@@ -96,9 +108,9 @@ def _control_state(batch: JointBatch) -> list[Any]:
     """Return the arrays that the present effort rests on, and that hold no commands."""
     actuator = batch.actuator
     slews = [part for part in actuator.input_processors if isinstance(part, InputProcessorSlew)]
-    members = [batch.members.get(part) for part in (*slews, actuator.drive, actuator.friction)]
+    members = [batch.members[part] for part in (*slews, actuator.drive, actuator.friction) if part]
     members.append(batch.correction or batch.joint)
-    return [getattr(member.current, name) for member in members if member for name in member.fields]
+    return [getattr(member.current, name) for member in members for name in member.fields]
 
 
 def _restore(kept: dict[Any, NDArray[Any]]) -> None:
@@ -136,12 +148,8 @@ def _lower_ramps(pipeline: Pipeline, kept: dict[Any, NDArray[Any]]) -> None:
         share = np.divide(before, after, out=np.ones_like(before), where=stronger)
 
 
-def _is_built_in(part: Any) -> bool:
-    return type(part).__module__.startswith("actuator_sim.")
-
-
 def _ignores_turns(part: Any, batch: JointBatch) -> bool | NDArray[np.bool_]:
-    if not _is_built_in(part):
+    if not is_built_in(type(part)) or (isinstance(part, LastValue) and part.signal in _ABSOLUTE_COLUMNS):
         return False
     if isinstance(part, ClampingPositionBased):
         return part.repeats and batch.continuous

@@ -79,6 +79,11 @@ class JointBatch:
             if part.is_stateful():
                 member.current = part.state(self.size, layout.device)
                 member.next = member.current if member.fields else part.state(self.size, layout.device)
+        has_motor = self.actuator.motor is not None
+        has_heat = any("motor_temperature" in step.writes for step in self._steps.motor)
+        self._statistics = (
+            layout.statistics.joint_stages(self.columns, has_motor, has_heat) if layout.statistics else []
+        )
         self.homes: list[Home] = []
         for group in {group.name: group for group, _ in slots}.values():
             places, numbers = zip(*((n, slot) for n, (owner, slot) in enumerate(slots) if owner is group), strict=True)
@@ -98,14 +103,15 @@ class JointBatch:
             motion=self._motion,
             effort_source=layout.settings.effort_source,
             continuous=bool(self.continuous.any()),
-            recorded_motion=layout.recorded_motion,
+            recorded_motion=layout.options.recorded_motion,
             recorded_voltage="recorded_voltage" in layout.arrays,
+            statistics=self._statistics,
         )
         return JointOrder(self._steps, self._same_tick, self._implicit, emulation)
 
-    def chain(self, faults: bool) -> Chain:
+    def chain(self, faults: bool, dt: Port) -> Chain:
         """Return that tick on the pipeline's arrays. At each barrier it waits for the bus."""
-        return checked_chain(self.order(faults).steps, self.size, self._layout.device, *self._ports())
+        return checked_chain(self.order(faults).steps, self.size, self._layout.device, *self._ports(dt))
 
     def restart_chain(self, everything: bool) -> Chain:
         """Return the reset of the masked worlds: of all state and the outputs, or only of processors and the drive."""
@@ -163,14 +169,14 @@ class JointBatch:
         except (NotImplementedError, ValueError) as error:
             raise ConfigError(f"actuators.{self._slots[0][0].name}.effort_mode: {error}") from error
 
-    def _ports(self) -> tuple[dict[str, Any], dict[str, Port]]:
+    def _ports(self, dt: Port) -> tuple[dict[str, Any], dict[str, Port]]:
         layout, index = self._layout, self._layout.index(self._entries)
         sources: dict[str, Any] = {name: layout.port(name, index) for name in (*JOINT_SIGNALS, "enabled", "status")}
         for argument, name in self.actuator.drive.custom_signals().items():
             sources[CUSTOM + argument] = Port(self._steps.custom_inputs[name], index)
         if "recorded_voltage" in layout.arrays:
             sources["recorded_voltage"] = layout.port("recorded_voltage", index)
-        sources.update(dt=layout.dt, true_velocity=sources["velocity"], bus_voltage=0.0)
+        sources.update(dt=dt, true_velocity=sources["velocity"], bus_voltage=0.0)
         sources.update(sim_positions=sources["position"], sim_velocities=sources["velocity"])
         if self.continuous.any():
             by_slot = wp.array(np.tile(self.continuous, layout.worlds), dtype=wp.float32, device=layout.device)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import warp as wp
+from numpy.typing import ArrayLike
 
 from actuator_sim.actuators.bus.solve import Load
 from actuator_sim.codegen.steps import Port, index_port
 from actuator_sim.config.schema import Config
-from actuator_sim.pipeline.buffers import Buffer, Inputs, Outputs, Reals
+from actuator_sim.pipeline.buffers import Buffer, Inputs, Outputs, Reals, shapes_of
+from actuator_sim.pipeline.statistics import Statistics, statistics_shapes
 
 JOINT_SIGNALS = ("position", "velocity", "target_position", "target_velocity", "feedforward", "measured_effort")
 """The inputs that hold a number for each joint."""
@@ -20,16 +23,33 @@ BUS_SIGNALS = ("bus_voltage", "rest_voltage", "powered", "time_scale", "settled"
 """What a battery tells its joints."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class TickOptions:
+    """What decides a tick's arrays and laws, beside the set-up. `Pipeline` explains each."""
+
+    worlds: int
+    device: Any
+    staged: bool
+    statistics: bool
+    rollout: bool
+    recorded_motion: bool
+    recorded_voltage: ArrayLike | None
+
+
 class Layout:
     """Flat arrays, world by world: joint j of world w is entry ``w·joints + j``, and batteries likewise."""
 
-    def __init__(self, config: Config, worlds: int, device: Any, staged: bool, recorded_motion: bool) -> None:
-        self.recorded_motion = recorded_motion
+    def __init__(self, config: Config, options: TickOptions) -> None:
+        self.options, worlds, device = options, options.worlds, options.device
         self.settings, self.worlds, self.device = config.settings, worlds, device
         self.joints = {name: number for number, name in enumerate(config.settings.joints)}
         self.batteries = {battery.name: number for number, battery in enumerate(config.batteries)}
-        self.inputs = Buffer(Inputs, worlds, len(self.joints), len(self.batteries), device, staged)
-        self.outputs = Buffer(Outputs, worlds, len(self.joints), len(self.batteries), device, staged)
+        self.width = len(self.joints) + len(self.batteries)
+        sizes = worlds, len(self.joints), len(self.batteries)
+        kept = statistics_shapes(*sizes) if options.statistics else {}
+        self.buffer = Buffer(shapes_of(Inputs, *sizes), kept, shapes_of(Outputs, *sizes), device, options.staged)
+        self.inputs, self.outputs = self.buffer.viewed_as(Inputs), self.buffer.viewed_as(Outputs)
+        self.statistics = Statistics(self.buffer, worlds == 1 and not options.rollout) if kept else None
         motors, packs = worlds * len(self.joints), worlds * len(self.batteries)
         # After the motors, each battery has one more consumer, which stands for all its other loads.
         self.control = SimpleNamespace(
@@ -38,20 +58,21 @@ class Layout:
         )
         self.world_mask = wp.zeros(worlds + 1, dtype=wp.bool, device=device)
         self.arrays: dict[str, Any] = {
-            **self.inputs.arrays,
-            **self.outputs.arrays,
+            **self.buffer.arrays,
             "loads": wp.zeros(motors, dtype=Load, device=device),
             "supply_current": self.control.actuator_supply_current,
             "supply_voltage": self.control.actuator_supply_voltage,
             "power_terms": wp.zeros(packs, dtype=wp.vec4, device=device),
             **{name: wp.zeros(packs, device=device) for name in (*BUS_SIGNALS, "motors_current")},
         }
+        if options.recorded_voltage is not None:
+            volts = np.broadcast_to(options.recorded_voltage, sizes[:2]).flatten()
+            self.arrays["recorded_voltage"] = wp.array(volts, dtype=wp.float32, device=device)
         self.dt = Port(self.arrays["dt"], index=0)
         self.custom_inputs: dict[str, Reals] = {}
         """Host views, (worlds, joints), of the further inputs that drives name."""
         self.delayed_values = 0
         """How many values the delays of the batches built so far keep."""
-        self._staged = staged
         self._custom: dict[str, tuple[Any, Any]] = {}
 
     def custom_input(self, name: str) -> Any:
@@ -60,14 +81,14 @@ class Layout:
             return self.arrays[name]
         if name not in self._custom:
             host = wp.zeros(self.worlds * len(self.joints), device="cpu", pinned=self.device.is_cuda)
-            self._custom[name] = wp.zeros(len(host), device=self.device) if self._staged else host, host
+            self._custom[name] = wp.zeros(len(host), device=self.device) if self.options.staged else host, host
             self.custom_inputs[name] = host.numpy().reshape(self.worlds, -1)
         return self._custom[name][0]
 
     def upload(self) -> None:
         """Queue the copies of all inputs to the device, if it has its own."""
-        self.inputs.upload()
-        for array, host in self._custom.values() if self._staged else ():
+        self.buffer.upload()
+        for array, host in self._custom.values() if self.options.staged else ():
             wp.copy(array, host)
 
     def entries(self, columns: Sequence[int], width: int) -> np.ndarray[Any, Any]:

@@ -2,62 +2,126 @@
 
 from __future__ import annotations
 
-import copy
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
-from actuator_sim.codegen.chain import Chain, Program, Task, in_turns
-from actuator_sim.codegen.kernel import WorldKernel
+from actuator_sim.codegen.chain import Program
 from actuator_sim.codegen.kernel_cache import despite_cache_faults
 from actuator_sim.config.load import load, load_file
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import ConfigError
-from actuator_sim.pipeline import batteries, devices, joints, runner
-from actuator_sim.pipeline.layout import Layout
+from actuator_sim.pipeline import devices
+from actuator_sim.pipeline.layout import TickOptions
 from actuator_sim.pipeline.live import LiveParameters, Table
+from actuator_sim.pipeline.rollout import Rollout
+from actuator_sim.pipeline.runner import LOG, Runner, compile_notice
 from actuator_sim.pipeline.script import Script
 from actuator_sim.pipeline.start_states import StartStates
+from actuator_sim.pipeline.statistics import Statistics
+from actuator_sim.pipeline.tape import Tape, tick_inputs, tick_type
+from actuator_sim.pipeline.tick import Tick
 
 MAX_SLOTS = 1 << 24
 """Joints and batteries, over all worlds."""
 
+_Change = TypeVar("_Change", bound=Callable[..., None])
+
+
+def between_ticks(change: _Change) -> _Change:
+    """Mark a function by which a loop changes a pipeline, so that it waits for queued ticks and goes on a tape."""
+
+    @wraps(change)
+    def make(pipeline: Pipeline, *arguments: Any, **options: Any) -> None:
+        pipeline.change(partial(change, **options), *arguments)
+
+    return cast(_Change, make)
+
 
 def _log_warnings(config: Config) -> Config:
     for warning in config.warnings():
-        runner.LOG.warning("%s", warning)
+        LOG.warning("%s", warning)
     return config
 
 
 class Pipeline:
     """Write `inputs`, call `step`, read `outputs`. Worlds are independent copies of the set-up.
 
-    ``device`` overrides the parameter of that name. ``staged`` runs the GPU's kernel and copies on any device.
-    With ``offline`` no clock has to be kept, so ``auto`` takes the quicker device for one world as it does for several.
+    - ``device`` overrides the parameter of that name. ``staged`` runs the GPU's kernel and copies on any device.
+    - ``offline``: no clock has to be kept, so ``auto`` takes the quicker device for one world as it does for several.
+    - ``statistics``: the tick also sums itself up, in `statistics`.
+    - ``rollout``: the inputs have one row for all worlds, and `step` may only queue its tick until `flush`.
+    - ``recorded_motion``: the states come from a recording, and so do not react to the efforts.
+    - ``recorded_voltage`` [V]: a drive's duty stands for that share of this voltage, and not of its supply's.
+      It is one number, or has the shape (worlds, joints) with 0 for a joint that has none.
+    - ``note_refusals``: a change of the script that is refused goes to ``script.refused``, and raises nothing.
     """
 
-    recorded_motion = False
-    """Whether the states come from a recording, and so do not react to the efforts."""
-    _faults: bool
-
     def __init__(
-        self, config: Config, worlds: int = 1, device: str | None = None, *, staged: bool = False, offline: bool = False
+        self,
+        config: Config,
+        worlds: int = 1,
+        device: str | None = None,
+        *,
+        staged: bool = False,
+        offline: bool = False,
+        statistics: bool = False,
+        rollout: bool = False,
+        recorded_motion: bool = False,
+        recorded_voltage: ArrayLike | None = None,
+        note_refusals: bool = False,
     ) -> None:
         self.config, self.worlds = config, worlds
         self.joint_names = list(config.settings.joints)
         self.battery_names = [battery.name for battery in config.batteries]
-        self._width = len(self.joint_names) + len(self.battery_names)
-        if not isinstance(worlds, int | np.integer) or not 1 <= worlds * self._width <= MAX_SLOTS:
-            raise ConfigError(f"worlds: {worlds!r} must be a whole number from 1 to {MAX_SLOTS // self._width}")
-        with runner.compile_notice():
-            chosen, needs_staging = devices.choose(str(device or config.settings.device), worlds, offline, self._trial)
-            self._set_up(chosen, staged or needs_staging)
+        width = len(self.joint_names) + len(self.battery_names)
+        if not isinstance(worlds, int | np.integer) or not 1 <= worlds * width <= MAX_SLOTS:
+            raise ConfigError(f"worlds: {worlds!r} must be a whole number from 1 to {MAX_SLOTS // width}")
+        kind: dict[str, Any] = {"statistics": statistics, "rollout": rollout}
+        kind |= {"recorded_motion": recorded_motion, "recorded_voltage": recorded_voltage}
+        # A script's changes that clash are for the real run to report.
+        trial = partial(Pipeline, config, worlds, note_refusals=True, **kind)
+        self.device, needs_staging = devices.choose(str(device or config.settings.device), worlds, offline, trial)
+        self.options = TickOptions(worlds=worlds, device=self.device, staged=staged or needs_staging, **kind)
+        with compile_notice(), wp.ScopedDevice(self.device):
+            despite_cache_faults(partial(self._assemble, note_refusals))
+
+    def _assemble(self, note_refusals: bool) -> None:
+        config, worlds = self.config, self.worlds
+        self.tick = tick = Tick(config, self.options)
+        self.layout, self.joint_batches, self.battery_batches = tick.layout, tick.joint_batches, tick.battery_batches
+        self.captured = tick.capturable
+        """False where a user's class takes ``dt`` or is not graphable, so that each step launches from Python."""
+        self.runner = Rollout(tick) if self.options.rollout else Runner(tick)
+        self.inputs, self.outputs = self.runner.inputs, self.layout.outputs
+        self.custom_inputs = self.runner.custom_inputs
+        """A view (worlds, joints), starting at 0, for each name in a drive's ``custom_inputs`` that `inputs` lacks."""
+        self.inputs.enabled[:] = True
+        self.time = 0.0
+        """The sum of the steps [s] since all worlds were last reset."""
+        self._dt: Any = self.inputs.dt[0].data
+        self._views = tick_inputs(self.inputs, self.custom_inputs)
+        self._taped = [view.data for view in self._views.values()]
+        self._tape: Tape | None = None
+        self.live = LiveParameters(config, (home for batch in tick.batches for home in batch.homes), worlds)
+        self._start_states = StartStates(self.live, worlds, tick.restart_batteries)
+        self.script = Script(config, self.live, self.apply, note_refusals)
+        self._warned_of_order = set[str]()
+        # A single world always carries the laws of faults, so that switching one on compiles nothing.
+        named = [event.parameter for event in config.script]
+        named += [f"{part.block.path}." for part in config.parts if part.block.arguments]
+        self._faults = worlds == 1 or any(".faults." in name for name in named)
+        self.restart_control()
+        self.reset()
+        self._launch = self.runner.compile(self._faults)
+        self.step(0.0)  # runs every kernel once, so that the first real tick is as quick as any
+        self.reset()
 
     @classmethod
     def from_yaml(
@@ -71,6 +135,18 @@ class Pipeline:
         """Build from what stands under ``ros__parameters``, nested or by dotted key. Raises `ConfigError`."""
         return cls(_log_warnings(load(parameters)), worlds, device)
 
+    @property
+    def program(self) -> Program:
+        """The kernels and calls of one tick."""
+        return self.runner.program
+
+    @property
+    def statistics(self) -> Statistics:
+        """What the ticks have come to, as of the last `flush`."""
+        if self.layout.statistics is None:
+            raise AttributeError("this pipeline keeps no statistics: build it with statistics=True")
+        return self.layout.statistics
+
     def step(self, dt: float) -> None:
         """Run one tick of ``dt`` [s]. With 0, efforts are computed and no state advances."""
         if not 0.0 <= dt < 1e30:
@@ -82,9 +158,12 @@ class Pipeline:
         if dt:
             self._start_states.stepped = True
         self._launch()
+        if self._tape is not None:
+            self._tape.add(b"".join(self._taped))
 
     def flush(self) -> None:
-        """Finish the ticks that `step` has only queued. This class queues none."""
+        """Finish the ticks that `step` has only queued."""
+        self.runner.flush()
 
     def snapshot(self) -> dict[str, NDArray[Any]]:
         """Return a copy of every result, by name."""
@@ -95,21 +174,28 @@ class Pipeline:
 
         Inputs and what `set` changed stay as they are. Resetting all worlds also starts the script again.
         """
+        mask = np.ones(self.worlds, bool) if world_mask is None else np.asarray(world_mask)
+        if mask.shape != (self.worlds,) or mask.dtype != bool:
+            raise ValueError(f"world_mask must be {self.worlds} bools, not {mask.dtype} of shape {mask.shape}")
+        self.flush()
         if world_mask is None:
             self.time = 0.0
             self.script.rewind()
-        self._restart(world_mask, everything=True)
-        self._start_states.note_reset(None if world_mask is None else np.asarray(world_mask))
+        self.tick.restart_joints(mask, everything=True)
+        self.tick.restart_batteries(mask)
+        self._start_states.note_reset(mask)
+        if self.layout.statistics:
+            self.layout.statistics.reset(mask)
 
+    @between_ticks
     def restart_control(self) -> None:
         """Empty delay lines and integrators, as when time jumps back. Charge and heat stay."""
-        self._restart(None, everything=False)
+        self.tick.restart_joints(np.ones(self.worlds, bool), everything=False)
 
+    @between_ticks
     def reset_custom_state(self, selected: ArrayLike) -> None:
         """Reset the state that users' own processors and drives keep, where a mask over (worlds, joints) is true."""
-        with wp.ScopedDevice(self.device):
-            for batch in self.joint_batches:
-                batch.reset_custom(np.broadcast_to(np.asarray(selected, dtype=bool), self.inputs.enabled.shape))
+        self.tick.reset_custom_state(selected)
 
     def set(self, name: str, value: Any) -> None:
         """Change a live parameter, such as ``batteries.main.resistance``, from the next step on.
@@ -123,22 +209,25 @@ class Pipeline:
         if name not in self._warned_of_order:
             for warning in self.config.order_warnings([(name, rows[0])]):
                 self._warned_of_order.add(name)
-                runner.LOG.warning("%s", warning)
+                LOG.warning("%s", warning)
 
     def apply(self, changes: Mapping[str, Table]) -> None:
         """Make several changes at once, each a table from `LiveParameters`."""
+        self.flush()
         self.live.prepare(changes)()
         with wp.ScopedDevice(self.device):
             self._start_states.follow(changes)
         if changes and not self._faults and any(".faults." in name for name in changes):
             self._faults = True
-            self._compile()
+            self._launch = self.runner.compile(self._faults)
 
+    @between_ticks
     def write_gain(self, name: str, values: NDArray[np.floating]) -> None:
         """Overwrite a drive parameter such as ``kp`` with a value a joint, unchecked, wherever a drive has it."""
         for batch in self.joint_batches:
             batch.write_gain(name, values)
 
+    @between_ticks
     def restore_gain(self, name: str) -> None:
         """Undo `write_gain`."""
         names = (f"{group.drive.block.path}.{name}" for group in self.config.groups)
@@ -151,128 +240,42 @@ class Pipeline:
             levels[:, batch.columns] = batch.engagement().reshape(self.worlds, -1)
         return levels
 
-    def tasks(self) -> list[Task]:
-        """Return one tick's tasks in order. Batteries and joints take turns, each up to its next barrier."""
-        chains = [batch.chain(self._faults) for batch in self._batches]
-        for chain in chains:
-            chain.allocate()
-        return in_turns(chains)
-
-    def _trial(self, device: Any, staged: bool) -> Pipeline:
-        """Return a separate pipeline of the same class and set-up. This one must not have been set up yet."""
-        trial = copy.copy(self)
-        trial._set_up(device, staged)
-        return trial
-
-    def _set_up(self, device: Any, staged: bool) -> None:
-        self.device, self._staged = device, staged
-        with wp.ScopedDevice(device):
-            despite_cache_faults(self._assemble)
-
-    def _assemble(self) -> None:
-        config, worlds = self.config, self.worlds
-        self.layout = Layout(config, worlds, self.device, self._staged, self.recorded_motion)
-        self.inputs, self.outputs = self.layout.inputs.views, self.layout.outputs.views
-        self.feed = self.inputs
-        """What `step` reads: `inputs`, unless a subclass gives all worlds the same."""
-        self.custom_inputs = self.layout.custom_inputs
-        """A view (worlds, joints), starting at 0, for each name in a drive's ``custom_inputs`` that `inputs` lacks."""
-        self.inputs.enabled[:] = True
-        self.time = 0.0
-        """The sum of the steps [s] since all worlds were last reset."""
-        self._dt = memoryview(self.inputs.dt).cast("B").cast("f")
-        self._build()
-        self.live = LiveParameters(config, (home for batch in self._batches for home in batch.homes), worlds)
-        self._start_states = StartStates(self.live, worlds, self._restart_batteries)
-        self.script = Script(config, self.live, self.apply)
-        # A lone world always carries the laws of faults, so that switching one on compiles nothing.
-        named = [event.parameter for event in config.script]
-        named += [f"{part.block.path}." for part in config.parts if part.block.arguments]
-        self._faults = worlds == 1 or any(".faults." in name for name in named)
-        self._joint_restarts = {
-            everything: self._restart_program(batch.restart_chain(everything) for batch in self.joint_batches)
-            for everything in (True, False)
-        }
-        self._battery_restart = self._restart_program(batch.restart_chain() for batch in self.battery_batches)
-        self._restart(None, everything=False)
-        self.reset()
-        self._rehearsed, self._warned_of_order = False, set[str]()
-        self._compile()
-        self.step(0.0)  # runs every kernel once, so that the first real tick is as quick as any
-        self.reset()
-
-    def _build(self) -> None:
-        like_joints: dict[Any, list[joints.Slot]] = defaultdict(list)
-        like_packs = defaultdict(list)
-        slots = {name: (group, slot) for group in self.config.groups for slot, name in enumerate(group.joints)}
-        for name in self.joint_names:
-            like_joints[joints.batch_key(*slots[name])].append(slots[name])
-        for battery in self.config.batteries:
-            like_packs[batteries.batch_key(battery)].append(battery)
-        self.joint_batches = [joints.JointBatch(some, self.layout, self.config.causes) for some in like_joints.values()]
-        self.battery_batches = [
-            batteries.BatteryBatch(some, self.config.groups, self.layout) for some in like_packs.values()
-        ]
-        self._batches: Sequence[joints.JointBatch | batteries.BatteryBatch] = [
-            *self.battery_batches,
-            *self.joint_batches,
-        ]
-        self.captured = all(batch.capturable for batch in self._batches)
-        """False where a user's class takes ``dt`` or is not graphable, so that each step launches from Python."""
-
-    def _compile(self) -> None:
-        self.program = Program(self.tasks(), self.device, self.worlds, blocks=not self._staged)
-        first, *rest = self.program.launches
-        if rest and self.captured and not self._rehearsed:
-            self._tick()  # what a user's class allocates or uploads on its first call must not become part of the graph
-            self._rehearsed = True
-        if not self.captured:
-            launch: Callable[[], None] = self._tick
-        elif isinstance(first, WorldKernel) and not rest and not self._staged:
-            launch = runner.capture_on_cores(first, self._width, self.device)
-        else:
-            launch = runner.capture(self._tick, self.device)
-
-        def launch_and_wait() -> None:
-            launch()
-            wp.synchronize_stream(self.device)
-
-        self._launch = launch_and_wait if self.device.is_cuda else launch
-
-    def _tick(self) -> None:
-        dt = self._dt[0]
-        with wp.ScopedDevice(self.device):
-            self.layout.upload()
-            self.program.run(dt)
-            if dt > 0 or self.captured:
-                for batch in self.joint_batches:
-                    batch.advance_custom()
-            self.layout.outputs.download()
-
-    def _restart_program(self, chains: Iterable[Chain]) -> Program:
-        return Program(in_turns(chains), self.device, self.worlds)
-
-    def _restart(self, world_mask: ArrayLike | None, everything: bool) -> None:
-        mask = np.ones(self.worlds, bool) if world_mask is None else np.asarray(world_mask)
-        if mask.shape != (self.worlds,) or mask.dtype != bool:
-            raise ValueError(f"world_mask must be {self.worlds} bools, not {mask.dtype} of shape {mask.shape}")
-        with self._only_in(mask):
-            self.reset_custom_state(mask[:, None])
-            self._joint_restarts[everything].run()
-        if everything:
-            self._restart_batteries(mask)
-
-    def _restart_batteries(self, mask: NDArray[np.bool_]) -> None:
-        with self._only_in(mask):
-            for pack in self.battery_batches:
-                pack.reset_custom()
-            self._battery_restart.run()
+    def change(self, function: Callable[..., None], *arguments: Any) -> None:
+        """Call ``function(self, *arguments)`` after the ticks so far. A tape gets the call, and not what it does."""
+        self.flush()
+        tape, self._tape = self._tape, None
+        if tape is not None:
+            kept = [np.array(one) if isinstance(one, np.ndarray) else one for one in arguments]
+            tape.add_call(lambda pipeline: pipeline.change(function, *kept))
+        try:
+            function(self, *arguments)
+        finally:
+            self._tape = tape
 
     @contextmanager
-    def _only_in(self, mask: NDArray[np.bool_]) -> Iterator[None]:
-        """Aim the restarts inside at the worlds in a mask, and then bring the outputs up to date."""
-        self.layout.world_mask.assign(np.append(mask, False))
-        with wp.ScopedDevice(self.device):
-            yield
-            self.layout.outputs.download()
-            wp.synchronize_device()
+    def taping(self) -> Iterator[Tape]:
+        """Yield a tape that gets each tick's inputs in the first world, and each change `between_ticks`."""
+        self._tape = Tape(tick_type(self._views))
+        try:
+            yield self._tape
+        finally:
+            self._tape = None
+
+    def play(self, tape: Tape) -> None:
+        """Run all that is on a tape, in a rollout or in a single world."""
+        for piece in tape:
+            if callable(piece):
+                piece(self)
+                continue
+            times, done = self.time + np.cumsum(piece["dt"], dtype=float), 0
+            while done < len(piece):
+                # `step` sees to the script, so it takes the first tick, each at which a change is due, and the last.
+                for name, view in self._views.items():
+                    view[:] = piece[name][done]
+                self.step(float(piece["dt"][done, 0]))
+                done += 1
+                end = min(int(np.searchsorted(times, self.script.next_time)), len(piece) - 1)
+                if done < end and isinstance(self.runner, Rollout) and self.runner.queues:
+                    self.runner.add(piece[done:end].tobytes())
+                    done, self.time = end, float(times[end - 1])
+        self.flush()

@@ -1,4 +1,4 @@
-"""Turns a tick's program into the cheapest call that runs it."""
+"""Turns a tick into the cheapest call that runs it."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ from typing import Any
 
 import warp as wp
 
+from actuator_sim.codegen.chain import Program
 from actuator_sim.codegen.kernel import WorldKernel
 from actuator_sim.pipeline.thread_pool import ThreadPool
+from actuator_sim.pipeline.tick import Tick
 
 LOG = logging.getLogger("actuator_sim")
 _PATIENCE = 2.0  # s
@@ -40,6 +42,52 @@ def compile_notice() -> Iterator[None]:
         yield
     finally:
         timer.cancel()
+
+
+class Runner:
+    """Runs each tick at once, on the tick's own ``inputs``. ``program`` is the last `compile`'s."""
+
+    queues = False
+    """Whether ticks wait for `flush`."""
+
+    def __init__(self, tick: Tick) -> None:
+        self._tick, self._rehearsed = tick, False
+        self.inputs, self.custom_inputs = tick.layout.inputs, tick.layout.custom_inputs
+
+    def compile(self, faults: bool) -> Callable[[], None]:
+        """Write the kernels, with or without the laws of faults, and return the call that runs a tick."""
+        tick, layout = self._tick, self._tick.layout
+        device, staged = layout.device, layout.options.staged
+        self.program = Program(tick.tasks(faults, layout.dt), device, layout.worlds, blocks=not staged)
+        first, *rest = self.program.launches
+        if rest and tick.capturable and not self._rehearsed:
+            self._run()  # what a user's class allocates or uploads on its first call must not become part of the graph
+            self._rehearsed = True
+        if not tick.capturable:
+            launch: Callable[[], None] = self._run
+        elif isinstance(first, WorldKernel) and not rest and not staged:
+            launch = capture_on_cores(first, layout.width, device)
+        else:
+            launch = capture(self._run, device)
+
+        def launch_and_wait() -> None:
+            launch()
+            wp.synchronize_stream(device)
+
+        return launch_and_wait if device.is_cuda else launch
+
+    def flush(self) -> None:
+        """Do nothing, since no tick waits."""
+
+    def _run(self) -> None:
+        layout, dt = self._tick.layout, float(self.inputs.dt[0, 0])
+        with wp.ScopedDevice(layout.device):
+            layout.upload()
+            self.program.run(dt)
+            if dt > 0 or self._tick.capturable:
+                for batch in self._tick.joint_batches:
+                    batch.advance_custom()
+            layout.buffer.download()
 
 
 def capture(work: Callable[[], None], device: Any) -> Callable[[], None]:

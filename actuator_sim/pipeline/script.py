@@ -13,18 +13,22 @@ _TOLERANCE = 1e-6  # s
 
 
 class Script:
-    """`next_time` is when the next change is due [s]. ``apply`` makes changes."""
+    """`next_time` is when the next change is due [s]. ``apply`` makes changes.
 
-    def __init__(self, config: Config, live: LiveParameters, apply: Callable[[Mapping[str, Table]], None]) -> None:
-        self._live, self._apply = live, apply
+    A change that clashes with other changes raises `ConfigError`. With ``note_refusals`` it is listed in ``refused``.
+    """
+
+    def __init__(
+        self, config: Config, live: LiveParameters, apply: Callable[[Mapping[str, Table]], None], note_refusals: bool
+    ) -> None:
+        self._live, self._apply, self._note_refusals = live, apply, note_refusals
         changes = [(event.time, True, event) for event in config.script]
         changes += [(event.time + event.duration, False, event) for event in config.script if event.duration < math.inf]
         self._changes: Sequence[tuple[float, bool, Event]] = sorted(changes, key=lambda change: change[:2])
         self._originals: dict[str, Table] = {}
         self._active: list[Event] = []
         self._done = 0
-        self.refused: list[str] | None = None
-        """Give it a list, and a change that clashes with other changes is noted there, where it would raise."""
+        self.refused: list[str] = []
         for event in config.script:
             try:
                 live.prepare({event.parameter: self._table(event)})
@@ -58,8 +62,7 @@ class Script:
 
     def rewind(self) -> None:
         """Undo the script's changes and start it again."""
-        if self.refused:
-            self.refused.clear()
+        self.refused.clear()
         self._make(self._originals)
         self._originals, self._active, self._done = {}, [], 0
         self.next_time = self._upcoming()
@@ -71,7 +74,7 @@ class Script:
         try:
             self._apply(changes)
         except ConfigError as error:
-            if self.refused is None:
+            if not self._note_refusals:
                 raise
             self.refused.append(str(error))
 

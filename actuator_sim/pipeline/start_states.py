@@ -32,13 +32,12 @@ class StartStates:
         self._at_start = np.ones(worlds, bool)
         self._set_states: dict[str, tuple[Table, Mask]] = {}
 
-    def note_reset(self, worlds: Mask | None) -> None:
-        """Note that these worlds, or all, are at their start again."""
+    def note_reset(self, worlds: Mask) -> None:
+        """Note that these worlds are at their start again."""
         self._catch_up()
-        chosen = slice(None) if worlds is None else worlds
-        self._at_start[chosen] = True
+        self._at_start[worlds] = True
         for _, holding in self._set_states.values():
-            holding[chosen] = False
+            holding[worlds] = False
 
     def follow(self, changes: Mapping[str, Table]) -> None:
         """Bring the worlds that have not run in line with changes just made. States that were set directly stay.

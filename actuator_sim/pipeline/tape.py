@@ -1,4 +1,4 @@
-"""Keeps what a loop gave a pipeline, tick by tick, so that a `Rollout` can play it again with no Python in between."""
+"""Keeps what a loop gave a pipeline, tick by tick, so that it can be played again with no Python in between."""
 
 from __future__ import annotations
 
@@ -7,9 +7,6 @@ import tempfile
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import fields
-from functools import partial
-from inspect import ismethod
 from typing import Any
 
 import numpy as np
@@ -31,8 +28,7 @@ Call = Callable[[Any], object]
 
 def tick_inputs(inputs: Inputs, custom: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """Return a view of each input of one world, the step among them."""
-    named = {entry.name: getattr(inputs, entry.name) for entry in fields(inputs)}
-    named |= {f"custom_{name}": values for name, values in custom.items()}
+    named = vars(inputs) | {f"custom_{name}": values for name, values in custom.items()}
     return {name: values[0] for name, values in named.items()}
 
 
@@ -114,44 +110,3 @@ class Tape:
                     kept[name][places[:, None], joints] = piece[name][sources[:, None], joints]
             thin.add(kept.tobytes(), len(kept))
         return thin
-
-
-class Taping:
-    """Stands in for a pipeline of one world, for a `Loop` to drive, and puts all that it is given on ``tape``.
-
-    The loop sees ``config`` in place of the pipeline's own. Without ``keep`` the tape stays empty.
-    """
-
-    tape: Tape
-
-    def __init__(self, pipeline: Any, config: Config, keep: bool) -> None:
-        views = tick_inputs(pipeline.inputs, pipeline.custom_inputs)
-        tape, step, parts = Tape(tick_type(views)), pipeline.step, [view.data for view in views.values()]
-
-        def step_and_keep(dt: float) -> None:
-            step(dt)
-            tape.add(b"".join(parts))
-
-        vars(self).update(_pipeline=pipeline, _keep=keep, _gains={}, tape=tape, config=config)
-        vars(self).update(step=step_and_keep if keep else step, inputs=pipeline.inputs, outputs=pipeline.outputs)
-        vars(self).update(engagement=pipeline.engagement)
-
-    def write_gain(self, name: str, values: NDArray[np.floating]) -> None:
-        """Pass a gain on if it has changed: many controllers send theirs with every command."""
-        sent = values.tobytes(), self._pipeline.live.changes
-        if self._gains.get(name) != sent:
-            self._gains[name] = sent
-            self._call("write_gain", name, values)
-
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self._pipeline, name)
-        return partial(self._call, name) if ismethod(found) else found
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._pipeline, name, value)
-
-    def _call(self, name: str, *arguments: Any) -> Any:
-        if self._keep:
-            kept = [np.array(one) if isinstance(one, np.ndarray) else one for one in arguments]
-            self.tape.add_call(lambda pipeline: getattr(pipeline, name)(*kept))
-        return getattr(self._pipeline, name)(*arguments)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from rclpy.node import Node
 
-from actuator_sim.loop.battery_state import Meter
 from actuator_sim.loop.reports import Reports, Send
 from actuator_sim.loop.topics import Topic
 from actuator_sim.pipeline import Pipeline
@@ -42,9 +40,9 @@ class Publishers(Reports):
                 output.last[:] = self._efforts
             output.topics.send(self._efforts, stamp)
 
-    def report(self, now: int, meters: Sequence[Meter]) -> None:
+    def report(self, now: int) -> None:
         """Publish each battery, and the telemetry that something listens to."""
-        self.send_batteries(now, meters)
+        self.send_batteries(now)
         self.send_telemetry(self._stamp, self._heard)
 
     def count_listeners(self) -> None:

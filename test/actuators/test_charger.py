@@ -7,9 +7,10 @@ import pytest
 from setups import BATTERY_ONLY, ON_CELLS, vary
 
 from actuator_sim import Pipeline
+from actuator_sim.config.load import load
 from actuator_sim.config.tree import preset_names
 from actuator_sim.flags import Cutoff
-from actuator_sim.loop.battery_state import Meter
+from actuator_sim.loop.battery_state import BatteryReader
 
 CHARGER = {"main.charger.current": 4, "main.charger.voltage": 24.6}
 CHARGING, DISCHARGING, FULL = 1, 2, 4  # of sensor_msgs/BatteryState
@@ -69,7 +70,7 @@ def test_the_charger_follows_the_motors_of_a_full_pack_within_the_tick():
 @pytest.mark.parametrize("margin", [1.0, 1.08])
 def test_a_charge_ends_full_at_no_current_and_stays_so_at_any_scale_and_step(preset, margin):
     keys = {"preset": preset, "series_cells": 8, "capacity_ah": 10, "initial_state_of_charge": 0.93, "load_power": 20}
-    pipe, random = Pipeline.from_parameters({"batteries": {"main": keys}}), np.random.default_rng(0)
+    pipe, random = Pipeline(load({"batteries": {"main": keys}}), statistics=True), np.random.default_rng(0)
     full_voltage = 8 * pipe.config.batteries[0].model.specs[0].values["ocv_voltage"][-1]
     pipe.set("batteries.main.charger.voltage", margin * full_voltage)
     pipe.set("batteries.main.charger.current", 8)
@@ -77,12 +78,11 @@ def test_a_charge_ends_full_at_no_current_and_stays_so_at_any_scale_and_step(pre
     for scale, dt in ((1, 10.0), (60, 0.1), (1000, 0.01), (1000, 0.1), (1e5, 0.02)):
         pipe.set("batteries.main.time_scale", scale)
         pipe.reset()
-        meter, statuses = Meter(pipe.outputs, 0), []
+        reader, statuses = BatteryReader(pipe), []
         for _ in range(max(50, round(40000 / (scale * dt)))):
             pipe.inputs.load_current[:] = random.uniform(0, 1)
             pipe.step(dt)
-            meter.add(dt)
-            reading, _ = meter.take(True)
+            reading, _ = reader.take()[0]
             statuses.append(reading.status)
         # A tick of over 1 % of the charge can pass the charger's voltage, and the load then takes that back.
         told = [status for status in statuses if status != DISCHARGING or scale * dt < 45]

@@ -5,7 +5,8 @@ from loop_rig import PATIENT, Rig
 from setups import BATTERY_ONLY, POWERED, vary
 
 from actuator_sim import Pipeline
-from actuator_sim.loop.battery_state import Meter
+from actuator_sim.config.load import load
+from actuator_sim.loop.battery_state import BatteryReader
 
 
 def dip(rig):
@@ -57,10 +58,11 @@ def test_status_and_health_follow_the_message_definition(charge, load, status, h
 
 
 def test_a_charge_that_has_tapered_reads_full_until_its_current_has_doubled():
-    pipe = Pipeline.from_parameters(vary(BATTERY_ONLY, {"main.initial_state_of_charge": 0.97}))
-    meter, statuses = Meter(pipe.outputs, 0), []
+    pipe = Pipeline(load(vary(BATTERY_ONLY, {"main.initial_state_of_charge": 0.97})), statistics=True)
+    reader, statuses = BatteryReader(pipe), []
     for current in (0.101, 0.099, 0.101, -0.01, 0.21):  # into a pack of 10 Ah
         pipe.inputs.load_current[:] = -current
+        pipe.inputs.charger_connected[:] = True
         pipe.step(0.01)
-        statuses.append(meter.take(charger=True)[0].status)
+        statuses.append(reader.take()[0][0].status)
     assert statuses == [1, 4, 4, 4, 1]

@@ -70,7 +70,7 @@ def test_a_new_topic_is_one_row(monkeypatch):
     reports = Reports(rig.pipe, lambda topic: lambda data: sent.update({topic.name: data}))
     rig.send("spring_commands", cdr.array([1, 0.5, 2, 6]))
     rig.state()
-    reports.send_batteries(rig.now, rig.loop.meters)
+    reports.send_batteries(rig.now)
     reports.send_telemetry(rig.now, reports.telemetry)
     assert read_array(sent["~/delivered"]) == pytest.approx([2, 3])
     # At rest the windings take (4 A)² + (6 A)² in 1 Ω, from 24 V behind 0.2 Ω.

@@ -7,13 +7,13 @@ import pytest
 from recordings import ROBOT, array, figures, holding, joints, merged, number, refusal, run, swinging, write_bag
 from setups import vary, write_parameters
 
+from actuator_sim import Pipeline
 from actuator_sim.config.tree import flatten
 from actuator_sim.offline import variants
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.playback import Playback
 from actuator_sim.offline.replay import replay
 from actuator_sim.offline.sweep import sweep
-from actuator_sim.pipeline.rollout import Rollout
 
 SCRIPT = {
     "script.sag": {"time": 1.005, "duration": 2, "parameter": "batteries.main.resistance", "value": 0.3},
@@ -121,8 +121,8 @@ def test_a_users_own_class_runs_a_tick_at_a_time_with_the_same_result(params, ba
     write_parameters(params, vary(ROBOT, {"g.clamping.mine": {"type": "own_sweep_clamp:Mine", "max_effort": 3}}))
     assert_equals_replays(params, bag, ["mine.max_effort=2,4"])
     with Bag([bag]) as opened:
-        assert not Rollout(Playback(params, opened).config, 2).fused
-        assert Rollout(Playback(write_parameters(params, ROBOT), opened).config, 2).fused
+        assert not Pipeline(Playback(params, opened).config, 2, rollout=True).runner.queues
+        assert Pipeline(Playback(write_parameters(params, ROBOT), opened).config, 2, rollout=True).runner.queues
 
 
 def test_worlds_shared_among_threads_give_what_few_worlds_give(params, bag):

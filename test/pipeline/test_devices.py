@@ -14,7 +14,8 @@ from actuator_sim.config.load import load
 from actuator_sim.flags import Limit
 from actuator_sim.pipeline import devices
 from actuator_sim.pipeline.buffers import Buffer
-from actuator_sim.pipeline.rollout import Rollout
+from actuator_sim.pipeline.layout import Layout
+from actuator_sim.pipeline.tick import Tick
 
 SLOW = vary(POWERED, rate=0.1)  # a tick has a second to spare, on any machine
 
@@ -26,19 +27,19 @@ def stand_in(monkeypatch, caplog):
 
 
 def on_gpu(pipe):
-    return pipe.layout.inputs.device is not pipe.layout.inputs.host
+    return pipe.layout.buffer.device is not pipe.layout.buffer.host
 
 
-def altered(after_step, base=Pipeline):
-    """Return a class that calls ``after_step(pipe)`` after each tick that takes time."""
+@pytest.fixture
+def altered(monkeypatch):
+    """Return a function that makes every pipeline call ``after_step(pipe)`` after each tick that takes time."""
+    step = Pipeline.step
 
-    class Altered(base):
-        def step(self, dt):
-            super().step(dt)
-            if dt:
-                after_step(self)
+    def alter(after_step):
+        monkeypatch.setattr(Pipeline, "step", lambda pipe, dt: step(pipe, dt) or (dt and after_step(pipe)))
+        return Pipeline
 
-    return Altered
+    return alter
 
 
 def test_a_gpu_that_agrees_and_is_quick_is_taken(caplog):
@@ -46,21 +47,22 @@ def test_a_gpu_that_agrees_and_is_quick_is_taken(caplog):
     assert "agrees with the CPU" in caplog.text and "a tenth of the period is 1000000 µs" in caplog.text
 
 
-def test_a_tick_over_a_tenth_of_the_period_leaves_the_cpu_though_it_fits_the_period(caplog):
+def test_a_tick_over_a_tenth_of_the_period_leaves_the_cpu_though_it_fits_the_period(altered, caplog):
     slowed = altered(lambda pipe: on_gpu(pipe) and time.sleep(0.002))
     assert not on_gpu(slowed(load(vary(POWERED, rate=100))))
     assert "takes the CPU" in caplog.text and "a tenth of the period is 1000 µs" in caplog.text
 
 
-@pytest.mark.parametrize("base", [Pipeline, Rollout])
+@pytest.mark.parametrize("rollout", [False, True])
 @pytest.mark.parametrize("gpu_is_slow", [False, True])
-def test_a_batch_takes_the_quicker_device_whatever_its_rate(base, gpu_is_slow, caplog):
-    slowed = altered(lambda pipe: on_gpu(pipe) == gpu_is_slow and time.sleep(0.004), base)
-    assert on_gpu(slowed(load(vary(POWERED, rate=0.1 if gpu_is_slow else 100_000)), 2)) != gpu_is_slow
+def test_a_batch_takes_the_quicker_device_whatever_its_rate(rollout, gpu_is_slow, altered, caplog):
+    slowed = altered(lambda pipe: on_gpu(pipe) == gpu_is_slow and time.sleep(0.004))
+    config = load(vary(POWERED, rate=0.1 if gpu_is_slow else 100_000))
+    assert on_gpu(slowed(config, 2, rollout=rollout, statistics=rollout)) != gpu_is_slow
     assert "where the CPU takes" in caplog.text
 
 
-def test_one_offline_world_takes_the_cpu_untried(caplog):
+def test_one_offline_world_takes_the_cpu_untried(altered, caplog):
     assert not on_gpu(altered(pytest.fail)(load(SLOW), offline=True)) and "quicker for one world" in caplog.text
 
 
@@ -90,7 +92,7 @@ def spoil_flag(outputs):
     ],
 )
 @pytest.mark.parametrize("worlds", [1, 3])
-def test_a_wrong_result_leaves_the_cpu_and_is_named(spoil, name, worlds, caplog):
+def test_a_wrong_result_leaves_the_cpu_and_is_named(spoil, name, worlds, altered, caplog):
     def spoil_the_gpu(pipe):
         if on_gpu(pipe):
             spoil(type("Views", (), vars(pipe.outputs).copy()))
@@ -106,14 +108,21 @@ def test_inputs_that_never_reach_the_gpu_are_noticed(monkeypatch, caplog):
     assert not on_gpu(Pipeline.from_parameters(SLOW)) and "disagrees" in caplog.text
 
 
-@pytest.mark.parametrize("method", ["_build", "_tick", "write_gain"], ids=["building", "capturing", "running"])
-def test_an_exception_on_the_gpu_leaves_a_cpu_that_works(method, caplog):
-    def fail(pipe, *arguments):
-        if on_gpu(pipe):
-            raise RuntimeError("out of memory")
-        getattr(Pipeline, method)(pipe, *arguments)
+@pytest.mark.parametrize(
+    ("owner", "method"),
+    [(Tick, "restart_batteries"), (Layout, "upload"), (Pipeline, "write_gain")],
+    ids=["building", "capturing", "running"],
+)
+def test_an_exception_on_the_gpu_leaves_a_cpu_that_works(owner, method, monkeypatch, caplog):
+    usual = getattr(owner, method)
 
-    pipe = type("Failing", (Pipeline,), {method: fail})(load(SLOW))
+    def fail(self, *arguments):
+        if getattr(self, "layout", self).options.staged:
+            raise RuntimeError("out of memory")
+        usual(self, *arguments)
+
+    monkeypatch.setattr(owner, method, fail)
+    pipe = Pipeline(load(SLOW))
     pipe.inputs.target_position[:] = 0.1
     pipe.step(0.001)
     assert not on_gpu(pipe) and pipe.outputs.effort == pytest.approx(1)
@@ -134,7 +143,7 @@ def test_a_users_class_is_first_called_outside_the_capture(monkeypatch):
     assert capturing == [False, True]
 
 
-def test_the_trial_reaches_the_limits_and_moves_charge_and_heat():
+def test_the_trial_reaches_the_limits_and_moves_charge_and_heat(altered):
     keys = {f"g.motor.{key}": value for key, value in HEAT.items()} | {"g.clamping.current_duty.max_current": 20}
     seen = []
     altered(lambda pipe: seen.append(pipe.snapshot()))(load(vary(ON_CELLS, keys)))
@@ -148,7 +157,7 @@ def test_the_trial_leaves_nothing_behind():
     event = {"script.e.time": 25, "script.e.parameter": "actuators.g.drive.kp", "script.e.value": 3}
     config = load(vary(ON_CELLS, event, rate=0.1))
     tried, untried = Pipeline(config), Pipeline(config, device="cpu", staged=True)
-    assert on_gpu(tried) and tried.time == 0 and tried.script.refused is None
+    assert on_gpu(tried) and tried.time == 0 and not tried.script.refused
     np.testing.assert_equal(vars(tried.inputs), vars(untried.inputs))
     for _ in range(4):
         np.testing.assert_equal(tried.snapshot(), untried.snapshot())
@@ -161,14 +170,9 @@ def test_the_trial_leaves_nothing_behind():
 def test_with_no_gpu_to_try_one_pipeline_is_built_and_nothing_is_logged(device, monkeypatch, caplog):
     if device == "auto":
         monkeypatch.setattr(devices, "find_gpu", lambda: None)
-    built = []
-
-    class Counted(Pipeline):
-        def _build(self):
-            built.append(self)
-            super()._build()
-
-    assert [Counted(load(POWERED), device=device)] == built and "device" not in caplog.text
+    built, build = [], Tick.__init__
+    monkeypatch.setattr(Tick, "__init__", lambda tick, *arguments: built.append(tick) or build(tick, *arguments))
+    assert [Pipeline(load(POWERED), device=device).tick] == built and "device" not in caplog.text
 
 
 @pytest.mark.skipif(wp.is_cuda_available(), reason="there is a CUDA GPU")

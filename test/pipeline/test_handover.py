@@ -10,7 +10,6 @@ from actuator_sim import Pipeline
 from actuator_sim.config.load import load
 from actuator_sim.flags import Status
 from actuator_sim.pipeline.handover import can_shift, reset_smoothly, set_correction, shift_positions
-from actuator_sim.pipeline.rollout import Rollout
 
 DT = 0.01
 
@@ -152,7 +151,7 @@ WHEEL = {
 
 def _roll(pipe, shifts, fault=None):
     """Return a wheel's efforts, where ``shifts`` moves the zero of its positions by so much at these ticks."""
-    inputs, origin, found = pipe.feed, np.zeros(2), []
+    inputs, origin, found = pipe.inputs, np.zeros(2), []
     for tick in range(40):
         if tick in shifts:
             origin += shifts[tick]
@@ -170,12 +169,13 @@ def _roll(pipe, shifts, fault=None):
 
 
 @pytest.mark.parametrize(
-    ("kind", "worlds", "fault"),
-    [(Pipeline, 1, None), (Pipeline, 1, "frozen_encoder"), (Pipeline, 1, "lost_commands"), (Rollout, 3, None)],
+    ("worlds", "fault"),
+    [(1, None), (1, "frozen_encoder"), (1, "lost_commands"), (3, None)],
 )
-def test_effort_goes_on_as_it_would_when_positions_get_a_new_zero(kind, worlds, fault):
+def test_effort_goes_on_as_it_would_when_positions_get_a_new_zero(worlds, fault):
     shifts = {8: np.array([math.tau, 0]), 20: np.array([-3 * math.tau, 2 * math.tau]), 21: np.array([0.5, 0.25])}
-    plain, shifted = (_roll(kind(load(vary(IDEAL, WHEEL)), worlds), some, fault) for some in ({}, shifts))
+    config = load(vary(IDEAL, WHEEL))
+    plain, shifted = (_roll(Pipeline(config, worlds, rollout=worlds > 1), some, fault) for some in ({}, shifts))
     assert np.abs(plain).max() > 1
     np.testing.assert_allclose(shifted, plain, atol=2e-4)
 

@@ -180,7 +180,6 @@ SIGNALS: dict[str, Signal] = {
         supply_voltages=Signal(float, "V", "Every motor's supply voltage, as an array."),
     ),
     **_from(Phase.RESULT, "joint", _INTERNAL,
-        headroom=Signal(float, "V", "By how much the supply is above what the driver needs."),
         drawn_current=Signal(float, "A", "`supply_current`, as added to `motors_current`."),
         robot_effort=Signal(float, "N·m", "What a robot that takes a correction gives by itself."),
         shortfall=Signal(float, "N·m", "The delivered effort less that."),
