@@ -77,14 +77,14 @@ def test_each_of_several_batteries_has_its_own_topics(start_node):
 def test_stale_state_gives_zeros_and_effort_then_ramps_back(start_node):
     bench = start_node(vary(IDEAL, command_timeout=0, state_timeout=1.0, engage_time=0.5)).connect()
     bench.command(position=[1, 1])
-    assert bench.tick(dt=0.05) == [10, 10]  # as long a step as the ramp's, which would otherwise pass for holes
+    assert bench.tick() == [10, 10]
     heard = bench.heard["joint_efforts"]
     seen = len(heard)
     bench.until(lambda: len(heard) > seen + 50)
     assert all(list(message.effort) == [0, 0] for message in heard[seen:])
     assert bench.diagnosed("stale state, so no effort: a, b").level == b"\2"
-    ramp = [bench.tick(dt=0.05)[0] for _ in range(12)]
-    assert ramp == pytest.approx([*range(11), 10], abs=1e-4)
+    ramp = [bench.tick(dt=0.025)[0] for _ in range(22)]  # a longer step would pass for a hole
+    assert ramp == pytest.approx([*np.arange(21) / 2, 10], abs=1e-4)
 
 
 def test_a_cut_off_is_latched_on_powered_and_a_reset_clears_it(start_node):
