@@ -152,7 +152,7 @@ class Actuator:
         """Solve the drive and its clamps at the state that each step will end in, which keeps stiff gains stable.
 
         ``response`` is a `JointSpaceResponse`, or Newton's; refresh it before each step. The parts' parameter
-        arrays are replaced by views of a pack, so take references to them afterwards. Raises `NotImplementedError`
+        arrays become views of one table, so take references to them afterwards. Raises `NotImplementedError`
         with ``requires_grad``, ``effort_indices`` unlike ``indices``, or a part that has no implicit law.
         """
         self.implicit, self._routine = CoupledMode(self.part_steps, response, options), None

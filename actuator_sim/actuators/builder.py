@@ -25,7 +25,7 @@ _INDEX = Parameter("An entry of a joint array.", kind=int, minimum=0, maximum=2*
 
 
 @dataclass(frozen=True)
-class _Joint:
+class _JointEntry:
     index: int
     pos_index: int
     label: str | None = None
@@ -57,9 +57,9 @@ class Builder:
     def __init__(self) -> None:
         self.world_count = 0
         self.current_world = -1
-        self._joints: list[_Joint] = []
-        self._by_dof: dict[int, _Joint] = {}
-        self._by_label: dict[tuple[int, str | None], list[_Joint]] = {}
+        self._joints: list[_JointEntry] = []
+        self._by_dof: dict[int, _JointEntry] = {}
+        self._by_label: dict[tuple[int, str | None], list[_JointEntry]] = {}
         self._slots: list[_Slot] = []
         self._batteries: list[tuple[PartSpec, list[int], int]] = []
         self._powered: set[int] = set()
@@ -92,7 +92,7 @@ class Builder:
         ``index`` and ``pos_index`` are its first entries in velocity-shaped and position-shaped arrays.
         Where no joint is described, joint ``i`` is entry ``i`` of both.
         """
-        joint = _Joint(index, index if pos_index is None else pos_index, label, kind, dofs, self.current_world)
+        joint = _JointEntry(index, index if pos_index is None else pos_index, label, kind, dofs, self.current_world)
         self._joints.append(joint)
         self._by_dof.update(dict.fromkeys(range(index, index + dofs), joint))
         self._by_label.setdefault((self.current_world, label), []).append(joint)
@@ -112,7 +112,9 @@ class Builder:
         """Add one actuator on the degree of freedom ``index`` and return its number. Parts are (class, arguments)."""
         pos_index = index if pos_index is None else pos_index
         index, pos_index = _INDEX.convert("index", index), _INDEX.convert("pos_index", pos_index)
-        own = _Joint(index, pos_index, kind=self._by_dof[index].kind if index in self._by_dof else _Joint.kind)
+        own = _JointEntry(
+            index, pos_index, kind=self._by_dof[index].kind if index in self._by_dof else _JointEntry.kind
+        )
         chain = ChainSpec(
             _resolve(drive_class, drive_args),
             tuple(self._with_joints(_resolve(*part), own) for part in input_processors or ()),
@@ -170,11 +172,11 @@ class Builder:
     def _battery_fed(slot: _Slot) -> bool:
         return slot.chain.motor is not None and bool(slot.chain.motor.values["supply_from_battery"])
 
-    def _with_joints(self, spec: PartSpec, own: _Joint) -> PartSpec:
+    def _with_joints(self, spec: PartSpec, own: _JointEntry) -> PartSpec:
         found = {name: self._find_joint(name, spec.values.get(name), own) for name in spec.kind.JOINT_PARAMS}
         return replace(spec, values={**spec.values, **found})
 
-    def _find_joint(self, name: str, reference: Any, own: _Joint) -> _Joint:
+    def _find_joint(self, name: str, reference: Any, own: _JointEntry) -> _JointEntry:
         if reference is None:
             return own
         if isinstance(reference, str):
@@ -188,7 +190,7 @@ class Builder:
         elif reference < 0 or (self._joints and reference >= len(self._joints)):
             raise ValueError(f"{name}: there is no joint {reference}")
         else:
-            joint = self._joints[reference] if self._joints else _Joint(reference, reference)
+            joint = self._joints[reference] if self._joints else _JointEntry(reference, reference)
         if joint.world not in (-1, self.current_world):
             raise ValueError(f"{name}: joint {reference!r} is in world {joint.world}, not {self.current_world}")
         if joint.dofs != 1 or joint.kind != own.kind:

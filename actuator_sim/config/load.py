@@ -15,7 +15,7 @@ from actuator_sim.actuators.tick.part_steps import same_tick_obstacle
 from actuator_sim.config.blocks import MOST_FAULTS
 from actuator_sim.config.keys import fold_joint, merge
 from actuator_sim.config.patterns import select_joints
-from actuator_sim.config.reader import Reader
+from actuator_sim.config.reader import BlockReader
 from actuator_sim.config.ros_yaml import ROS_KEYS, ROS_SWITCHES, Given, gather, locate_paths
 from actuator_sim.config.schema import Battery, Config, Event, Group
 from actuator_sim.config.settings import (
@@ -58,12 +58,12 @@ def load(parameters: Mapping[str, Any], folders: Sequence[Path] = (), source: st
     A relative ``*_path`` is sought in ``folders``, then in the working folder.
     """
     try:
-        return _load(nest(locate_paths(flatten(parameters), folders)), Reader())
+        return _load(nest(locate_paths(flatten(parameters), folders)), BlockReader())
     except ConfigError as error:
         raise ConfigError(*error.faults, source=source) from None
 
 
-def _load(tree: Tree, reader: Reader) -> Config:
+def _load(tree: Tree, reader: BlockReader) -> Config:
     faults = reader.faults
     for key in sorted(tree.keys() - {*SETTINGS, *_SECTIONS, *ROS_KEYS})[:MOST_FAULTS]:
         faults.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, [*SETTINGS, *_SECTIONS])}")
@@ -149,7 +149,7 @@ def _battery_faults(battery: Battery, settings: Settings, several: bool) -> Iter
         yield f"{path}: the name goes into topics, so it must be letters, digits and _, starting with a letter"
 
 
-def _script(events: Mapping[str, Tree], config: Config, reader: Reader) -> Iterator[Event]:
+def _script(events: Mapping[str, Tree], config: Config, reader: BlockReader) -> Iterator[Event]:
     keys = config.keys() if events else {}
     # `ros2 param dump` holds NaN for a state that nobody has set.
     yield from (Event(name, 0.0, name, value, math.inf) for name, value in reader.states.items() if value == value)

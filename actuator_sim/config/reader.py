@@ -39,7 +39,7 @@ _LISTS = {"input_processors": registry.INPUT_PROCESSORS, "clamping": registry.CL
 _ORDER = Parameter("The blocks' names, in running order.", kind=str, sequence=True)
 
 
-class Reader:
+class BlockReader:
     """``faults`` collects what is wrong."""
 
     def __init__(self) -> None:

@@ -91,7 +91,7 @@ def _pairs(events: Iterator[Any], prefix: str) -> Iterator[tuple[str, int, Any]]
         yield name.value, _line(name), next(events)
 
 
-class _Parameters:
+class _SectionReader:
     """Reads the mapping under one ``ros__parameters`` into a section.
 
     ROS keeps the name of the present block as text, and cuts it at the last dot when the block ends. After a block
@@ -168,7 +168,7 @@ def _read_nodes(events: Iterator[Any], names: tuple[str, ...], sections: dict[st
             sections[written].warnings.append(
                 f"line {line}: the section {node} is given twice; ROS reads both in the place of the first"
             )
-        _Parameters(events, sections.setdefault(written, Section(node))).read()
+        _SectionReader(events, sections.setdefault(written, Section(node))).read()
 
 
 def _syntax_fault(error: yaml.YAMLError, content: bytes) -> str:
@@ -207,7 +207,7 @@ def read_plain(path: Path) -> dict[str, Any]:
     with _events(path) as events:
         for event in events:
             if isinstance(event, yaml.MappingStartEvent):
-                _Parameters(events, section).read()
+                _SectionReader(events, section).read()
     return section.values
 
 

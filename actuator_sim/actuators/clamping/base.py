@@ -32,18 +32,18 @@ class ClampingBase(Part):
     PACKED: ClassVar[tuple[str, ...]] = ()
     """The array attributes that it reads from ``params[i, base:]``, unless `bind_params` is overridden."""
     bound_to: Any = None
-    """The actuator whose pack holds them."""
+    """The actuator whose parameter rows hold them."""
     _alone_slots = 0
 
     def attach_motor(self, motor: Any) -> None:
         """Learn which motor a duty clamp feeds. `Actuator` calls it once."""
 
     def param_width(self) -> int:
-        """Return how many columns `evaluate_clamp` needs in the pack."""
+        """Return how many columns `evaluate_clamp` needs in a parameter row."""
         return len(self.PACKED)
 
     def bind_params(self, block: wp.array[wp.float32]) -> None:
-        """Fill this clamp's (N, `param_width`) part of the pack, and point the attributes at its columns."""
+        """Fill this clamp's (N, `param_width`) part of the parameter rows, and point the attributes at its columns."""
         if self.param_width() > len(self.PACKED):
             raise NotImplementedError(f"{type(self).__name__} must implement bind_params for the implicit mode")
         bind_columns(self, self.PACKED, block)

@@ -31,7 +31,7 @@ def limit_by_speed(
 
 
 @wp.func
-def _from_pack(
+def _from_row(
     value: wp.float64, q: wp.float64, qd: wp.float64, params: wp.array2d[wp.float32], i: int, base: int
 ) -> wp.float64:
     saturation = wp.float64(params[i, base])
@@ -50,7 +50,7 @@ class ClampingDCMotor(ClampingBase):
         "max_motor_effort": Parameter("Largest effort at any speed.", "N·m", math.inf, minimum=0),
     }
     LAW = Law(limit_by_speed, "output")
-    evaluate_clamp = _from_pack
+    evaluate_clamp = _from_row
     PACKED: ClassVar[tuple[str, ...]] = ("saturation_effort", "velocity_limit", "max_motor_effort")
     ORDER = 10
 

@@ -20,7 +20,7 @@ def limit_effort(output: wp.Float, max_effort: wp.Float) -> wp.Float:
 
 
 @wp.func
-def _from_pack(
+def _from_row(
     value: wp.float64, q: wp.float64, qd: wp.float64, params: wp.array2d[wp.float32], i: int, base: int
 ) -> wp.float64:
     return limit_effort(value, wp.float64(params[i, base]))
@@ -33,7 +33,7 @@ class ClampingMaxEffort(ClampingBase):
         "max_effort": Parameter("Largest effort in either direction.", "N·m", math.inf, minimum=0),
     }
     LAW = Law(limit_effort, "output")
-    evaluate_clamp = _from_pack
+    evaluate_clamp = _from_row
     PACKED: ClassVar[tuple[str, ...]] = ("max_effort",)
     ORDER = 30
 

@@ -56,10 +56,10 @@ def limit_by_position(
 
 
 @wp.func
-def _from_pack(
+def _from_row(
     value: wp.float64, q: wp.float64, qd: wp.float64, params: wp.array2d[wp.float32], i: int, base: int
 ) -> wp.float64:
-    """The pack holds the table's length, its positions, then its efforts."""
+    """The row holds the table's length, its positions, then its efforts."""
     count = int(params[i, base])
     left = base + 1 + find_interval(params[i : i + 1, base + 1 : base + 1 + count], 0, float(q))
     right = wp.min(left + 1, base + count)
@@ -89,7 +89,7 @@ class ClampingPositionBased(ClampingBase):
     LAW = Law(limit_by_position, "output")
     WITHIN_TURN = Law(_within_turn, "position")
     """Takes a continuous joint's position into the table's turn, before its target is brought near it."""
-    evaluate_clamp = _from_pack
+    evaluate_clamp = _from_row
     ORDER = 20
 
     def __init__(

@@ -49,8 +49,8 @@ class DriveBase(Part):
     """The law for the implicit solve, in float64; ``None`` where there is none:
     ``evaluate_force(q, qd, target_q, target_qd, feedforward, params: wp.array2d[float], i: int) -> wp.float64``."""
     PACKED: ClassVar[tuple[str, ...]] = ()
-    """The array attributes that `bind_params` makes the pack's columns, unless it is overridden."""
-    pack: wp.array[wp.float32] | None = None
+    """The array attributes that `bind_params` makes the columns of the parameter rows, unless it is overridden."""
+    parameter_rows: wp.array[wp.float32] | None = None
     implicit_dt: wp.array[wp.float32]
     implicit_horizon: wp.array[wp.float32]
     """During `prepare_implicit`, the step that has passed (perhaps 0) and the one predicted [s], each of shape (N,).
@@ -99,19 +99,19 @@ class DriveBase(Part):
         self._commit(next_state)
 
     def bind_params(self) -> wp.array[wp.float32] | None:
-        """Pack the parameters as `evaluate_force` reads them, a row a slot, and point the attributes at its columns.
+        """Return the parameters as `evaluate_force` reads them, a row a slot, and point the attributes at the columns.
 
-        ``None`` means that the drive has no implicit mode. Each call returns the same pack.
+        ``None`` means that the drive has no implicit mode. Each call returns the same array.
         """
         if self.PACKED:
-            if self.pack is None:
+            if self.parameter_rows is None:
                 first = getattr(self, self.PACKED[0])
-                self.pack = wp.zeros((len(first), len(self.PACKED)), device=first.device)
-            bind_columns(self, self.PACKED, self.pack)
-        return self.pack
+                self.parameter_rows = wp.zeros((len(first), len(self.PACKED)), device=first.device)
+            bind_columns(self, self.PACKED, self.parameter_rows)
+        return self.parameter_rows
 
     def implicit_laws(self) -> Sequence[Law]:
-        """Return what `prepare_implicit` does as laws, which advance the state and write the pack, and so are fused."""
+        """Return what `prepare_implicit` does as laws, to be fused: they advance the state and write the rows."""
         return ()
 
     def prepare_implicit(
@@ -131,7 +131,7 @@ class DriveBase(Part):
         *,
         custom_inputs: dict[str, Any] | None = None,
     ) -> None:
-        """Refresh the pack of `bind_params` before each implicit solve. A law with fixed parameters needs nothing.
+        """Refresh the rows of `bind_params` before each implicit solve. A law with fixed parameters needs nothing.
 
         ``inv_mass`` is each slot's own inverse inertia. `update_state` follows, as it follows `compute`.
         """

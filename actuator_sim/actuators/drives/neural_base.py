@@ -113,7 +113,7 @@ class DriveNeuralBase(DriveBase):
     evaluate_force: ClassVar[Any] = neural_tangent.tangent_force
     needs_custom_inputs = True
 
-    pack: Any
+    parameter_rows: Any
     model_path: str
     input_columns: tuple[str, ...]
     sample_time: float | None
@@ -173,7 +173,7 @@ class DriveNeuralBase(DriveBase):
 
     def finalize(self, device: Any, num_actuators: int) -> None:
         self.weights = wp.array(self.network.source.weights, dtype=Lanes, device=device)
-        self.pack = wp.zeros((num_actuators, neural_tangent.PACK_WIDTH), device=device)
+        self.parameter_rows = wp.zeros((num_actuators, neural_tangent.ROW_WIDTH), device=device)
 
     def custom_signals(self) -> Mapping[str, str]:
         return {"custom_input": self.custom_inputs[0]} if self.custom_inputs else {}

@@ -6,8 +6,8 @@ import warp as wp
 
 from actuator_sim.codegen.steps import Law
 
-PACK_WIDTH = 5
-"""The pack's columns: g₀, a, b, q₀ and v₀."""
+ROW_WIDTH = 5
+"""A parameter row's columns: g₀, a, b, q₀ and v₀."""
 LEAST_PIVOT = 0.1
 """A network's slopes can be positive. They are shrunk together so that 1 − h·A·(a·h + b) stays above this."""
 
@@ -23,17 +23,17 @@ def _store(
     horizon: float,
     inverse_mass: float,
     slot: int,
-    pack: wp.array2d[wp.float32],
+    parameter_rows: wp.array2d[wp.float32],
 ) -> None:
     # With no position target there is no position error, wherever the joint goes.
     by_position = aiming * stiffness
     gain = horizon * inverse_mass * (by_position * horizon + damping)
     share = (1.0 - LEAST_PIVOT) / wp.max(gain, 1.0 - LEAST_PIVOT)
-    pack[slot, 0] = output
-    pack[slot, 1] = share * by_position
-    pack[slot, 2] = share * damping
-    pack[slot, 3] = sampled_position
-    pack[slot, 4] = sampled_velocity
+    parameter_rows[slot, 0] = output
+    parameter_rows[slot, 1] = share * by_position
+    parameter_rows[slot, 2] = share * damping
+    parameter_rows[slot, 3] = sampled_position
+    parameter_rows[slot, 4] = sampled_velocity
 
 
 @wp.func

@@ -27,7 +27,7 @@ def pd(
 
 
 @wp.func
-def pd_from_pack(
+def pd_from_row(
     q: wp.float64,
     qd: wp.float64,
     target_q: wp.float64,
@@ -50,7 +50,7 @@ class DrivePD(DriveBase):
         "output_space": OUTPUT_SPACE,
     }
     LAW = Law(pd, "output")
-    evaluate_force = pd_from_pack
+    evaluate_force = pd_from_row
     PACKED: ClassVar[tuple[str, ...]] = ("kp", "kd", "const_effort")
 
     def __init__(

@@ -9,7 +9,7 @@ from typing import ClassVar
 import warp as wp
 
 from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
-from actuator_sim.actuators.drives.pd import DrivePD, pd, pd_from_pack
+from actuator_sim.actuators.drives.pd import DrivePD, pd, pd_from_row
 from actuator_sim.actuators.numeric import clip
 from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.parameters import Parameter
@@ -35,7 +35,7 @@ def _keep_term(ki: float, integral: float, slot: int, integral_term: wp.array[wp
 
 
 @wp.func
-def _pid_from_pack(
+def _pid_from_row(
     q: wp.float64,
     qd: wp.float64,
     target_q: wp.float64,
@@ -44,7 +44,7 @@ def _pid_from_pack(
     params: wp.array2d[wp.float32],
     i: int,
 ) -> wp.float64:
-    return pd_from_pack(q, qd, target_q, target_qd, feedforward, params, i) + wp.float64(params[i, 3])
+    return pd_from_row(q, qd, target_q, target_qd, feedforward, params, i) + wp.float64(params[i, 3])
 
 
 INTEGRATE = Law(_integrate, "integral")
@@ -64,7 +64,7 @@ class DrivePID(DriveBase):
         "integral_max": Parameter("Bound on that integral, not on its effort.", "rad·s", math.inf, minimum=0),
     }
     STATE: ClassVar[Mapping[str, Field]] = {"integral": Field()}
-    evaluate_force = _pid_from_pack
+    evaluate_force = _pid_from_row
     PACKED: ClassVar[tuple[str, ...]] = (*DrivePD.PACKED, "integral_term", "ki", "integral_max")
 
     def __init__(

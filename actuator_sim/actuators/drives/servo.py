@@ -18,7 +18,7 @@ def servo_duty(position: wp.Float, target_position: wp.Float, kp: wp.Float, erro
 
 
 @wp.func
-def _from_pack(
+def _from_row(
     q: wp.float64,
     qd: wp.float64,
     target_q: wp.float64,
@@ -41,7 +41,7 @@ class DriveServo(DriveBase):
         "error_gain": Parameter("Duty for a position error, at a firmware gain of 1.", "1/rad", positive=True),
     }
     LAW = Law(servo_duty, "output")
-    evaluate_force = _from_pack
+    evaluate_force = _from_row
     PACKED: ClassVar[tuple[str, ...]] = ("kp", "error_gain")
     output_space = DriveOutputSpace.DUTY
 

@@ -10,7 +10,7 @@ import numpy as np
 import warp as wp
 
 from actuator_sim.actuators.implicit.dense import DenseSolve
-from actuator_sim.actuators.implicit.force import Row
+from actuator_sim.actuators.implicit.force import SlotInputs
 from actuator_sim.actuators.implicit.mode import ImplicitMode
 from actuator_sim.actuators.implicit.options import ImplicitOptions
 from actuator_sim.actuators.implicit.response import Placement
@@ -89,4 +89,4 @@ class CoupledMode(ImplicitMode):
     def solve_steps(self) -> list[Step]:
         if self._dense is None:
             return super().solve_steps()
-        return [Call("dense solve", self._dense, ("row",), ("output", "solved_effort"), types={"row": Row})]
+        return [Call("dense solve", self._dense, ("row",), ("output", "solved_effort"), types={"row": SlotInputs})]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.implicit.force import Force, Packs, Row
+from actuator_sim.actuators.implicit.force import Force, ParameterRows, SlotInputs
 from actuator_sim.actuators.implicit.iteration import Algebra, floored, make_solver
-from actuator_sim.actuators.implicit.options import Settings
+from actuator_sim.actuators.implicit.options import SolverSettings
 from actuator_sim.actuators.implicit.response import Placement
 from actuator_sim.codegen.steps import Port
 
@@ -25,26 +25,26 @@ def _algebra(width: int) -> Algebra:
     Vector = wp.types.vector(width, wp.float64)
 
     @wp.struct
-    class Block:
+    class CoupledJoints:
         size: int
         horizon: wp.float64
-        packs: Packs
-        rows: wp.array[Row]
+        params: ParameterRows
+        rows: wp.array[SlotInputs]
         slots: wp.array[wp.int32]
         reach: wp.array[Vector]
         jacobian: wp.array[Vector]
 
     @wp.func(inline=True)
-    def member(block: Block, i: int) -> tuple[Row, int]:
+    def member(block: CoupledJoints, i: int) -> tuple[SlotInputs, int]:
         slot = block.slots[i]
         return block.rows[slot], slot
 
     @wp.func(inline=True)
-    def reach(block: Block, i: int) -> Vector:
+    def reach(block: CoupledJoints, i: int) -> Vector:
         return block.reach[i]
 
     @wp.func(inline=True)
-    def direction(block: Block, slopes: Vector, residuals: Vector, least_pivot: wp.float64) -> Vector:
+    def direction(block: CoupledJoints, slopes: Vector, residuals: Vector, least_pivot: wp.float64) -> Vector:
         """Gauss-Jordan elimination without pivoting. Leaving out the Jacobian's unit diagonal makes one
         update both scale row k and clear column k from the other rows."""
         one = wp.float64(1.0)
@@ -61,13 +61,13 @@ def _algebra(width: int) -> Algebra:
             solution = solution - solution[k] * factors
         return solution
 
-    return Algebra(Block, Vector, member, reach, direction)
+    return Algebra(CoupledJoints, Vector, member, reach, direction)
 
 
 @cache
 def _kernel(force: Force, width: int) -> Any:
     algebra = _algebra(width)
-    Block, Vector, solve = algebra.Block, algebra.Vector, make_solver(force, algebra)
+    JointBlock, Vector, solve = algebra.JointBlock, algebra.Vector, make_solver(force, algebra)
 
     @wp.kernel(module="unique", enable_backward=False)
     def solve_blocks(
@@ -76,10 +76,10 @@ def _kernel(force: Force, width: int) -> Any:
         sizes: wp.array[wp.int32],
         slots: wp.array2d[wp.int32],
         places: wp.array2d[wp.int32],
-        rows: wp.array[Row],
-        drive_pack: wp.array2d[wp.float32],
-        clamp_pack: wp.array2d[wp.float32],
-        settings: wp.array[Settings],
+        rows: wp.array[SlotInputs],
+        drive_params: wp.array2d[wp.float32],
+        clamp_params: wp.array2d[wp.float32],
+        settings: wp.array[SolverSettings],
         reach: wp.array2d[Vector],
         jacobian: wp.array2d[Vector],
         demands: wp.array[wp.float32],
@@ -88,8 +88,8 @@ def _kernel(force: Force, width: int) -> Any:
         worker = wp.tid()
         for group in range(worker, blocks.shape[0], reach.shape[0]):
             horizon = wp.float64(rows[slots[group, 0]].horizon)
-            packs = Packs(drive_pack, clamp_pack)
-            block = Block(sizes[group], horizon, packs, rows, slots[group], reach[worker], jacobian[worker])
+            params = ParameterRows(drive_params, clamp_params)
+            block = JointBlock(sizes[group], horizon, params, rows, slots[group], reach[worker], jacobian[worker])
             place = places[group]
             given = inverse_blocks[blocks[group]]
             for j in range(block.size):
@@ -106,7 +106,7 @@ def _kernel(force: Force, width: int) -> Any:
 
 
 class DenseSolve:
-    """Solves each articulation's slots together. ``owner`` has the packs, the settings and the response's blocks."""
+    """Solves each articulation's slots together. ``owner`` has the parameter rows, settings and inverse blocks."""
 
     def __init__(self, owner: Any, placement: Placement, device: Any) -> None:
         blocks, groups, sizes = np.unique(placement.blocks, return_inverse=True, return_counts=True)
@@ -129,7 +129,7 @@ class DenseSolve:
         arrays = (owner.inverse_blocks, ports["row"].array, results["output"].array, results["solved_effort"].array)
         if arrays != self._bound:
             self._bound = inverse_blocks, rows, *outputs = arrays
-            inputs = [inverse_blocks, *self._tables, rows, owner.drive_pack, owner.clamp_pack, owner.settings]
+            inputs = [inverse_blocks, *self._tables, rows, owner.drive_params, owner.clamp_params, owner.settings]
             kernel, workers = _kernel(owner.force, self._width), len(self._matrices[0])
             arguments = [*inputs, *self._matrices, *outputs]
             self._launch = wp.launch(kernel, workers, arguments, device=self._device, record_cmd=True)

@@ -9,7 +9,7 @@ import warp as wp
 
 
 @wp.struct
-class Row:
+class SlotInputs:
     """One slot's knowns. Its effort is ``gain``·(the drive's law) − ``damping``·velocity, through the clamps."""
 
     position: float
@@ -26,7 +26,7 @@ class Row:
 
 
 @wp.struct
-class Packs:
+class ParameterRows:
     """The parameters of the drive, and of all effort clamps side by side."""
 
     drive: wp.array2d[wp.float32]
@@ -38,7 +38,7 @@ class Force:
     """The two halves of a slot's law, as Warp functions in float64.
 
     Both look ``time`` [s] ahead, at a velocity that has grown by ``change`` [rad/s]:
-    ``unclamped(row, packs, slot, change, time)`` and ``clamped(effort, row, packs, slot, change, time)``.
+    ``unclamped(row, params, slot, change, time)`` and ``clamped(effort, row, params, slot, change, time)``.
     """
 
     unclamped: Callable[..., Any]
@@ -60,13 +60,15 @@ def _followed_by(earlier: Any, evaluate_clamp: Any, base: int) -> Any:
 
 @cache
 def compose(evaluate_force: Any, clamps: tuple[tuple[Any, int], ...]) -> Force:
-    """Return the law of a drive and its clamps, each an ``evaluate_clamp`` and its first column in the pack."""
+    """Return the law of a drive and its clamps, each an ``evaluate_clamp`` and its first column in ``params``."""
     limit = _no_clamp
     for evaluate_clamp, base in clamps:
         limit = _followed_by(limit, evaluate_clamp, base)
 
     @wp.func
-    def unclamped(row: Row, packs: Packs, slot: int, change: wp.float64, time: wp.float64) -> wp.float64:
+    def unclamped(
+        row: SlotInputs, params: ParameterRows, slot: int, change: wp.float64, time: wp.float64
+    ) -> wp.float64:
         velocity = wp.float64(row.velocity) + change
         travel = time * velocity
         output = evaluate_force(
@@ -75,16 +77,16 @@ def compose(evaluate_force: Any, clamps: tuple[tuple[Any, int], ...]) -> Force:
             wp.float64(row.target_position) + wp.float64(row.adrift) * travel,
             wp.float64(row.target_velocity),
             wp.float64(row.feedforward),
-            packs.drive,
+            params.drive,
             slot,
         )
         return wp.float64(row.gain) * output - wp.float64(row.damping) * (wp.float64(row.true_velocity) + change)
 
     @wp.func
     def clamped(
-        effort: wp.float64, row: Row, packs: Packs, slot: int, change: wp.float64, time: wp.float64
+        effort: wp.float64, row: SlotInputs, params: ParameterRows, slot: int, change: wp.float64, time: wp.float64
     ) -> wp.float64:
         position = wp.float64(row.position) + time * (wp.float64(row.velocity) + change)
-        return limit(effort, position, wp.float64(row.true_velocity) + change, packs.clamps, slot)
+        return limit(effort, position, wp.float64(row.true_velocity) + change, params.clamps, slot)
 
     return Force(unclamped, clamped)

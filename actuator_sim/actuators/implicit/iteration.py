@@ -10,8 +10,8 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.actuators.implicit.force import Force, Row
-from actuator_sim.actuators.implicit.options import FROM_UNCOUPLED, FROM_ZERO, Settings
+from actuator_sim.actuators.implicit.force import Force, SlotInputs
+from actuator_sim.actuators.implicit.options import FROM_UNCOUPLED, FROM_ZERO, SolverSettings
 
 _DECREASE = 1.0e-4  # a step of length α must lower the squared residual by this share of α
 _HALVINGS = 48  # of a bracket, which can be 10⁷ times the effort that it holds to float32 precision
@@ -19,13 +19,13 @@ _HALVINGS = 48  # of a bracket, which can be 10⁷ times the effort that it hold
 
 @dataclass(frozen=True)
 class Algebra:
-    """How a kind of block is stored. ``Block`` is a struct with ``size``, ``horizon`` and ``packs``."""
+    """How a kind of block is stored. ``JointBlock`` is a struct with ``size``, ``horizon`` and ``params``."""
 
-    Block: Any
+    JointBlock: Any
     Vector: Any
     """Float64, with an entry for each row; those past ``size`` stay 0."""
     member: Callable[..., Any]
-    """``(block, i)``: the `Row` and the slot of row i."""
+    """``(block, i)``: the `SlotInputs` and the slot of row i."""
     reach: Callable[..., Any]
     """``(block, i)``: column i of h·A, as a vector."""
     direction: Callable[..., Any]
@@ -39,39 +39,39 @@ def floored(pivot: wp.float64, least: wp.float64) -> wp.float64:
 
 
 @wp.func
-def _nudge(row: Row, change: wp.float64, fd_epsilon: float) -> wp.float64:
+def _nudge(row: SlotInputs, change: wp.float64, fd_epsilon: float) -> wp.float64:
     return wp.float64(fd_epsilon) * (wp.float64(1.0) + wp.abs(wp.float64(row.velocity) + row.drift + change))
 
 
 def make_solver(force: Force, algebra: Algebra) -> Any:
     """Return the Warp function ``(block, settings)`` that gives the vectors of unclamped demands and of efforts."""
-    Block, Vector = algebra.Block, algebra.Vector
+    JointBlock, Vector = algebra.JointBlock, algebra.Vector
     member, reach, direction = algebra.member, algebra.reach, algebra.direction
     unclamped, clamped = force.unclamped, force.clamped
 
     @wp.func(inline=True)
-    def law(block: Block, i: int, change: wp.float64) -> wp.float64:
+    def law(block: JointBlock, i: int, change: wp.float64) -> wp.float64:
         """Row i's effort at the end of a step in which the efforts change its velocity by ``change``."""
         row, slot = member(block, i)
         total = row.drift + change
-        effort = unclamped(row, block.packs, slot, total, block.horizon)
-        return clamped(effort, row, block.packs, slot, total, block.horizon)
+        effort = unclamped(row, block.params, slot, total, block.horizon)
+        return clamped(effort, row, block.params, slot, total, block.horizon)
 
     @wp.func(inline=True)
-    def guess(block: Block, i: int, settings: Settings) -> wp.float64:
+    def guess(block: JointBlock, i: int, settings: SolverSettings) -> wp.float64:
         """A stiff law is linear only in a narrow band between its limits. The uncoupled guess lands inside it."""
         row, slot = member(block, i)
         zero = wp.float64(0.0)
-        effort = unclamped(row, block.packs, slot, zero, zero)
+        effort = unclamped(row, block.params, slot, zero, zero)
         if settings.warm_start == FROM_UNCOUPLED:
             nudge = _nudge(row, zero, settings.fd_epsilon)
-            coasting = unclamped(row, block.packs, slot, row.drift, block.horizon)
-            slope = (unclamped(row, block.packs, slot, row.drift + nudge, block.horizon) - coasting) / nudge
+            coasting = unclamped(row, block.params, slot, row.drift, block.horizon)
+            slope = (unclamped(row, block.params, slot, row.drift + nudge, block.horizon) - coasting) / nudge
             effort = coasting / (wp.float64(1.0) - wp.min(slope, zero) * reach(block, i)[i])
-        return clamped(effort, row, block.packs, slot, zero, zero)
+        return clamped(effort, row, block.params, slot, zero, zero)
 
     @wp.func(inline=True)
-    def predict(block: Block, efforts: Vector) -> tuple[Vector, Vector]:
+    def predict(block: JointBlock, efforts: Vector) -> tuple[Vector, Vector]:
         """The changes of velocity that the efforts make, and what the laws ask for then."""
         changes = Vector()
         asked = Vector()
@@ -82,7 +82,7 @@ def make_solver(force: Force, algebra: Algebra) -> Any:
         return changes, asked
 
     @wp.func(inline=True)
-    def slopes_at(block: Block, changes: Vector, asked: Vector, fd_epsilon: float) -> Vector:
+    def slopes_at(block: JointBlock, changes: Vector, asked: Vector, fd_epsilon: float) -> Vector:
         slopes = Vector()
         for i in range(block.size):
             row, _slot = member(block, i)
@@ -91,7 +91,7 @@ def make_solver(force: Force, algebra: Algebra) -> Any:
         return slopes
 
     @wp.func(inline=False)
-    def bisect(block: Block, start: Vector, start_changes: Vector) -> Vector:
+    def bisect(block: JointBlock, start: Vector, start_changes: Vector) -> Vector:
         """Solve each row in turn with the others held. A law that resists motion has its root in the bracket."""
         efforts = Vector(start)
         changes = Vector(start_changes)
@@ -111,11 +111,11 @@ def make_solver(force: Force, algebra: Algebra) -> Any:
         return efforts
 
     @wp.func(inline=True)
-    def is_small(block: Block, squared_effort: wp.float64, tolerance: float) -> bool:
+    def is_small(block: JointBlock, squared_effort: wp.float64, tolerance: float) -> bool:
         return block.horizon * block.horizon * squared_effort < wp.float64(tolerance) * wp.float64(tolerance)
 
     @wp.func(inline=True)
-    def solve(block: Block, settings: Settings) -> tuple[Vector, Vector]:
+    def solve(block: JointBlock, settings: SolverSettings) -> tuple[Vector, Vector]:
         efforts = Vector()
         if settings.warm_start != FROM_ZERO:
             for i in range(block.size):
@@ -158,8 +158,8 @@ def make_solver(force: Force, algebra: Algebra) -> Any:
         for i in range(block.size):
             row, slot = member(block, i)
             total = row.drift + changes[i]
-            demand = unclamped(row, block.packs, slot, total, block.horizon)
-            efforts[i] = clamped(efforts[i], row, block.packs, slot, total, block.horizon)
+            demand = unclamped(row, block.params, slot, total, block.horizon)
+            efforts[i] = clamped(efforts[i], row, block.params, slot, total, block.horizon)
             # Where no clamp acts, the two differ only by the solve's tolerance, which must not look like a limit.
             demands[i] = wp.where(demand == asked[i], efforts[i], demand)
         return demands, efforts

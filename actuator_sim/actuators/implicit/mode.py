@@ -10,13 +10,13 @@ import warp as wp
 
 from actuator_sim.actuators.clamping.base import ClampingBase
 from actuator_sim.actuators.drives.base import DriveBase, DriveOutputSpace
-from actuator_sim.actuators.implicit.force import Row, compose
-from actuator_sim.actuators.implicit.options import ImplicitOptions, Settings
+from actuator_sim.actuators.implicit.force import SlotInputs, compose
+from actuator_sim.actuators.implicit.options import ImplicitOptions, SolverSettings
 from actuator_sim.actuators.implicit.uncoupled import uncoupled_law
 from actuator_sim.actuators.tick.part_steps import GATHER_INPUTS, INPUTS, PartSteps
 from actuator_sim.codegen.steps import Call, Copy, Law, Member, Port, Stage, Step
 
-_LARGEST_PACK = 1 << 28  # numbers; every slot has its own copy of a clamp's table
+_MOST_NUMBERS = 1 << 28  # numbers; every slot has its own copy of a clamp's table
 _PREPARE_READS = (*INPUTS, "inverse_mass", "horizon", "elapsed")
 
 
@@ -33,8 +33,8 @@ def _row(
     effort_damping: float,
     horizon: float,
     drift: wp.float64,
-) -> Row:
-    return Row(
+) -> SlotInputs:
+    return SlotInputs(
         position,
         velocity,
         true_velocity,
@@ -108,7 +108,7 @@ class ImplicitMode:
     def __init__(self, parts: PartSteps, options: ImplicitOptions) -> None:
         self._actuator = actuator = parts.actuator
         self._parts, drive = parts, actuator.drive
-        self.settings = wp.zeros(1, dtype=Settings, device=actuator.device)
+        self.settings = wp.zeros(1, dtype=SolverSettings, device=actuator.device)
         self.configure(options)
         if obstacle := implicit_obstacle(drive, actuator.clamping):
             raise NotImplementedError(obstacle)
@@ -119,16 +119,20 @@ class ImplicitMode:
         """Whether the drive prepares in Python, between two kernels."""
         if (drive.custom_inputs or self._member.fields) and not (self.calls_prepare or drive.implicit_laws()):
             raise NotImplementedError(f"{name} has custom inputs or state, so the implicit mode needs prepare_implicit")
-        self.drive_pack = pack = drive.bind_params()
-        if pack is None:
+        self.drive_params = params = drive.bind_params()
+        if params is None:
             raise NotImplementedError(f"{name} has no implicit mode as it is set up: bind_params returned None")
-        if not isinstance(pack, wp.array) or pack.shape[:-1] != (actuator.num_actuators,) or pack.dtype != wp.float32:
+        if (
+            not isinstance(params, wp.array)
+            or params.shape[:-1] != (actuator.num_actuators,)
+            or params.dtype != wp.float32
+        ):
             raise ValueError(f"{name}.bind_params must return a float32 array of shape ({actuator.num_actuators}, P)")
         self.force = compose(drive.evaluate_force, self._bind_clamps(effort_clamps(actuator.clamping)))
 
     def configure(self, options: ImplicitOptions) -> None:
         """Check the options, and store them where the kernels read them."""
-        settings = Settings()
+        settings = SolverSettings()
         for name, value in options.checked().items():
             setattr(settings, name, value)
         self.settings.fill_(settings)
@@ -176,15 +180,15 @@ class ImplicitMode:
                     "no longer see its parameters: give each actuator its own"
                 )
         ends = list(accumulate((clamp.param_width() for clamp in clamps), initial=0))
-        if ends[-1] * actuator.num_actuators > _LARGEST_PACK:
+        if ends[-1] * actuator.num_actuators > _MOST_NUMBERS:
             raise ValueError(
                 f"the clamps have {ends[-1]} numbers for each of {actuator.num_actuators} slots, but the implicit "
-                f"mode holds {_LARGEST_PACK} in all: use a shorter table"
+                f"mode holds {_MOST_NUMBERS} in all: use a shorter table"
             )
         # The spare column gives a clamp without parameters somewhere for its empty slice to start.
-        self.clamp_pack = wp.zeros((actuator.num_actuators, ends[-1] + 1), device=actuator.device)
+        self.clamp_params = wp.zeros((actuator.num_actuators, ends[-1] + 1), device=actuator.device)
         for clamp, first, last in zip(clamps, ends, ends[1:], strict=False):
-            clamp.bind_params(self.clamp_pack[:, first:last])
+            clamp.bind_params(self.clamp_params[:, first:last])
             clamp.bound_to = actuator
         return tuple((clamp.evaluate_clamp, first) for clamp, first in zip(clamps, ends, strict=False))
 

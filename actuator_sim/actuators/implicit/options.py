@@ -16,7 +16,7 @@ FROM_EXPLICIT, FROM_ZERO, FROM_UNCOUPLED = range(3)
 
 
 @wp.struct
-class Settings:
+class SolverSettings:
     """`ImplicitOptions` inside a kernel."""
 
     max_iters: int
@@ -71,6 +71,6 @@ class ImplicitOptions:
         self.checked()
 
     def checked(self) -> dict[str, Any]:
-        """Return the fields of `Settings`. Raises `ValueError` for a value that is not allowed."""
+        """Return the fields of `SolverSettings`. Raises `ValueError` for a value that is not allowed."""
         values = resolve(self.PARAMETERS, vars(self))
         return {**values, "warm_start": WARM_STARTS.index(values["warm_start"])}

@@ -4,9 +4,9 @@ from functools import cache
 
 import warp as wp
 
-from actuator_sim.actuators.implicit.force import Force, Packs, Row
+from actuator_sim.actuators.implicit.force import Force, ParameterRows, SlotInputs
 from actuator_sim.actuators.implicit.iteration import Algebra, floored, make_solver
-from actuator_sim.actuators.implicit.options import Settings
+from actuator_sim.actuators.implicit.options import SolverSettings
 from actuator_sim.codegen.steps import Law
 
 _Vector = wp.types.vector(1, wp.float64)
@@ -16,14 +16,14 @@ _Vector = wp.types.vector(1, wp.float64)
 class _OneJoint:
     size: int
     horizon: wp.float64
-    packs: Packs
-    row: Row
+    params: ParameterRows
+    row: SlotInputs
     slot: int
     reach: wp.float64
 
 
 @wp.func
-def _member(block: _OneJoint, i: int) -> tuple[Row, int]:
+def _member(block: _OneJoint, i: int) -> tuple[SlotInputs, int]:
     return block.row, block.slot
 
 
@@ -44,16 +44,16 @@ def uncoupled_law(force: Force) -> Law:
 
     @wp.func
     def solve_uncoupled(
-        row: Row,
+        row: SlotInputs,
         inverse_mass: float,
         slot: int,
-        drive_pack: wp.array2d[wp.float32],
-        clamp_pack: wp.array2d[wp.float32],
-        settings: wp.array[Settings],
+        drive_params: wp.array2d[wp.float32],
+        clamp_params: wp.array2d[wp.float32],
+        settings: wp.array[SolverSettings],
     ) -> tuple[float, float]:
         horizon = wp.float64(row.horizon)
-        packs = Packs(drive_pack, clamp_pack)
-        block = _OneJoint(1, horizon, packs, row, slot, horizon * wp.float64(inverse_mass))
+        params = ParameterRows(drive_params, clamp_params)
+        block = _OneJoint(1, horizon, params, row, slot, horizon * wp.float64(inverse_mass))
         demands, efforts = solve(block, settings[0])
         return float(demands[0]), float(efforts[0])
 

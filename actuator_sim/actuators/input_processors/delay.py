@@ -81,12 +81,12 @@ def _exchange(bundle: wp.vec4, ring: wp.array2d[wp.vec4], write_row: int, read_r
 
 
 @wp.func
-def _pack_command(target_position: float, target_velocity: float, feedforward: float, commanded: float) -> wp.vec4:
+def _bundle_command(target_position: float, target_velocity: float, feedforward: float, commanded: float) -> wp.vec4:
     return wp.vec4(target_position, target_velocity, feedforward, commanded)
 
 
 @wp.func
-def _unpack_command(bundle: wp.vec4) -> tuple[float, float, float, float]:
+def _unbundle_command(bundle: wp.vec4) -> tuple[float, float, float, float]:
     return bundle[0], bundle[1], bundle[2], bundle[3]
 
 
@@ -117,8 +117,8 @@ def time_parameter(doc: str) -> Parameter:
 class DelayLine(InputProcessorBase):
     """What delays share: a ring of past values, read some steps or some seconds back."""
 
-    PACK = Law(_pack_command, "bundle")
-    UNPACK = Law(_unpack_command, "target_position", "target_velocity", "feedforward", "commanded")
+    BUNDLE = Law(_bundle_command, "bundle")
+    UNBUNDLE = Law(_unbundle_command, "target_position", "target_velocity", "feedforward", "commanded")
     ORDER = 10
     _depth: int
     """The longest delay in steps that the ring holds."""
@@ -129,7 +129,7 @@ class DelayLine(InputProcessorBase):
         return {"rate": rate}
 
     def laws(self) -> Sequence[Law]:
-        return self.PACK, _BY_TIME if self._timed else _BY_STEPS, _EXCHANGE, self.UNPACK
+        return self.BUNDLE, _BY_TIME if self._timed else _BY_STEPS, _EXCHANGE, self.UNBUNDLE
 
     def state_fields(self) -> Mapping[str, Field]:
         fields = {"ring": Field(wp.vec4, self.rows), "newest": Field(wp.int32), "stored": Field(wp.int32)}

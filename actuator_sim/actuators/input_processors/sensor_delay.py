@@ -9,12 +9,12 @@ from actuator_sim.codegen.steps import Law
 
 
 @wp.func
-def _pack_reading(position: float, velocity: float) -> wp.vec4:
+def _bundle_reading(position: float, velocity: float) -> wp.vec4:
     return wp.vec4(position, velocity, 0.0, 0.0)
 
 
 @wp.func
-def _unpack_reading(bundle: wp.vec4) -> tuple[float, float]:
+def _unbundle_reading(bundle: wp.vec4) -> tuple[float, float]:
     return bundle[0], bundle[1]
 
 
@@ -24,6 +24,6 @@ class InputProcessorSensorDelay(InputProcessorDelay):
     The motor's back-EMF, friction and speed limits keep the true velocity.
     """
 
-    PACK = Law(_pack_reading, "bundle")
-    UNPACK = Law(_unpack_reading, "position", "velocity")
+    BUNDLE = Law(_bundle_reading, "bundle")
+    UNBUNDLE = Law(_unbundle_reading, "position", "velocity")
     ORDER = 45

@@ -13,7 +13,7 @@ from typing import Any
 import warp as wp
 
 from actuator_sim.actuators.bus.solve import UNLIMITED, Load
-from actuator_sim.actuators.implicit.force import Row
+from actuator_sim.actuators.implicit.force import SlotInputs
 
 
 class Phase(IntEnum):
@@ -158,7 +158,7 @@ SIGNALS: dict[str, Signal] = {
         drift=Signal(wp.float64, "rad/s", "The change of velocity that the bias force makes over `horizon`."),
         effort_gain=Signal(float, "N·m", "The effort of a unit of the drive's output, at rest."),
         effort_damping=Signal(float, "N·m·s/rad", "A duty drive's back-EMF damping."),
-        row=Signal(Row, "", "All that the implicit solve knows of the joint."),
+        row=Signal(SlotInputs, "", "All that the implicit solve knows of the joint."),
         solved_effort=Signal(float, "N·m", "Its answer, within the clamps."),
         computed_output=Signal(float, "N·m", "For an `Actuator`: the drive's effort before clamps, or the motor's."),
     ),
