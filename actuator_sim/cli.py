@@ -34,12 +34,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _plain_message(error: Exception) -> str | None:
-    """Return what to tell the user, or ``None`` for a fault of the program, which gets its traceback."""
+    """Return what to tell the user, or ``None`` for a bug, which gets its traceback."""
     if "warp" in sys.modules:
-        from actuator_sim.codegen.kernel_cache import cache_fault
+        from actuator_sim.codegen.kernel_cache import cache_problem
 
-        if fault := cache_fault(error):
-            return fault
+        if problem := cache_problem(error):
+            return problem
     return str(error) if isinstance(error, UserError | OSError) else None
 
 

@@ -12,15 +12,15 @@ class UserError(ValueError):
 
 
 class ConfigError(UserError):
-    """One or more faults in a set of parameters; ``faults`` has a line for each."""
+    """One or more problems in a set of parameters; ``faults`` has a line for each."""
 
-    def __init__(self, *faults: str, source: str = "") -> None:
-        self.faults = faults
-        if len(faults) == 1:
-            super().__init__(f"{source}: {faults[0]}" if source else faults[0])
+    def __init__(self, *problems: str, source: str = "") -> None:
+        self.faults = problems
+        if len(problems) == 1:
+            super().__init__(f"{source}: {problems[0]}" if source else problems[0])
         else:
-            heading = f"{len(faults)} faults in {source or 'the parameters'}:"
-            super().__init__("\n  ".join((heading, *faults)))
+            heading = f"{len(problems)} problems in {source or 'the parameters'}:"
+            super().__init__("\n  ".join((heading, *problems)))
 
 
 def counted(number: int, one: str, several: str = "") -> str:

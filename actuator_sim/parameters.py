@@ -85,19 +85,19 @@ class Parameter:
 
 
 def resolve(declared: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Check the declared keys of ``given`` and fill in defaults. One `ConfigError` lists every fault."""
+    """Check the declared keys of ``given`` and fill in defaults. One `ConfigError` lists every problem."""
     values: dict[str, Any] = {}
-    faults: list[str] = []
+    problems: list[str] = []
     for name, parameter in declared.items():
         if given.get(name) is not None:
             try:
                 values[name] = parameter.convert(name, given[name])
             except ConfigError as error:
-                faults += error.faults
+                problems += error.faults
         elif parameter.default is REQUIRED:
-            faults.append(f"{name}: is required: {parameter.allowed}")
+            problems.append(f"{name}: is required: {parameter.allowed}")
         else:
             values[name] = parameter.default
-    if faults:
-        raise ConfigError(*faults)
+    if problems:
+        raise ConfigError(*problems)
     return values

@@ -143,9 +143,9 @@ def measure(name: str, joints: int, rate: float, options: argparse.Namespace) ->
         checkout = options.beside if name == "other" else HERE.parent  # `python -m` looks there first
         process = stack.enter_context(running(command, folder, options.cold, checkout))
 
-        def require(holds: bool, fault: str) -> None:
+        def require(holds: bool, problem: str) -> None:
             if process.poll() is not None or not holds:
-                what = fault if process.returncode is None else f"ended with status {process.returncode}"
+                what = problem if process.returncode is None else f"ended with status {process.returncode}"
                 sys.exit(f"{name} {what}. Its output:\n{(folder / 'log').read_text()}")
 
         while not driver.stream(100, 0.01).answers:

@@ -25,7 +25,7 @@ from actuator_sim.actuators.tick.routine import Routine
 from actuator_sim.codegen.steps import Port, Step, index_port
 
 
-def space_fault(space: DriveOutputSpace | str, clamps: Sequence[Any], has_motor: bool) -> str | None:
+def space_problem(space: DriveOutputSpace | str, clamps: Sequence[Any], has_motor: bool) -> str | None:
     """Return why a drive's output space does not fit these clamps (parts or classes) and motor, or ``None``."""
     if space == DriveOutputSpace.DUTY and not has_motor:
         return "a drive with output_space 'duty' needs a motor"
@@ -257,8 +257,8 @@ class Actuator:
             raise ValueError(
                 f"{type(self.motor).__name__} must declare laws: an Actuator never calls a motor's compute"
             )
-        if fault := space_fault(self.drive.output_space, self.clamping, self.motor is not None):
-            raise ValueError(fault)
+        if problem := space_problem(self.drive.output_space, self.clamping, self.motor is not None):
+            raise ValueError(problem)
 
     def _ports(self) -> tuple[dict[str, Port], dict[str, Port]]:
         ports: dict[int, Port] = {}

@@ -16,7 +16,7 @@ import warp as wp
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batching import ChainSpec, PartSpec, batch_arguments
 from actuator_sim.actuators.model import Model
-from actuator_sim.codegen.kernel_cache import despite_cache_faults
+from actuator_sim.codegen.kernel_cache import despite_cache_problems
 from actuator_sim.errors import suggest
 from actuator_sim.parameters import Parameter
 
@@ -148,7 +148,7 @@ class Builder:
         """Build the arrays. Actuators whose classes, order and shared values agree become one `Actuator`."""
         if self.current_world != -1:
             raise ValueError(f"world {self.current_world} is still open: call end_world first")
-        device = despite_cache_faults(partial(wp.get_device, device))
+        device = despite_cache_problems(partial(wp.get_device, device))
         unpowered = [
             slot.number for slot in self._slots if self._battery_fed(slot) and slot.number not in self._powered
         ]

@@ -154,7 +154,7 @@ class Part:
 
     @classmethod
     def complete(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Check arguments against each other and derive the rest. Faults are `ConfigError`, as "key: why"."""
+        """Check arguments against each other and derive the rest. Problems are `ConfigError`, as "key: why"."""
         return values
 
     @classmethod

@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 _LOG = logging.getLogger("actuator_sim")
 
 
-def cache_fault(error: BaseException) -> str | None:
+def cache_problem(error: BaseException) -> str | None:
     """Return the cause and the remedy if the cache is to blame for ``error``. Warp has no exception class for that."""
     callers = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__) if _is_warps(frame)]
     folder = f"Warp's kernel cache {wp.config.kernel_cache_dir}"
@@ -34,19 +34,19 @@ def cache_fault(error: BaseException) -> str | None:
     return None
 
 
-def despite_cache_faults(work: Callable[[], Result]) -> Result:
+def despite_cache_problems(work: Callable[[], Result]) -> Result:
     """Return ``work()``. If the cache makes it fail, it runs again with a new cache, which lasts until the exit."""
     try:
         return work()
     except Exception as error:
-        if not (fault := cache_fault(error)):
+        if not (problem := cache_problem(error)):
             raise
     try:
         wp.config.kernel_cache_dir = tempfile.mkdtemp(prefix="actuator_sim_kernels_")
     except OSError:
-        raise UserError(fault) from None
+        raise UserError(problem) from None
     atexit.register(shutil.rmtree, wp.config.kernel_cache_dir, ignore_errors=True)
-    _LOG.warning("%s. Until then, each start compiles its kernels again", fault)
+    _LOG.warning("%s. Until then, each start compiles its kernels again", problem)
     return work()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import warp as wp
 
 from actuator_sim.codegen.define import define
-from actuator_sim.codegen.kernel_cache import despite_cache_faults
+from actuator_sim.codegen.kernel_cache import despite_cache_problems
 from actuator_sim.codegen.steps import warp_type
 
 Getter = Callable[[], Any]
@@ -103,12 +103,12 @@ class KernelSource:
         """Launch on what the getters return now."""
         arguments = [get() for _, get in self._arguments]
         if differentiable:  # only wp.launch records on a tape
-            despite_cache_faults(partial(wp.launch, self.kernel(True), threads, arguments, device=device))
+            despite_cache_problems(partial(wp.launch, self.kernel(True), threads, arguments, device=device))
             return
         # Packing an argument costs more than a small kernel takes to run, so only those that changed are packed.
         if self._recorded is None or self._recorded[2] != (threads, device):
             record = partial(wp.launch, self.kernel(), threads, list(arguments), device=device, record_cmd=True)
-            command = despite_cache_faults(record)
+            command = despite_cache_problems(record)
         else:
             command, before, _ = self._recorded
             for place, argument in enumerate(arguments):

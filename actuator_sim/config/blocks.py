@@ -14,7 +14,7 @@ from actuator_sim.config.patterns import select_joints, values_by_joint
 from actuator_sim.config.tree import flatten
 from actuator_sim.errors import ConfigError, suggest
 
-MOST_FAULTS = 50
+MOST_PROBLEMS = 50
 """That are listed for one block."""
 
 
@@ -90,20 +90,20 @@ class Block:
         try:
             return PartSpec(self.kind, self.kind.resolve_arguments(dict(arguments)))
         except ConfigError as error:
-            raise ConfigError(*(f"{self.path}.{fault}" for fault in error.faults)) from None
+            raise ConfigError(*(f"{self.path}.{problem}" for problem in error.faults)) from None
         except Exception as error:  # a user's class can raise anything
             reason = f"needs the key {error}" if isinstance(error, KeyError) else error
             raise ConfigError(f"{self.path}: {self.kind.__name__}: {reason}") from error
 
     def resolve(self, neighbours: Iterable[str] = ()) -> list[PartSpec]:
         """Return each slot's checked arguments. ``neighbours`` are other keys that may stand in the same block."""
-        faults: list[str] = []
+        problems: list[str] = []
         columns, specs, seen = {}, [], {}
         for key, value in self.arguments.items():
             try:
                 columns[key] = self.spread(key, value)
             except ConfigError as error:
-                faults += error.faults
+                problems += error.faults
                 items = flatten(value).values() if isinstance(value, Mapping) else value
                 columns[key] = [next(iter(items), None)] * (len(self.joints) or 1)
         for slot in range(len(self.joints) or 1):
@@ -113,16 +113,16 @@ class Block:
                     seen[repr(arguments)] = self.resolve_slot(arguments)
                 specs.append(seen[repr(arguments)])
             except ConfigError as error:
-                faults += error.faults
+                problems += error.faults
         # A class without declarations shows its keys only by what it returns.
         known = [*self.kind.PARAMETERS]
         if specs and (not known or ("resolve_arguments" in vars(self.kind) and "PARAMETERS" not in vars(self.kind))):
             known += [*specs[0].values, *getattr(self.kind, "JOINT_PARAMS", ())]
-        for key in [key for key in self.arguments if (known or specs) and key not in known][:MOST_FAULTS]:
+        for key in [key for key in self.arguments if (known or specs) and key not in known][:MOST_PROBLEMS]:
             value = self.arguments[key]
-            faults.append(
+            problems.append(
                 f"{self.path}.{key}: unknown key (set to {value!r:.80}). {suggest(key, [*known, *neighbours])}"
             )
-        if faults:
-            raise ConfigError(*list(dict.fromkeys(faults))[:MOST_FAULTS])
+        if problems:
+            raise ConfigError(*list(dict.fromkeys(problems))[:MOST_PROBLEMS])
         return specs

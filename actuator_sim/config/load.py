@@ -1,4 +1,4 @@
-"""Checks a whole set of parameters, and lists all its faults at once."""
+"""Checks a whole set of parameters, and lists all its problems at once."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from actuator_sim.actuators.actuator import space_fault
+from actuator_sim.actuators.actuator import space_problem
 from actuator_sim.actuators.implicit.mode import implicit_obstacle
 from actuator_sim.actuators.tick.part_steps import same_tick_obstacle
-from actuator_sim.config.blocks import MOST_FAULTS
+from actuator_sim.config.blocks import MOST_PROBLEMS
 from actuator_sim.config.keys import fold_joint, merge
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.config.reader import BlockReader
@@ -64,10 +64,10 @@ def load(parameters: Mapping[str, Any], folders: Sequence[Path] = (), source: st
 
 
 def _load(tree: Tree, reader: BlockReader) -> Config:
-    faults = reader.faults
-    for key in sorted(tree.keys() - {*SETTINGS, *_SECTIONS, *ROS_KEYS})[:MOST_FAULTS]:
-        faults.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, [*SETTINGS, *_SECTIONS])}")
-    settings = read_settings(tree, faults)
+    problems = reader.problems
+    for key in sorted(tree.keys() - {*SETTINGS, *_SECTIONS, *ROS_KEYS})[:MOST_PROBLEMS]:
+        problems.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, [*SETTINGS, *_SECTIONS])}")
+    settings = read_settings(tree, problems)
     with reader.checking():
         resolve(ROS_SWITCHES, tree)
     with reader.checking():
@@ -88,33 +88,33 @@ def _load(tree: Tree, reader: BlockReader) -> Config:
             for name, branch in sections["actuators"].items()
             if (group := reader.group(name, branch, settings.joints, names))
         ]
-        faults += _coverage_faults(settings.joints, reader.owners)
-    elif (sections["actuators"] or not names) and not any(fault.startswith("joints:") for fault in faults):
-        faults.append("joints: is required, unless there are only batteries: a list of joint names")
-    faults += [fault for group in groups for fault in _group_faults(group, settings)]
-    faults += [fault for battery in batteries for fault in _battery_faults(battery, settings, len(names) > 1)]
+        problems += _coverage_problems(settings.joints, reader.owners)
+    elif (sections["actuators"] or not names) and not any(problem.startswith("joints:") for problem in problems):
+        problems.append("joints: is required, unless there are only batteries: a list of joint names")
+    problems += [problem for group in groups for problem in _group_problems(group, settings)]
+    problems += [problem for battery in batteries for problem in _battery_problems(battery, settings, len(names) > 1)]
     config = Config(settings, tuple(groups), tuple(batteries), ())
-    faults += _guard_faults(config)
-    if not faults:
+    problems += _guard_problems(config)
+    if not problems:
         config = replace(config, script=tuple(_script(sections["script"], config, reader)))
-    if faults:
-        raise ConfigError(*faults)
+    if problems:
+        raise ConfigError(*problems)
     return config
 
 
-def _coverage_faults(joints: Sequence[str], owners: Mapping[str, list[str]]) -> Iterator[str]:
+def _coverage_problems(joints: Sequence[str], owners: Mapping[str, list[str]]) -> Iterator[str]:
     if orphans := [name for name in joints if name not in owners]:
         yield f"actuators: no group holds {', '.join(orphans):.300}; every joint belongs to exactly one"
     if shared := [f"{name} ({', '.join(groups)})" for name, groups in owners.items() if len(groups) > 1]:
         yield f"actuators: several groups hold {', '.join(shared):.300}; give each group its own 'joints'"
 
 
-def _group_faults(group: Group, settings: Settings) -> Iterator[str]:
+def _group_problems(group: Group, settings: Settings) -> Iterator[str]:
     path, clamps = f"actuators.{group.name}", [part.block.kind for part in group.clamping]
     space = group.drive.specs[0].values.get("output_space", group.drive.block.kind.output_space)
     obstacle = same_tick_obstacle("effort" if settings.shadow else space, clamps)
-    if fault := space_fault(space, clamps, group.motor is not None):
-        yield f"{path}: {fault}"
+    if problem := space_problem(space, clamps, group.motor is not None):
+        yield f"{path}: {problem}"
     elif obstacle and group.battery and settings.coupling == "same_tick":
         yield f"{path}.clamping: {obstacle}; {_LAGGED}"
     if settings.shadow and group.motor is None:
@@ -133,7 +133,7 @@ def _group_faults(group: Group, settings: Settings) -> Iterator[str]:
                     yield f"{part.block.path}.{key}: {joint!r} is not a joint. {suggest(joint, settings.joints)}"
 
 
-def _guard_faults(config: Config) -> Iterator[str]:
+def _guard_problems(config: Config) -> Iterator[str]:
     for guard in (guard for group in config.groups for guard in group.guards):
         if guard.name in LIMIT_NAMES.values():
             yield f"{guard.block.path}: a guard's name shows as a cause, and '{guard.name}' is one already: rename it"
@@ -141,7 +141,7 @@ def _guard_faults(config: Config) -> Iterator[str]:
             yield f"{guard.block.path}: a set-up's guards can have {len(GUARD_BITS)} different names, and no more"
 
 
-def _battery_faults(battery: Battery, settings: Settings, several: bool) -> Iterator[str]:
+def _battery_problems(battery: Battery, settings: Settings, several: bool) -> Iterator[str]:
     path, kind = f"batteries.{battery.name}", battery.model.block.kind
     if settings.coupling == "same_tick" and not kind.joins_same_tick():
         yield f"{path}: {kind.__name__} cannot join the same-tick solve: add source() and advance() to it, {_LAGGED}"

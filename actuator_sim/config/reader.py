@@ -1,4 +1,4 @@
-"""Reads the blocks of groups and batteries out of a parameter tree, collecting every fault on the way."""
+"""Reads the blocks of groups and batteries out of a parameter tree, collecting every problem on the way."""
 
 from __future__ import annotations
 
@@ -40,10 +40,10 @@ _ORDER = Parameter("The blocks' names, in running order.", kind=str, sequence=Tr
 
 
 class BlockReader:
-    """``faults`` collects what is wrong."""
+    """``problems`` collects what is wrong."""
 
     def __init__(self) -> None:
-        self.faults: list[str] = []
+        self.problems: list[str] = []
         self.owners: dict[str, list[str]] = {}
         """The groups that claim each joint."""
         self.states: dict[str, Any] = {}
@@ -51,25 +51,25 @@ class BlockReader:
 
     @contextmanager
     def checking(self, prefix: str = "") -> Iterator[None]:
-        """Turn a `ConfigError` into faults that begin with ``prefix``."""
+        """Turn a `ConfigError` into problems that begin with ``prefix``."""
         try:
             yield
         except ConfigError as error:
-            self.faults += [prefix + fault for fault in error.faults]
+            self.problems += [prefix + problem for problem in error.faults]
 
     def branch(self, tree: Mapping[str, Any], key: str, path: str) -> Tree:
         """Return the block ``key`` of ``tree``, which may be absent."""
         value = tree.get(key, {})
         if not isinstance(value, dict):
-            self.faults.append(f"{path}: {value!r:.80} is not allowed: it must be a block of keys")
+            self.problems.append(f"{path}: {value!r:.80} is not allowed: it must be a block of keys")
             return {}
         if OTHERS in value:
-            self.faults.append(f"{path}: is given both as a value and as a block of keys")
+            self.problems.append(f"{path}: is given both as a value and as a block of keys")
         return _without(value, [OTHERS])
 
     def group(self, name: str, tree: Tree, joints: Sequence[str], batteries: Sequence[str]) -> Group | None:
-        """Return the group, or ``None`` if it has faults."""
-        path, before = f"actuators.{name}", len(self.faults)
+        """Return the group, or ``None`` if it has problems."""
+        path, before = f"actuators.{name}", len(self.problems)
         own: dict[str, Any] = {key: parameter.default for key, parameter in GROUP_KEYS.items()}
         with self.checking(f"{path}."):
             own = resolve(GROUP_KEYS, tree)
@@ -86,7 +86,7 @@ class BlockReader:
         for joint in members:
             self.owners.setdefault(joint, []).append(name)
         if not members:
-            self.faults += [] if len(self.faults) > before else [f"{path}.joints: is empty"]
+            self.problems += [] if len(self.problems) > before else [f"{path}.joints: is empty"]
             return None
         blocks = {key: self.branch(tree, key, f"{path}.{key}") for key in _GROUP_BLOCKS}
         battery = self._supply(path, blocks["motor"], own["battery"], batteries)
@@ -100,7 +100,7 @@ class BlockReader:
             found[key] = self._typed(f"{path}.{key}", family, blocks[key], members) if blocks[key] else None
         for key, family in _LISTS.items():
             found[key] = self._ordered(f"{path}.{key}", family, blocks[key], members)
-        if len(self.faults) > before:
+        if len(self.problems) > before:
             return None
         interfaces = own["command_interfaces"]
         found |= {"command_interfaces": interfaces or (), "declares_interfaces": interfaces is not None}
@@ -108,11 +108,11 @@ class BlockReader:
         return Group(name=name, joints=members, joints_as_written=written, battery=battery, **found)
 
     def battery(self, name: str, tree: Tree) -> Battery | None:
-        """Return the battery, or ``None`` if it has faults."""
-        path, before = f"batteries.{name}", len(self.faults)
+        """Return the battery, or ``None`` if it has problems."""
+        path, before = f"batteries.{name}", len(self.problems)
         with self.checking(f"{path}."):
             tree = overlay(preset_defaults("batteries", tree.get("preset")), tree)
-        if len(self.faults) > before:
+        if len(self.problems) > before:
             return None
         others = (*_BATTERY_BLOCKS[1:], *Pack.PARAMETERS)
         found: dict[str, Any] = {
@@ -121,22 +121,22 @@ class BlockReader:
         }
         for key, kind in (("charger", Charger), ("faults", BatteryFaults)):
             found[key] = self._resolve(f"{path}.{key}", kind, self.branch(tree, key, f"{path}.{key}"), ())
-        return None if len(self.faults) > before else Battery(name=name, **found)
+        return None if len(self.problems) > before else Battery(name=name, **found)
 
     def _supply(self, path: str, motor: Tree, named: str | None, batteries: Sequence[str]) -> str | None:
         """Return the battery that feeds a group, and tell its motor."""
         if named is not None and named not in batteries:
-            self.faults.append(f"{path}.battery: {named!r} is unknown. {suggest(named, batteries)}")
+            self.problems.append(f"{path}.battery: {named!r} is unknown. {suggest(named, batteries)}")
         elif named is not None and (not motor or "vin" in motor):
-            self.faults.append(f"{path}.battery: needs a motor without vin to feed")
+            self.problems.append(f"{path}.battery: needs a motor without vin to feed")
         elif motor and "vin" not in motor and named is None and len(batteries) != 1:
             remedy = f"name one of {', '.join(batteries)}" if batteries else "add a battery, or give motor.vin [V]"
-            self.faults.append(f"{path}.battery: the motor has no supply: {remedy}")
+            self.problems.append(f"{path}.battery: the motor has no supply: {remedy}")
         if not motor:
             return None
         fed = "vin" not in motor
         if motor.setdefault("supply_from_battery", fed) != fed:
-            self.faults.append(f"{path}.motor.supply_from_battery: must be false with vin, and true without")
+            self.problems.append(f"{path}.motor.supply_from_battery: must be false with vin, and true without")
         return (named or next(iter(batteries), None)) if fed else None
 
     def _ordered(self, path: str, family: registry.Family, tree: Tree, joints: tuple[str, ...]) -> tuple[Resolved, ...]:

@@ -95,17 +95,17 @@ def gather(sources: Sequence[Source], node: str | None = None) -> Given:
         own = [section for section in sections if matches(section.name, node)]
         others = ", ".join(section.name for section in sections if not matches(section.name, node))
         if not own:
-            fault = f"has no section for the node {node} (it has: {others or 'none':.300}). '/**:' fits any node"
+            problem = f"has no section for the node {node} (it has: {others or 'none':.300}). '/**:' fits any node"
             if len(read) == 1 or any(map(_is_for_an_emulator, sections)):
-                raise ConfigError(fault, source=name)
-            warnings.append(f"{name}: {fault}")
+                raise ConfigError(problem, source=name)
+            warnings.append(f"{name}: {problem}")
         elif any(map(_sets_up, sections)) and not any(map(_sets_up, own)):
             if not any(_sets_up(section) and matches(section.name, node) for section in every):
                 raise ConfigError(f"the node {node} gets no joints and no batteries: {others:.300} is not its name")
             warnings.append(f"{name}: its actuators and batteries are not for the node {node}, but for {others:.300}")
         for section in own:
-            if section.faults:
-                raise ConfigError(section.faults[0], source=name)
+            if section.problems:
+                raise ConfigError(section.problems[0], source=name)
             warnings += [f"{name}: {warning}" for warning in section.warnings[:_MOST_WARNINGS]]
             if isinstance(source, Path):
                 lost = [rules.pop(key) for key in section.values if key in rules]

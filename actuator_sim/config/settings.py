@@ -77,7 +77,7 @@ class Settings:
         """Return the topic of each joint under ``effort_joint_topic``, or none."""
         return [self.effort_joint_topic.replace("{joint}", name) for name in self.joints if self.effort_joint_topic]
 
-    def faults(self) -> list[str]:
+    def problems(self) -> list[str]:
         """Return what is wrong between the keys."""
         found = []
         if len(self.joints) > MAX_JOINTS:
@@ -110,14 +110,14 @@ def is_topic(name: str) -> bool:
     return len(name) < 200 and _TOPIC.fullmatch(name) is not None
 
 
-def read_settings(values: Mapping[str, Any], faults: list[str]) -> Settings:
-    """Return the settings. A bad value adds to ``faults`` and leaves the default, so that checking can go on."""
+def read_settings(values: Mapping[str, Any], problems: list[str]) -> Settings:
+    """Return the settings. A bad value adds to ``problems`` and leaves the default, so that checking can go on."""
     good: dict[str, Any] = {}
     for name, parameter in SETTINGS.items():
         try:
             good |= resolve({name: parameter}, values)
         except ConfigError as error:
-            faults += error.faults
+            problems += error.faults
     settings = Settings(**good)
-    faults += settings.faults()
+    problems += settings.problems()
     return settings

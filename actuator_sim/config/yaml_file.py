@@ -31,12 +31,12 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 @dataclass
 class Section:
-    """What a file holds for the nodes that ``name`` covers. Its faults and warnings concern only those nodes."""
+    """What a file holds for the nodes that ``name`` covers. Its problems and warnings concern only those nodes."""
 
     name: str
     values: dict[str, Any] = field(default_factory=dict)
     """By dotted key."""
-    faults: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
     """What ROS takes, but reads as something other than what is written."""
     warnings: list[str] = field(default_factory=list)
     lines: dict[str, int] = field(default_factory=dict)
@@ -96,7 +96,7 @@ class _SectionReader:
 
     ROS keeps the name of the present block as text, and cuts it at the last dot when the block ends. After a block
     with a dot in its name, or an empty one, it so files the keys that follow under another name, up to the end of
-    the top-level block. ``_lost`` is then the fault to report if such a key comes.
+    the top-level block. ``_lost`` is then the problem to report if such a key comes.
     """
 
     def __init__(self, events: Iterator[Any], section: Section) -> None:
@@ -111,7 +111,7 @@ class _SectionReader:
             if self._after_empty and not prefix:
                 raise ConfigError(self._lost)
             if self._lost and prefix:
-                self._section.faults.append(self._lost)
+                self._section.problems.append(self._lost)
             self._lost, self._after_empty = "", False
             again = self._note_repeat(key, line, block, quietly=repeated and block)
             if block:
@@ -150,7 +150,7 @@ def _read_nodes(events: Iterator[Any], names: tuple[str, ...], sections: dict[st
     prefix = "".join(f"{name}." for name in names)
     for name, line, event in _pairs(events, prefix):
         if not isinstance(event, yaml.MappingStartEvent) or (name == _MARKER and not names):
-            next(events)  # a fault of syntax that comes next is the truer cause
+            next(events)  # a problem of syntax that comes next is the truer cause
             if name == _MARKER and names:
                 raise ConfigError(f"line {line}: {_MARKER}: must be a block of keys, indented under it")
             raise ConfigError(
@@ -171,7 +171,7 @@ def _read_nodes(events: Iterator[Any], names: tuple[str, ...], sections: dict[st
         _SectionReader(events, sections.setdefault(written, Section(node))).read()
 
 
-def _syntax_fault(error: yaml.YAMLError, content: bytes) -> str:
+def _syntax_problem(error: yaml.YAMLError, content: bytes) -> str:
     """Return the parser's words with the line that they are about, in which a tab or an odd space then shows."""
     reason = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
     keyless = "simple key" in reason  # found only on the line after
@@ -196,7 +196,7 @@ def _events(path: Path) -> Iterator[Iterator[Any]]:
     except OSError as error:
         raise ConfigError(f"cannot be read: {error.strerror}", source=str(path)) from error
     except yaml.YAMLError as error:
-        raise ConfigError(f"is not valid YAML: {_syntax_fault(error, content)}", source=str(path)) from error
+        raise ConfigError(f"is not valid YAML: {_syntax_problem(error, content)}", source=str(path)) from error
     except ConfigError as error:
         raise ConfigError(*error.faults, source=str(path)) from None
 

@@ -62,18 +62,18 @@ def compare(model: Path, packs: Mapping[str, Sequence[Path]], *, viewer: bool) -
 
 
 def _check(name: str, files: Sequence[Path], joints: Sequence[str]) -> None:
-    """Check the parameters as the node will read them, so that a fault shows before anything starts."""
+    """Check the parameters as the node will read them, so that a problem shows before anything starts."""
     given = gather(files, f"/{name}/{NODE_NAME}")
     config = load_given(given)
-    settings, faults = config.settings, []
+    settings, problems = config.settings, []
     if odd := sorted(set(settings.joints) ^ set(joints)):
-        faults.append(f"joints: must be the model's, {', '.join(joints)}. These are in only one: {', '.join(odd)}")
+        problems.append(f"joints: must be the model's, {', '.join(joints)}. These are in only one: {', '.join(odd)}")
     if len(config.batteries) != 1:
-        faults.append(f"batteries: the demo needs exactly one, not {len(config.batteries)}")
+        problems.append(f"batteries: the demo needs exactly one, not {len(config.batteries)}")
     if (settings.tick, settings.effort_source, settings.effort_output) != ("state", "model", "total"):
-        faults.append("the demo is the in-the-loop set-up: leave out tick, effort_source and effort_output")
-    if faults:
-        raise ConfigError(*faults, source=given.source)
+        problems.append("the demo is the in-the-loop set-up: leave out tick, effort_source and effort_output")
+    if problems:
+        raise ConfigError(*problems, source=given.source)
 
 
 def _new_folder() -> Path:

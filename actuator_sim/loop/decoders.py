@@ -145,15 +145,15 @@ class ArrayDecoder:
     def __init__(self, names: Sequence[str], quantities: Sequence[str]) -> None:
         rows = np.zeros((len(quantities), len(names)))
         self._values, self._arrays = rows.ravel(), JointArrays(names, dict(zip(quantities, rows, strict=True)))
-        self._fault = f"not {len(names)} values, one for each of 'joints'"
+        self._problem = f"not {len(names)} values, one for each of 'joints'"
         if len(rows) > 1:
             first, *others = (_PLURALS.get(quantity, quantity) for quantity in quantities)
-            self._fault = f"not {len(rows)} × {len(names)} values: all {first}, then {', '.join(others)}"
+            self._problem = f"not {len(rows)} × {len(names)} values: all {first}, then {', '.join(others)}"
 
     def decode(self, data: bytes) -> JointArrays:
         """Return a message's arrays, which the next call overwrites. Raises `BadMessage`."""
         if len(values := read_array(data)) != len(self._values):
-            raise BadMessage(self._fault)
+            raise BadMessage(self._problem)
         self._values[...] = values
         return self._arrays
 

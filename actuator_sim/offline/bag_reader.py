@@ -59,16 +59,16 @@ class Bag:
 
     def __enter__(self) -> Bag:
         with ExitStack() as self._stack:
-            faults = []
+            problems = []
             for part in dict.fromkeys(part for path in self.paths for part in self._parts(path)):
                 try:
                     self._readers.append(self._open(part))
-                except UserError as fault:
-                    faults.append(str(fault))
+                except UserError as problem:
+                    problems.append(str(problem))
             self._readers = sorted((r for r in self._readers if r.message_count), key=lambda r: r.start_time)
             if not self._readers:
-                raise UserError("; ".join(faults or [f"{self.name} holds no messages", *self.notes]))
-            self.notes += [f"left out: {fault}" for fault in faults]
+                raise UserError("; ".join(problems or [f"{self.name} holds no messages", *self.notes]))
+            self.notes += [f"left out: {problem}" for problem in problems]
             for found in (found for reader in self._readers for found in reader.connections if found.msgcount):
                 known = self.topics.get(found.topic, RecordedTopic(found.topic, found.msgtype, 0))
                 if known.type == found.msgtype:

@@ -1,4 +1,4 @@
-"""Looks for faults in samples of recorded commands: a second publisher, other units, states in another order."""
+"""Looks for problems in samples of recorded commands: a second publisher, other units, states in another order."""
 
 from __future__ import annotations
 

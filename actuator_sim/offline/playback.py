@@ -128,7 +128,7 @@ class Playback:
                 else:
                     self._pass(pipeline, settings, listener, number, step)
         pipeline.flush()
-        self.notes += [f"the script's change was refused: {fault}" for fault in pipeline.script.refused]
+        self.notes += [f"the script's change was refused: {problem}" for problem in pipeline.script.refused]
         self.notes = list(dict.fromkeys((*self.notes, *self._findings.notes())))
         return tape if keep else None
 

@@ -236,13 +236,13 @@ class Recording:
             )
         if foreign.any():
             self._units[foreign] = ratios[foreign]
-            fault = (
+            problem = (
                 f"the positions of {listing(joints[foreign])} move {self._units[foreign].max():.4g} times as far as "
                 "their velocities say, so they are in degrees or encoder counts"
             )
             if self.commands:
-                raise UserError(f"{fault}. Commands can only be compared with positions in rad or m")
-            self.notes.append(f"{fault}, and the velocities are used")
+                raise UserError(f"{problem}. Commands can only be compared with positions in rad or m")
+            self.notes.append(f"{problem}, and the velocities are used")
             found &= ~foreign
         if found.any():
             self.notes.append(

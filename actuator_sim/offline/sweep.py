@@ -32,7 +32,7 @@ def sweep(playback: Playback, axes: Sequence[Axis], staged: bool = False, run_do
     varied = [key for axis in axes for key in axis.keys]
     playback.vary(varied)
     batches = variants.batches(axes, playback.configure)
-    configs = [playback.configure(variants.changes(axes, batch[0])) for batch in batches]  # faults show before work
+    configs = [playback.configure(variants.changes(axes, batch[0])) for batch in batches]  # problems show before work
     results: dict[Variant, Figures] = {}
     for number, (batch, config) in enumerate(zip(batches, configs, strict=True), 1):
         build = partial(_rollout, axes=axes, batch=batch, staged=staged, recorded_voltage=playback.recorded_voltage)

@@ -46,7 +46,7 @@ class Table:
         best, *others = sorted(readings, key=lambda reading: np.isnan(reading).sum())
         rivals = [other for other in others if np.isnan(other).sum() == np.isnan(best).sum()]
         if rivals and len(at := np.argwhere(abs(rivals[0] - best) > 0)):
-            raise self.fault(columns[at[0, 0]], at[0, 1], "could have decimals or thousands; give --decimal , or .")
+            raise self.error(columns[at[0, 0]], at[0, 1], "could have decimals or thousands; give --decimal , or .")
         return [self._checked(column, values, "is not a number") for column, values in zip(columns, best, strict=True)]
 
     def seconds(self, column: int, form: str | None = None) -> Array:
@@ -59,19 +59,19 @@ class Table:
         unread, turns, gap = _oddness(self._checked(column, best, f"is not a time; {remedy}"))
         for other in others:  # only a log without long gaps shows the order of day and month by itself
             if gap > 3600 and _oddness(other)[:2] == (unread, turns) and (unlike := abs(other - best) > 1).any():
-                raise self.fault(column, int(unlike.argmax()), f"could have the day or the month first; {remedy}")
+                raise self.error(column, int(unlike.argmax()), f"could have the day or the month first; {remedy}")
         if not (abs(best) >= 86400).any():  # a time of day starts again at midnight
             best[np.isfinite(best)] = np.unwrap(best[np.isfinite(best)], 23 * 3600, period=86400)
         return best
 
-    def fault(self, column: int, row: int, complaint: str) -> UserError:
+    def error(self, column: int, row: int, complaint: str) -> UserError:
         """Return an error that names a cell and its line."""
         return UserError(f"{self.path}, line {self.cells.index[row]}: {self.cells.iat[row, column]!r:.60} {complaint}")
 
     def _checked(self, column: int, values: Array, complaint: str) -> Array:
         unread = np.flatnonzero(np.isnan(values[:-10]))  # the last rows may be cut short, or hold totals
         if not (empty := self.cells[column].iloc[unread].str.fullmatch(_MISSING).to_numpy(bool)).all():
-            raise self.fault(column, unread[empty.argmin()], complaint)
+            raise self.error(column, unread[empty.argmin()], complaint)
         return values
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from actuator_sim.codegen.kernel_cache import despite_cache_faults
+from actuator_sim.codegen.kernel_cache import despite_cache_problems
 from actuator_sim.errors import ConfigError
 from actuator_sim.flags import Status
 from actuator_sim.pipeline.layout import JOINT_SIGNALS
@@ -34,7 +34,7 @@ _PATTERNS = 7  # of inputs, which the worlds take in turn: with more, rounding w
 # For each round, the inputs' spread [rad, rad/s, N·m, A], and its least step [s]. They grow until every limit acts.
 # The long steps move charge and heat, and let commands through long delays.
 _ROUNDS = ((0.01, 0), (0.1, 0), (0.1, 0.25), (1, 0), (1, 0.25), (3, 0), (10, 0), (30, 0), (300, 0), (1, 0), (1, 0))
-_RESET_ROUND, _FAULTY_ROUND = len(_ROUNDS) - 2, len(_ROUNDS) - 1
+_RESET_ROUND, _BAD_INPUT_ROUND = len(_ROUNDS) - 2, len(_ROUNDS) - 1
 
 
 def find_gpu() -> Any:
@@ -44,7 +44,7 @@ def find_gpu() -> Any:
 
 def choose(name: str, worlds: int, offline: bool, build: Build) -> tuple[Any, bool]:
     """Return the Warp device for ``auto``, ``cpu``, ``cuda`` or ``cuda:N``, and whether a pipeline on it is staged."""
-    despite_cache_faults(wp.init)
+    despite_cache_problems(wp.init)
     if name != "auto":
         device = _named(name)
         return device, device.is_cuda
@@ -108,14 +108,15 @@ def _run_round(pipeline: Pipeline, number: int) -> float:
     def fill(array: NDArray[Any], draw: Callable[[tuple[int, int]], NDArray[Any]]) -> None:
         array[:] = draw((_PATTERNS, array.shape[1]))[np.arange(len(array)) % _PATTERNS]
 
-    faulty = number == _FAULTY_ROUND
+    bad_input = number == _BAD_INPUT_ROUND
     for array in (*(getattr(inputs, name) for name in JOINT_SIGNALS), *pipeline.custom_inputs.values()):
         fill(
-            array, lambda shape: np.where(random.random(shape) < 0.2 * faulty, np.nan, random.normal(0, spread, shape))
+            array,
+            lambda shape: np.where(random.random(shape) < 0.2 * bad_input, np.nan, random.normal(0, spread, shape)),
         )
     fill(inputs.load_current, lambda shape: random.uniform(0, spread, shape))
     fill(inputs.charger_connected, lambda shape: random.random(shape) < 0.25)
-    bits = [0, Status.NO_VELOCITY, Status.DAMP, Status.LIMP, Status.STALE] if faulty else [0]
+    bits = [0, Status.NO_VELOCITY, Status.DAMP, Status.LIMP, Status.STALE] if bad_input else [0]
     fill(inputs.status, lambda shape: random.choice(bits, shape))
     if number == _RESET_ROUND:
         pipeline.reset(np.arange(pipeline.worlds) % 2 == 0)

@@ -13,7 +13,7 @@ import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.codegen.chain import Program
-from actuator_sim.codegen.kernel_cache import despite_cache_faults
+from actuator_sim.codegen.kernel_cache import despite_cache_problems
 from actuator_sim.config.load import load, load_file
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import ConfigError
@@ -90,7 +90,7 @@ class Pipeline:
         self.device, needs_staging = devices.choose(str(device or config.settings.device), worlds, offline, trial)
         self.options = TickOptions(worlds=worlds, device=self.device, staged=staged or needs_staging, **kind)
         with compile_notice(), wp.ScopedDevice(self.device):
-            despite_cache_faults(partial(self._assemble, note_refusals))
+            despite_cache_problems(partial(self._assemble, note_refusals))
 
     def _assemble(self, note_refusals: bool) -> None:
         config, worlds = self.config, self.worlds

@@ -35,7 +35,7 @@ class Script:
                 if live.is_state(event.parameter) and event.duration < math.inf:
                     raise ConfigError(f"{event.parameter} is a state, which cannot be set back: leave out duration")
             except ConfigError as error:
-                raise ConfigError(*(f"script.{event.name}: {fault}" for fault in error.faults)) from None
+                raise ConfigError(*(f"script.{event.name}: {problem}" for problem in error.faults)) from None
         self.next_time = self._upcoming()
 
     def play(self, time: float) -> None:

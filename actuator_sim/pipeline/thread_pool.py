@@ -19,10 +19,10 @@ class ThreadPool:
     """
 
     def __init__(self, jobs: Sequence[Job], helpers: int) -> None:
-        self._jobs, self._left, self._faults = jobs, deque[Job](), list[Exception]()
+        self._jobs, self._left, self._errors = jobs, deque[Job](), list[Exception]()
         self._helpers = [(SimpleQueue[bool](), threading.Lock()) for _ in range(helpers)]
         for calls, busy in self._helpers:
-            arguments = self._left, self._faults, calls, busy
+            arguments = self._left, self._errors, calls, busy
             threading.Thread(target=_help, args=arguments, name="actuator_sim", daemon=True).start()
             weakref.finalize(self, calls.put, False)
 
@@ -39,17 +39,17 @@ class ThreadPool:
             for _, busy in self._helpers:
                 with busy:
                     pass
-        if self._faults:
-            raise self._faults.pop()
+        if self._errors:
+            raise self._errors.pop()
 
 
-def _help(left: deque[Job], faults: list[Exception], calls: SimpleQueue[bool], busy: threading.Lock) -> None:
+def _help(left: deque[Job], errors: list[Exception], calls: SimpleQueue[bool], busy: threading.Lock) -> None:
     while calls.get():
         with busy:
             try:
                 _work(left, left.pop, 1)  # the caller should end last: to wake it again would take as long as a job
-            except Exception as fault:
-                faults[:] = [fault]
+            except Exception as error:
+                errors[:] = [error]
 
 
 def _work(left: deque[Job], take: Callable[[], Job], spare: int) -> None:

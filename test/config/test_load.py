@@ -61,7 +61,7 @@ SPARE = {f"batteries.spare.{key}": value for key, value in CELLS.items()}
         ({"effort_source": "measured", "effort_array_topic": "x"}, "publishes no effort"),
     ],
 )
-def test_a_fault_names_the_key_the_value_and_the_remedy(changes, message):
+def test_a_problem_names_the_key_the_value_and_the_remedy(changes, message):
     with pytest.raises(ConfigError, match=message):
         load(vary(POWERED, changes))
 
@@ -71,9 +71,9 @@ def test_a_key_of_thousands_of_dots_is_refused():
         load({**IDEAL, "a." * 5000 + "b": 1})
 
 
-def test_all_faults_are_listed_at_once(tmp_path):
+def test_all_problems_are_listed_at_once(tmp_path):
     bad = vary(POWERED, {"g.drive.kp": -1, "g.drive.kdd": 1, "main.resistance": "low"}, rate=0, tik="state")
-    with pytest.raises(ValueError, match=r"5 faults in .*robot.yaml") as caught:
+    with pytest.raises(ValueError, match=r"5 problems in .*robot.yaml") as caught:
         load_file(write_parameters(tmp_path / "robot.yaml", bad))
     assert len(caught.value.faults) == 5
 

@@ -24,11 +24,11 @@ def test_each_call_runs_every_job_once_and_waits_for_it():
 
 
 def test_jobs_left_by_an_interrupt_do_not_run_in_the_next_call():
-    ran, faults = [], [KeyboardInterrupt]
+    ran, errors = [], [KeyboardInterrupt]
 
     def first():
-        if faults:
-            raise faults.pop()
+        if errors:
+            raise errors.pop()
 
     pool = ThreadPool([first, lambda: ran.append(1)], 0)
     with pytest.raises(KeyboardInterrupt):
@@ -37,7 +37,7 @@ def test_jobs_left_by_an_interrupt_do_not_run_in_the_next_call():
     assert ran == [1]
 
 
-def test_a_fault_in_a_helpers_job_reaches_the_caller():
+def test_an_error_in_a_helpers_job_reaches_the_caller():
     taken = threading.Event()
 
     def fail():

@@ -189,8 +189,8 @@ class BatteryEquivalentCircuit(BatteryBase):
         default("ocv_state_of_charge", _even(values["ocv_voltage"]))
         if factors := values["resistance_factor"]:
             default("resistance_state_of_charge", _even(factors))
-        if faults := _faults(values):
-            raise ConfigError(*faults)
+        if problems := _problems(values):
+            raise ConfigError(*problems)
 
         pairs, energy = len(values["polarization_resistance"]), values["activation_energy"]
         default("initial_temperature", values["ambient_temperature"])
@@ -244,22 +244,22 @@ def _rises(knots: Sequence[float]) -> bool:
     return len(knots) >= 2 and all(earlier < later for earlier, later in pairwise(np.array(knots, np.float32)))
 
 
-def _faults(values: Mapping[str, Any]) -> list[str]:
+def _problems(values: Mapping[str, Any]) -> list[str]:
     """Return a line for each list of the wrong length or order, and for each key that lacks its partner."""
-    faults = []
+    problems = []
     voltages, charges = values["ocv_voltage"], values["ocv_state_of_charge"]
     if len(voltages) < 2 or any(later < earlier for earlier, later in pairwise(voltages)):
-        faults.append(f"ocv_voltage: {list(voltages)!r:.200} needs two or more values, rising from empty to full")
+        problems.append(f"ocv_voltage: {list(voltages)!r:.200} needs two or more values, rising from empty to full")
     elif len(charges) != len(voltages) or not _rises(charges):
-        faults.append(f"ocv_state_of_charge: needs {len(voltages)} rising values, one for each of ocv_voltage")
+        problems.append(f"ocv_state_of_charge: needs {len(voltages)} rising values, one for each of ocv_voltage")
     pairs = len(values["polarization_resistance"])
     if pairs > MAX_PAIRS:
-        faults.append(f"polarization_resistance: has {pairs} values, and a cell has at most {MAX_PAIRS} RC pairs")
+        problems.append(f"polarization_resistance: has {pairs} values, and a cell has at most {MAX_PAIRS} RC pairs")
     knots = values["resistance_state_of_charge"]
     lengths = {"polarization_time_constant": {pairs}, "polarization_activation_energy": {pairs}}
     reasons = dict.fromkeys(lengths, "one for each polarization_resistance")
     if knots is not None and not _rises(knots):
-        faults.append("resistance_state_of_charge: needs two or more rising values, and so do the factors")
+        problems.append("resistance_state_of_charge: needs two or more rising values, and so do the factors")
     elif knots is not None:
         lengths |= {"resistance_factor": {len(knots)}, "polarization_factor": {len(knots), len(knots) * pairs} - {0}}
         reasons |= dict.fromkeys(
@@ -268,7 +268,7 @@ def _faults(values: Mapping[str, Any]) -> list[str]:
     for name, allowed in lengths.items():
         if values[name] is not None and len(values[name]) not in allowed:
             counts = " or ".join(map(str, sorted(allowed)))
-            faults.append(f"{name}: has {len(values[name])} values and needs {counts}: {reasons[name]}")
+            problems.append(f"{name}: has {len(values[name])} values and needs {counts}: {reasons[name]}")
     for name, partner in (
         ("polarization_factor", "resistance_state_of_charge"),
         ("thermal_resistance", "thermal_time_constant"),
@@ -278,5 +278,5 @@ def _faults(values: Mapping[str, Any]) -> list[str]:
         ("diffusion_activation_energy", "diffusion_lead"),
     ):
         if values[name] is not None and values[partner] is None:
-            faults.append(f"{partner}: is required with {name}")
-    return faults
+            problems.append(f"{partner}: is required with {name}")
+    return problems

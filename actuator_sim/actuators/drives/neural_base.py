@@ -141,14 +141,14 @@ class DriveNeuralBase(DriveBase):
             unset = {name: cls.PARAMETERS[name] for name in stated if values[name] is None}
             values |= resolve(unset, stated)
         except ConfigError as error:
-            raise ConfigError(*(f"{fault} (from the model's metadata)" for fault in error.faults)) from None
+            raise ConfigError(*(f"{problem} (from the model's metadata)" for problem in error.faults)) from None
         columns = cls.columns(values)
         usual = {"input_columns": columns, "custom_inputs": (), "effort_offset": 0.0}
         usual |= {"input_mean": (0.0,) * len(columns), "input_std": (1.0,) * len(columns)}
         usual |= dict.fromkeys(("pos_scale", "vel_scale", "effort_scale"), 1.0)
         values |= {name: value for name, value in usual.items() if values[name] is None}
-        if faults := _faults(values):
-            raise ConfigError(*faults)
+        if problems := _problems(values):
+            raise ConfigError(*problems)
         cls._load(values)
         return values
 
@@ -211,23 +211,23 @@ class DriveNeuralBase(DriveBase):
         return ModelFile.find(values["model_path"]).network(names, features, cls.RECURRENT)
 
 
-def _faults(values: Mapping[str, Any]) -> list[str]:
+def _problems(values: Mapping[str, Any]) -> list[str]:
     columns, custom = values["input_columns"], values["custom_inputs"]
-    faults = [f"{name}: must not be 0" for name in ("pos_scale", "vel_scale", "effort_scale") if values[name] == 0]
-    faults += [
+    problems = [f"{name}: must not be 0" for name in ("pos_scale", "vel_scale", "effort_scale") if values[name] == 0]
+    problems += [
         f"{name}: has {len(values[name])} values, but needs one for each of the columns {list(columns)!r:.200}"
         for name in ("input_mean", "input_std")
         if len(values[name]) != len(columns)
     ]
-    faults += [
+    problems += [
         f"input_columns: {name!r:.80} is unknown. {suggest(name, COLUMNS)}, or a name in custom_inputs"
         for name in columns[:50]
         if name not in (*COLUMNS, *custom)
     ]
     if not columns or len(set(columns)) != len(columns):
-        faults.append(f"input_columns: {list(columns)!r:.200} must name one or more columns, each once")
+        problems.append(f"input_columns: {list(columns)!r:.200} must name one or more columns, each once")
     if len(custom) > 1 or any(name in COLUMNS or name not in columns or not name.isidentifier() for name in custom):
-        faults.append(
+        problems.append(
             f"custom_inputs: {list(custom)!r:.200} must be at most one of input_columns, with a name of its own"
         )
-    return faults
+    return problems

@@ -48,15 +48,15 @@ def derive(values: Mapping[str, Any]) -> dict[str, Any]:
         kt = torque * resistance / volts
     if resistance is None and torque and kt:
         resistance = kt * volts / torque
-    faults = []
+    problems = []
     if kt is None and not speed:
-        faults.append("kt: is required [N·m/A], or else kv, no_load_speed, or stall_torque with stall_current")
+        problems.append("kt: is required [N·m/A], or else kv, no_load_speed, or stall_torque with stall_current")
     if resistance is None:
-        faults.append("resistance: is required [Ω], or else stall_torque or stall_current")
+        problems.append("resistance: is required [Ω], or else stall_torque or stall_current")
     elif idle and idle * resistance >= volts:
-        faults.append(f"no_load_current: {idle:g} A must be less than the stall current, {volts / resistance:.3g} A")
-    if faults:
-        raise ConfigError(*faults)
+        problems.append(f"no_load_current: {idle:g} A must be less than the stall current, {volts / resistance:.3g} A")
+    if problems:
+        raise ConfigError(*problems)
     return {"kt": kt, "resistance": resistance}
 
 

@@ -140,7 +140,7 @@ def _convert(table: Table, quantity: Quantity, column: int, numbers: Array, unit
             doubtful = np.median(np.abs(np.diff(numbers))) >= (5 if (numbers % 1 == 0).all() else 600)
             doubtful |= 0 < np.ptp(numbers) < 10  # hours, or a spreadsheet's days
             if 1.9e13 < numbers[0] < 2.2e13:
-                raise table.fault(column, int(rows[0]), "looks like a date; give --time-format '%Y%m%d%H%M%S'")
+                raise table.error(column, int(rows[0]), "looks like a date; give --time-format '%Y%m%d%H%M%S'")
         else:
             doubtful = {"current": peak > 400, "voltage": peak > 900, "temperature": numbers[0] > 55}.get(name, False)
         if doubtful:
@@ -150,7 +150,7 @@ def _convert(table: Table, quantity: Quantity, column: int, numbers: Array, unit
             )
     numbers = (numbers - (numbers[0] if name == "time" else ZERO_CELSIUS.get(unit, 0))) * quantity.units[unit]
     if (wild := (np.abs(numbers) > _LARGEST[name]) | ((name == "temperature") & (numbers < -100))).any():
-        raise table.fault(column, int(rows[wild.argmax()]), f"is not a believable {name} in {unit}; see --{name}-unit")
+        raise table.error(column, int(rows[wild.argmax()]), f"is not a believable {name} in {unit}; see --{name}-unit")
     return numbers
 
 

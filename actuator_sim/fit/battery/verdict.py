@@ -11,7 +11,7 @@ from actuator_sim.fit.battery.search import Fit
 from actuator_sim.fit.battery.segments import Segment
 
 # Shares of the logged voltage's standard deviation. Sound logs of five kinds of battery leave a lasting error of 1 to
-# 11 %; a faulty sensor, a lost sign or a missing temperature leaves 17 % and more.
+# 11 %; a broken sensor, a lost sign or a missing temperature leaves 17 % and more.
 _MOST_LASTING, _MOST_IN_ALL = 0.15, 0.5
 _NEGLIGIBLE = 0.002  # an error under this share of the voltage is small however flat the log is
 _DEEPER = 1.2  # a log that goes this many times as deep as the others decides the capacity

@@ -203,7 +203,7 @@ def test_charge_and_energy_balance_alike_at_100_hz_and_1_khz():
 
 
 @pytest.mark.parametrize(
-    ("keys", "fault"),
+    ("keys", "problem"),
     [
         ({"ocv_voltage": [4.2, 3.0]}, "ocv_voltage: .* rising from empty to full"),
         ({"ocv_state_of_charge": [0.5, 0.5]}, "ocv_state_of_charge: needs 2 rising"),
@@ -219,8 +219,8 @@ def test_charge_and_energy_balance_alike_at_100_hz_and_1_khz():
         ({"ambient_temperature": 298}, "at most 200"),
     ],
 )
-def test_faults_name_the_key(keys, fault):
-    with pytest.raises(ConfigError, match=fault):
+def test_problems_name_the_key(keys, problem):
+    with pytest.raises(ConfigError, match=problem):
         BatteryEquivalentCircuit.resolve_arguments({**FLAT, **keys})
 
 

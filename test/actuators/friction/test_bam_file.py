@@ -58,7 +58,7 @@ def test_a_file_overrides_a_preset(path):
 
 
 @pytest.mark.parametrize(
-    ("text", "fault"),
+    ("text", "problem"),
     [
         ("", "not valid JSON"),
         ("[1]", "one JSON object"),
@@ -71,9 +71,9 @@ def test_a_file_overrides_a_preset(path):
     ],
     ids=range(8),
 )
-def test_a_bad_file_is_refused_with_the_cause(path, text, fault):
+def test_a_bad_file_is_refused_with_the_cause(path, text, problem):
     path.unlink() if text is None else path.write_text(text)
-    with pytest.raises(ConfigError, match=f"friction.bam_path: .*{fault}"):
+    with pytest.raises(ConfigError, match=f"friction.bam_path: .*{problem}"):
         resolved("friction", friction={"bam_path": str(path)})
 
 

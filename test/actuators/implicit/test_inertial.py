@@ -162,7 +162,7 @@ def test_a_users_drive_with_fixed_parameters_is_fused_and_live():
     assert len(pipe.program.launches) == 1
 
 
-def test_every_fault_of_an_implicit_group_is_listed():
+def test_every_problem_of_an_implicit_group_is_listed():
     group = {"effort_mode": "implicit", "drive": {"type": f"{RIG}:ExplicitOnly"}}
     with pytest.raises(ConfigError) as raised:
         Pipeline.from_parameters({"joints": ["a"], "actuators": {"g": group}})

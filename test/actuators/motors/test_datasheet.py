@@ -56,7 +56,7 @@ def test_a_figure_that_contradicts_the_rest_is_named(key, factor, hint):
 
 
 @pytest.mark.parametrize(
-    ("keys", "fault"),
+    ("keys", "problem"),
     [
         ({"resistance": R}, "kt: is required"),
         ({"kv": 100}, "resistance: is required"),
@@ -65,8 +65,8 @@ def test_a_figure_that_contradicts_the_rest_is_named(key, factor, hint):
         (BASE | {"no_load_speed": 100, "resistance": R, "no_load_current": 26.3}, "less than the stall current"),
     ],
 )
-def test_too_few_or_impossible_figures_are_refused(keys, fault):
-    with pytest.raises(ConfigError, match=fault):
+def test_too_few_or_impossible_figures_are_refused(keys, problem):
+    with pytest.raises(ConfigError, match=problem):
         resolved("motor", motor={"vin": V} | keys)
 
 

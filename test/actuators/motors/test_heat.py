@@ -88,15 +88,15 @@ def test_heat_is_off_unless_configured():
 
 
 @pytest.mark.parametrize(
-    ("keys", "fault"),
+    ("keys", "problem"),
     [
         ({"max_temperature": 100}, "winding_thermal_resistance: is required with max_temperature"),
         (WINDING | {"housing_thermal_resistance": 14}, "housing_time_constant: is required"),
         (WINDING | {"ambient_temperature": 298.15}, "ambient_temperature: 298.15 is not allowed"),
     ],
 )
-def test_incomplete_thermal_figures_are_refused(keys, fault):
-    with pytest.raises(ConfigError, match=fault):
+def test_incomplete_thermal_figures_are_refused(keys, problem):
+    with pytest.raises(ConfigError, match=problem):
         resolved("motor", motor={"kt": KT, "resistance": R, "vin": 24} | keys)
 
 

@@ -46,7 +46,7 @@ def test_a_supply_voltage_is_asked_for_and_never_overridden(read):
 
 
 @pytest.mark.parametrize(
-    ("content", "fault"),
+    ("content", "problem"),
     [
         ("time,position\n0,1", "not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
@@ -64,8 +64,8 @@ def test_a_supply_voltage_is_asked_for_and_never_overridden(read):
     ],
     ids=range(13),
 )
-def test_a_bad_log_is_refused_with_the_cause(read, content, fault):
-    with pytest.raises(UserError, match=rf"log\.json: .*{fault}"):
+def test_a_bad_log_is_refused_with_the_cause(read, content, problem):
+    with pytest.raises(UserError, match=rf"log\.json: .*{problem}"):
         read(content)
 
 
