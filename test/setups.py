@@ -5,7 +5,8 @@ import copy
 import pytest
 import yaml
 
-from actuator_sim.config.tree import flatten, nest, preset_names
+from actuator_sim.config.keys import flatten, nest
+from actuator_sim.config.presets import preset_names
 
 IDEAL = {"joints": ["a", "b"], "actuators": {"g": {"drive": {"kp": 10}}}}
 POWERED = {

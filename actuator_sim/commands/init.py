@@ -13,7 +13,7 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from actuator_sim.config.tree import load_preset, preset_names
+from actuator_sim.config.presets import load_preset, preset_names
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options
 from actuator_sim.plant.options import number

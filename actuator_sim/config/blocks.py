@@ -9,9 +9,8 @@ from typing import Any
 
 from actuator_sim.actuators.batching import PartSpec
 from actuator_sim.actuators.faults import JointFaults
-from actuator_sim.config.keys import OTHERS
+from actuator_sim.config.keys import OTHERS, flatten
 from actuator_sim.config.patterns import select_joints, values_by_joint
-from actuator_sim.config.tree import flatten
 from actuator_sim.errors import ConfigError, suggest
 
 MOST_PROBLEMS = 50

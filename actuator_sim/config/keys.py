@@ -1,4 +1,4 @@
-"""Parameters by dotted key: the limit on a key, and how a later set of them overrides an earlier one."""
+"""Parameters by dotted key: their limits, how a later set overrides an earlier one, and their form as a tree."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 from actuator_sim.errors import ConfigError
 
+Tree = dict[str, Any]
 MAX_LEVELS = 32
 MAX_KEY_LENGTH = 1000
 """Characters."""
@@ -44,3 +45,31 @@ def merge(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any
         return not later.keys().isdisjoint(parents(key)) or any(fnmatchcase(key, pattern) for pattern in patterns)
 
     return {key: value for key, value in earlier.items() if not is_replaced(key)} | dict(later)
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return nested mappings as one, by dotted key."""
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        name = prefix.removesuffix(".") if key == OTHERS else f"{prefix}{key}"
+        check_key(name)
+        flat |= flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+    return flat
+
+
+def nest(flat: Mapping[str, Any]) -> Tree:
+    """Return dotted keys as nested mappings. A key that has both a value and keys under it keeps that as `OTHERS`."""
+    tree: Tree = {}
+    for key, value in flat.items():
+        *parents, last = key.split(".")
+        if OTHERS in (*parents, last):
+            raise ConfigError(f"{key!r}: a key needs a name before and after each dot")
+        branch = tree
+        for name in parents:
+            if not isinstance(branch.setdefault(name, {}), dict):
+                branch[name] = {OTHERS: branch[name]}
+            branch = branch[name]
+        if last in branch:
+            branch, last = branch[last], OTHERS
+        branch[last] = value
+    return tree

@@ -13,21 +13,12 @@ from actuator_sim.actuators.actuator import space_problem
 from actuator_sim.actuators.implicit.mode import implicit_obstacle
 from actuator_sim.actuators.tick.part_steps import same_tick_obstacle
 from actuator_sim.config.blocks import MOST_PROBLEMS
-from actuator_sim.config.keys import fold_joint, merge
+from actuator_sim.config.keys import Tree, flatten, fold_joint, merge, nest
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.config.reader import BlockReader
 from actuator_sim.config.ros_yaml import ROS_KEYS, ROS_SWITCHES, Given, gather, locate_paths
 from actuator_sim.config.schema import Battery, Config, Event, Group
-from actuator_sim.config.settings import (
-    MAX_BATTERIES,
-    MAX_EVENTS,
-    MAX_GROUPS,
-    SETTINGS,
-    Settings,
-    is_topic,
-    read_settings,
-)
-from actuator_sim.config.tree import Tree, flatten, nest
+from actuator_sim.config.settings import MAX_BATTERIES, MAX_EVENTS, MAX_GROUPS, SETTINGS, Settings, is_topic
 from actuator_sim.errors import ConfigError, suggest
 from actuator_sim.flags import GUARD_BITS, LIMIT_NAMES
 from actuator_sim.parameters import Parameter, resolve
@@ -58,16 +49,22 @@ def load(parameters: Mapping[str, Any], folders: Sequence[Path] = (), source: st
     A relative ``*_path`` is sought in ``folders``, then in the working folder.
     """
     try:
-        return _load(nest(locate_paths(flatten(parameters), folders)), BlockReader())
+        return _load(nest(locate_paths(flatten(parameters), folders)))
     except ConfigError as error:
         raise ConfigError(*error.faults, source=source) from None
 
 
-def _load(tree: Tree, reader: BlockReader) -> Config:
+def _load(tree: Tree) -> Config:
+    reader = BlockReader()
     problems = reader.problems
     for key in sorted(tree.keys() - {*SETTINGS, *_SECTIONS, *ROS_KEYS})[:MOST_PROBLEMS]:
         problems.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, [*SETTINGS, *_SECTIONS])}")
-    settings = read_settings(tree, problems)
+    good: dict[str, Any] = {}
+    for name, parameter in SETTINGS.items():
+        with reader.checking():  # a bad value leaves the default, so that checking can go on
+            good |= resolve({name: parameter}, tree)
+    settings = Settings(**good)
+    problems += settings.problems()
     with reader.checking():
         resolve(ROS_SWITCHES, tree)
     with reader.checking():

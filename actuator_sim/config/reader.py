@@ -12,10 +12,10 @@ from actuator_sim.actuators.faults import BatteryFaults, JointFaults
 from actuator_sim.actuators.joint import Joint
 from actuator_sim.actuators.pack import Pack
 from actuator_sim.config.blocks import Block
-from actuator_sim.config.keys import OTHERS
+from actuator_sim.config.keys import OTHERS, Tree
 from actuator_sim.config.patterns import joints_as_written, select_joints
+from actuator_sim.config.presets import overlay, preset_defaults
 from actuator_sim.config.schema import Battery, Group, Resolved
-from actuator_sim.config.tree import Tree, overlay, preset_defaults
 from actuator_sim.errors import ConfigError, suggest
 from actuator_sim.parameters import Parameter, resolve
 
@@ -92,6 +92,7 @@ class BlockReader:
         battery = self._supply(path, blocks["motor"], own["battery"], batteries)
         others = (*GROUP_KEYS, *_GROUP_BLOCKS)
         found: dict[str, Any] = {
+            "command_interfaces": own["command_interfaces"],
             "joint": self._resolve(path, Joint, _without(tree, others), members, others),
             "faults": self._resolve(f"{path}.faults", JointFaults, blocks["faults"], members),
             "drive": self._typed(f"{path}.drive", registry.DRIVES, blocks["drive"], members, "pd"),
@@ -102,8 +103,6 @@ class BlockReader:
             found[key] = self._ordered(f"{path}.{key}", family, blocks[key], members)
         if len(self.problems) > before:
             return None
-        interfaces = own["command_interfaces"]
-        found |= {"command_interfaces": interfaces or (), "declares_interfaces": interfaces is not None}
         written = tuple(joints_as_written(own["joints"], members, f"{path}.joints"))
         return Group(name=name, joints=members, joints_as_written=written, battery=battery, **found)
 

@@ -14,9 +14,9 @@ from actuator_sim.actuators.joint import Joint
 from actuator_sim.actuators.pack import Pack
 from actuator_sim.actuators.tick.signals import SIGNALS
 from actuator_sim.config.load import EVENT_KEYS
+from actuator_sim.config.presets import preset_names
 from actuator_sim.config.reader import GROUP_KEYS
 from actuator_sim.config.settings import SETTINGS
-from actuator_sim.config.tree import preset_names
 from actuator_sim.parameters import REQUIRED, Parameter
 
 _INTRODUCTION = """# Parameter reference

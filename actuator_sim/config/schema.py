@@ -38,9 +38,8 @@ class Group:
     """In the order of the top-level ``joints``."""
     joints_as_written: tuple[str, ...]
     battery: str | None
-    command_interfaces: tuple[str, ...]
-    declares_interfaces: bool
-    """Whether ``command_interfaces`` was given. If so, an empty one means that these joints take no commands."""
+    command_interfaces: tuple[str, ...] | None
+    """``None`` if it was not given. An empty one means that these joints take no commands."""
     joint: Resolved
     faults: Resolved
     input_processors: tuple[Resolved, ...]

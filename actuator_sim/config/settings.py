@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from actuator_sim.errors import ConfigError
-from actuator_sim.parameters import Parameter, resolve
+from actuator_sim.parameters import Parameter
 
 MAX_JOINTS = 4096
 MAX_GROUPS = 256
@@ -108,16 +108,3 @@ SETTINGS: Mapping[str, Parameter] = {entry.name: entry.metadata["parameter"] for
 def is_topic(name: str) -> bool:
     """Return whether ROS takes ``name`` as it stands, with no substitution."""
     return len(name) < 200 and _TOPIC.fullmatch(name) is not None
-
-
-def read_settings(values: Mapping[str, Any], problems: list[str]) -> Settings:
-    """Return the settings. A bad value adds to ``problems`` and leaves the default, so that checking can go on."""
-    good: dict[str, Any] = {}
-    for name, parameter in SETTINGS.items():
-        try:
-            good |= resolve({name: parameter}, values)
-        except ConfigError as error:
-            problems += error.faults
-    settings = Settings(**good)
-    problems += settings.problems()
-    return settings

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,7 +25,7 @@ _BOOLS = {
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[0-7]*|[1-9][0-9]*)")
 _REAL = re.compile(r"[-+]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|\.?inf|infinity|\.?nan)", re.IGNORECASE)
 _NODE_NAME = re.compile(r"(/([A-Za-z_]\w*|\*\*?))+", re.ASCII)
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @dataclass
@@ -150,7 +149,7 @@ def _read_nodes(events: Iterator[Any], names: tuple[str, ...], sections: dict[st
     prefix = "".join(f"{name}." for name in names)
     for name, line, event in _pairs(events, prefix):
         if not isinstance(event, yaml.MappingStartEvent) or (name == _MARKER and not names):
-            next(events)  # a problem of syntax that comes next is the truer cause
+            next(events)  # a syntax error that comes next is the truer cause
             if name == _MARKER and names:
                 raise ConfigError(f"line {line}: {_MARKER}: must be a block of keys, indented under it")
             raise ConfigError(
@@ -184,49 +183,33 @@ def _syntax_problem(error: yaml.YAMLError, content: bytes) -> str:
     return f"{reason}. Line {mark.line + 1} is {line!r:.120}{hint}" if line.strip() else reason
 
 
-@contextmanager
-def _events(path: Path) -> Iterator[Iterator[Any]]:
-    """Yield a file's YAML events. What goes wrong with them becomes a `ConfigError` that names the file."""
+def read_sections(path: Path) -> list[Section]:
+    """Return a parameter file's sections, in its order. Raises `ConfigError` where ROS refuses the file."""
+    sections: dict[str, Section] = {}
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
             raise ConfigError(f"is larger than {LARGEST_FILE >> 20} MiB")
-        yield iter(yaml.parse(content, _LOADER))
+        events = iter(yaml.parse(content, LOADER))
+        for event in events:
+            if isinstance(event, yaml.MappingStartEvent):
+                _read_nodes(events, (), sections)
+            elif isinstance(event, yaml.SequenceStartEvent):
+                raise ConfigError(f"line {_line(event)}: is a list, where a node's name such as '/**:' belongs")
     except OSError as error:
         raise ConfigError(f"cannot be read: {error.strerror}", source=str(path)) from error
     except yaml.YAMLError as error:
         raise ConfigError(f"is not valid YAML: {_syntax_problem(error, content)}", source=str(path)) from error
     except ConfigError as error:
         raise ConfigError(*error.faults, source=str(path)) from None
-
-
-def read_plain(path: Path) -> dict[str, Any]:
-    """Return the values of a file without node sections, such as a preset, by dotted key."""
-    section = Section("")
-    with _events(path) as events:
-        for event in events:
-            if isinstance(event, yaml.MappingStartEvent):
-                _SectionReader(events, section).read()
-    return section.values
-
-
-def read_sections(path: Path) -> list[Section]:
-    """Return a parameter file's sections, in its order. Raises `ConfigError` where ROS refuses the file."""
-    sections: dict[str, Section] = {}
-    with _events(path) as events:
-        for event in events:
-            if isinstance(event, yaml.MappingStartEvent):
-                _read_nodes(events, (), sections)
-            elif isinstance(event, yaml.SequenceStartEvent):
-                raise ConfigError(f"line {_line(event)}: is a list, where a node's name such as '/**:' belongs")
     return list(sections.values())
 
 
 def read_value(key: str, text: str) -> Any:
     """Return the value that ``-p key:=text`` gives."""
     try:
-        events = iter(list(yaml.parse(text, _LOADER))[2:])
+        events = iter(list(yaml.parse(text, LOADER))[2:])
     except (yaml.YAMLError, UnicodeError):
         events = iter(())
     if not isinstance(first := next(events, None), yaml.ScalarEvent | yaml.SequenceStartEvent):

@@ -22,8 +22,8 @@ class JointCommands:
 
     def __init__(self, pipeline: Pipeline, settings: Settings, origins: Origins) -> None:
         self._pipeline, self._settings, self._targets = pipeline, settings, origins.targets
-        joints, groups = settings.joints, [one for one in pipeline.config.groups if one.declares_interfaces]
-        interfaces = {joint: group.command_interfaces for group in groups for joint in group.joints}
+        joints, groups = settings.joints, [one for one in pipeline.config.groups if one.command_interfaces is not None]
+        interfaces = {joint: group.command_interfaces or () for group in groups for joint in group.joints}
         self.router, self._size = CommandRouter(joints, self._targets, interfaces), len(joints)
         self.uncommanded = np.array([joint not in self.router.driven for joint in joints], bool)
         """The joints that are declared to take no commands."""

@@ -25,7 +25,7 @@ _COMPARED = 1000  # states
 def interfaces(config: Config) -> dict[str, Collection[str]]:
     """Return which of `FIELDS` each joint's hardware takes: all, unless its group says."""
     return {
-        joint: group.command_interfaces if group.declares_interfaces else FIELDS
+        joint: FIELDS if group.command_interfaces is None else group.command_interfaces
         for group in config.groups
         for joint in group.joints
     }

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from actuator_sim.config.presets import load_preset
 from actuator_sim.config.settings import MAX_GROUPS
-from actuator_sim.config.tree import load_preset
 from actuator_sim.errors import UserError
 from actuator_sim.report.output import listing, printable
 from actuator_sim.setup.sizing import SizedBattery, SizedGroup

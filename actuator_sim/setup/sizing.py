@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from actuator_sim.config.patterns import select_joints
-from actuator_sim.config.tree import load_preset
+from actuator_sim.config.presets import load_preset
 from actuator_sim.report.output import listing
 from actuator_sim.setup.urdf import UrdfJoint, UrdfRobot
 

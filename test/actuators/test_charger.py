@@ -8,7 +8,7 @@ from setups import BATTERY_ONLY, ON_CELLS, vary
 
 from actuator_sim import Pipeline
 from actuator_sim.config.load import load
-from actuator_sim.config.tree import preset_names
+from actuator_sim.config.presets import preset_names
 from actuator_sim.flags import Cutoff
 from actuator_sim.loop.battery_state import BatteryReader
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from actuator_sim import Pipeline
-from actuator_sim.config.tree import preset_names
+from actuator_sim.config.presets import preset_names
 
 # A cell's voltage when full and at half charge [V], and the voltage at which its maker counts it empty.
 CHEMISTRIES = {

@@ -6,7 +6,7 @@ from setups import CELLS, IDEAL, POWERED, vary, write_parameters
 
 from actuator_sim import ConfigError
 from actuator_sim.config.load import load, load_file
-from actuator_sim.config.tree import preset_names
+from actuator_sim.config.presets import preset_names
 
 LEGS = ["l_hip", "l_knee", "r.x_hip", "r.x_knee"]
 SPARE = {f"batteries.spare.{key}": value for key, value in CELLS.items()}
@@ -131,7 +131,7 @@ def test_an_event_can_name_a_joint(change):
 @pytest.mark.parametrize("given", [None, [], ["velocity"]])
 def test_no_command_interfaces_is_told_apart_from_none_given(tmp_path, given):
     group = load_file(write_parameters(tmp_path / "robot.yaml", vary(IDEAL, {"g.command_interfaces": given}))).groups[0]
-    assert (group.command_interfaces, group.declares_interfaces) == (tuple(given or ()), given is not None)
+    assert group.command_interfaces == (None if given is None else tuple(given))
 
 
 def test_clamps_run_in_the_documented_order_unless_one_is_given():

@@ -9,8 +9,8 @@ import yaml
 from setups import write_parameters
 
 from actuator_sim import ConfigError
+from actuator_sim.config.keys import flatten
 from actuator_sim.config.ros_yaml import gather, read_parameters
-from actuator_sim.config.tree import flatten
 from actuator_sim.config.yaml_file import LARGEST_FILE
 
 VALUES = [

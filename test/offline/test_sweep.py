@@ -8,7 +8,7 @@ from recordings import ROBOT, array, figures, holding, joints, merged, number, r
 from setups import vary, write_parameters
 
 from actuator_sim import Pipeline
-from actuator_sim.config.tree import flatten
+from actuator_sim.config.keys import flatten
 from actuator_sim.offline import variants
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.playback import Playback

@@ -7,7 +7,7 @@ import pytest
 from setups import ON_CELLS, vary
 
 from actuator_sim import Pipeline
-from actuator_sim.config.tree import preset_names
+from actuator_sim.config.presets import preset_names
 
 WORLDS = 300
 CELLS, CELL_RESISTANCE, MOTOR_RESISTANCE = 6, 0.01, 1.0  # of ON_CELLS, whose cells go from 3 to 4 V

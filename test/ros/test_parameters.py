@@ -15,8 +15,8 @@ from rclpy.parameter import Parameter, parameter_value_to_python
 from sensor_msgs.msg import BatteryState
 from std_msgs.msg import Float64MultiArray
 
+from actuator_sim.config.keys import nest
 from actuator_sim.config.load import load_file
-from actuator_sim.config.tree import nest
 
 NAMES = ["a", "b", "servo", "fitted"]
 BAM = {"model": "m1", "kt": 1.5, "R": 3.0, "armature": 0.02, "friction_base": 0.05, "friction_viscous": 0.03}
@@ -104,7 +104,7 @@ def test_values_by_joint_name_load_change_and_dump(start_node):
     assert "'c' matches no joint" in bench.set_parameter(f"{KP}.c", 1.0).reason and "ambiguous" not in bench.log
     config = load_file(write_parameters(bench.file.with_name("dump.yaml"), dump(bench)))
     groups = {group.name: group for group in config.groups}
-    assert groups["g"].drive.column("kp") == [30, 20] and groups["h"].declares_interfaces and not config.warnings()
+    assert groups["g"].drive.column("kp") == [30, 20] and groups["h"].command_interfaces == () and not config.warnings()
     change(bench, KP, [1.0, 2.0])
     assert "the list is ambiguous" in bench.log
 

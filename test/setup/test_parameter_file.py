@@ -11,7 +11,7 @@ from recordings import figures, refusal, run
 
 from actuator_sim import Pipeline
 from actuator_sim.config.load import load_file
-from actuator_sim.config.tree import load_preset, preset_names
+from actuator_sim.config.presets import load_preset, preset_names
 
 ROOT = Path(__file__).parents[2]
 

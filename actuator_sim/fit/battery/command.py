@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from actuator_sim.actuators.batteries.equivalent_circuit import BatteryEquivalentCircuit
-from actuator_sim.config.tree import NO_PRESET
+from actuator_sim.config.presets import NO_PRESET
 from actuator_sim.errors import UserError
 from actuator_sim.fit import output
 from actuator_sim.fit.battery import plot, score, search, verdict

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.actuators.motors.heat import COPPER
-from actuator_sim.config.tree import NO_PRESET, load_preset, preset_names
+from actuator_sim.config.presets import NO_PRESET, load_preset, preset_names
 from actuator_sim.fit.servo.logs import ServoLog
 
 Array = NDArray[np.float64]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from actuator_sim import Pipeline
-from actuator_sim.config.tree import preset_names
+from actuator_sim.config.presets import preset_names
 from actuator_sim.flags import Cutoff
 
 CUTOFFS = {"lead_acid": 1.75, "lfp": 2.5, "li_ion": 2.8, "lipo": 3.2}  # V

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from servo_bench import bench, close_loop, resolved, tick
 
 from actuator_sim import ConfigError
-from actuator_sim.config.tree import preset_names
+from actuator_sim.config.presets import preset_names
 from actuator_sim.flags import Status
 
 J, COULOMB = 0.01, 0.1

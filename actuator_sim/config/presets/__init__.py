@@ -1,4 +1,4 @@
-"""Dotted parameter names as a tree, and the presets that fill in a branch's defaults."""
+"""The presets in the folders beside this file, and how one fills in a block's defaults."""
 
 from __future__ import annotations
 
@@ -6,42 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from actuator_sim.config.keys import OTHERS, check_key
-from actuator_sim.config.yaml_file import read_plain
+import yaml
+
+from actuator_sim.config.keys import OTHERS, Tree
+from actuator_sim.config.yaml_file import LOADER
 from actuator_sim.errors import ConfigError, suggest
 
-Tree = dict[str, Any]
 NO_PRESET = "none"
 """ROS merges files key by key and cannot remove one, so this is how a later file takes back an earlier one's preset."""
-_PRESETS = Path(__file__).parent / "presets"
-
-
-def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Return nested mappings as one, by dotted key."""
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        name = prefix.removesuffix(".") if key == OTHERS else f"{prefix}{key}"
-        check_key(name)
-        flat |= flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
-    return flat
-
-
-def nest(flat: Mapping[str, Any]) -> Tree:
-    """Return dotted keys as nested mappings. A key that has both a value and keys under it keeps that as `OTHERS`."""
-    tree: Tree = {}
-    for key, value in flat.items():
-        *parents, last = key.split(".")
-        if OTHERS in (*parents, last):
-            raise ConfigError(f"{key!r}: a key needs a name before and after each dot")
-        branch = tree
-        for name in parents:
-            if not isinstance(branch.setdefault(name, {}), dict):
-                branch[name] = {OTHERS: branch[name]}
-            branch = branch[name]
-        if last in branch:
-            branch, last = branch[last], OTHERS
-        branch[last] = value
-    return tree
+_PRESETS = Path(__file__).parent
 
 
 def preset_names(family: str) -> list[str]:
@@ -57,7 +30,7 @@ def load_preset(family: str, name: Any) -> Tree:
 
     for known in preset_names(family):
         if plain(known) == plain(str(name)):
-            return nest(read_plain(_PRESETS / family / f"{known}.yaml"))
+            return dict(yaml.load((_PRESETS / family / f"{known}.yaml").read_bytes(), LOADER))
     raise ConfigError(f"preset: {name!r} is unknown. {suggest(name, preset_names(family))}")
 
 
