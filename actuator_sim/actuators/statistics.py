@@ -29,11 +29,13 @@ def _lower(best: float, value: float) -> float:
 
 
 @wp.func
-def _limits(
-    limited_time: wp.float64, causes: int, peak_demand: float, limit: int, demand: float, dt: float
-) -> tuple[wp.float64, int, float]:
-    limited = wp.float64(wp.where(limit != 0, dt, 0.0))
-    return limited_time + limited, causes | limit, _higher(peak_demand, wp.abs(demand))
+def _limits(causes: int, peak_demand: float, limit: int, demand: float) -> tuple[int, float]:
+    return causes | limit, _higher(peak_demand, wp.abs(demand))
+
+
+@wp.func
+def _time_limited(limited_time: wp.float64, limit: int, dt: float) -> wp.float64:
+    return limited_time + wp.float64(wp.where(limit != 0, dt, 0.0))
 
 
 @wp.func
@@ -66,12 +68,14 @@ class JointStatistics(Part):
         "least_headroom": Field(),  # [V]
     }
     START = Law(_joint_start, "hottest", "least_headroom")
+    TIME = Law(_time_limited, "limited_time")
+    """It belongs in a loop of its own: a float64 among the motor's laws halves the width of their vectors."""
 
     def __init__(self, has_motor: bool, has_heat: bool) -> None:
         self._has_motor, self._has_heat = has_motor, has_heat
 
     def laws(self) -> Sequence[Law]:
-        laws = [Law(_limits, "limited_time", "causes", "peak_demand")]
+        laws = [Law(_limits, "causes", "peak_demand")]
         laws += [Law(_headroom, "least_headroom")] if self._has_motor else []
         return [*laws, Law(_heat, "hottest")] if self._has_heat else laws
 
@@ -181,9 +185,10 @@ def _any_limited(
     slot: int,
     dt: float,
 ) -> tuple[wp.float64, wp.float64, wp.float64]:
-    causes, now = int(0), duration + wp.float64(dt)
-    for joint in range(joints):
-        causes |= limits[slot * joints + joint]
+    causes, entry, now = int(0), slot * joints, duration + wp.float64(dt)
+    while entry < (slot + 1) * joints:  # Warp's `for` costs more than this body does
+        causes |= limits[entry]
+        entry += 1
     first = wp.where(causes != 0 and now < first_limited, now, first_limited)
     return now, limited_time + wp.float64(wp.where(causes != 0, dt, 0.0)), first
 

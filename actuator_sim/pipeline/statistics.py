@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from actuator_sim.actuators.part import Part
 from actuator_sim.actuators.statistics import BatteryStatistics, JointStatistics, WorldStatistics
-from actuator_sim.codegen.steps import Member, Stage
+from actuator_sim.codegen.steps import Barrier, Member, Stage, Step
 from actuator_sim.pipeline.buffers import Buffer, Shapes
 
 Sums = Mapping[str, NDArray[Any]]
@@ -103,10 +103,11 @@ class Statistics:
         self._brief = [self.since_message, self.since_diagnostics] if windows else []
         self._buffer = buffer
 
-    def joint_stages(self, columns: Sequence[int], has_motor: bool, has_heat: bool) -> list[Stage]:
-        """Return the stages for one batch of joints."""
+    def joint_stages(self, columns: Sequence[int], has_motor: bool, has_heat: bool) -> list[Step]:
+        """Return the steps for one batch of joints. Only ``total`` keeps the time."""
         part = JointStatistics(has_motor, has_heat)
-        return [stage for window in (self.total, *self._brief) for stage in window.stages("joint", part, columns)]
+        stages = [stage for window in (self.total, *self._brief) for stage in window.stages("joint", part, columns)]
+        return [*stages, Barrier(), Stage(part.TIME, stages[0].member)]
 
     def battery_stages(self, columns: Sequence[int]) -> list[Stage]:
         """Return the stages for one batch of batteries."""
