@@ -18,6 +18,7 @@ from actuator_sim.config.load import load, load_file
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import ConfigError
 from actuator_sim.pipeline import devices
+from actuator_sim.pipeline.explain import explain
 from actuator_sim.pipeline.layout import TickOptions
 from actuator_sim.pipeline.live import LiveParameters, Table
 from actuator_sim.pipeline.rollout import Rollout
@@ -168,6 +169,10 @@ class Pipeline:
     def snapshot(self) -> dict[str, NDArray[Any]]:
         """Return a copy of every result, by name."""
         return {name: array.copy() for name, array in vars(self.outputs).items()}
+
+    def explain(self) -> str:
+        """Return the tick's laws in running order, the signals of each, and the generated source."""
+        return explain(self.tick, self._faults, self.program)
 
     def reset(self, world_mask: ArrayLike | None = None) -> None:
         """Return all worlds, or those true in a mask of shape (worlds,), to their initial state.

@@ -42,13 +42,13 @@ def _finish(
 
 
 @wp.func
-def _nothing() -> wp.vec4:
+def _no_terms() -> wp.vec4:
     return wp.vec4()
 
 
 FIRST_TERMS, SECOND_TERMS = Law(expand_power, "first_terms"), Law(expand_power, "second_terms")
 HAND_OVER = Law(_hand_over)
 """Those are a joint's side, and these a battery's."""
-NO_TERMS = Law(_nothing, "no_terms")
+NO_TERMS = Law(_no_terms, "no_terms")
 STEP = Law(step_bus, "bus_voltage", "settled")
 FINISH = Law(_finish, "bus_voltage")

@@ -1,5 +1,8 @@
 """The manual's lock-out, a guard in one file, in each set-up and each report."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from actuators.rig import tick
@@ -7,6 +10,7 @@ from loop_rig import Rig
 from setups import IDEAL, POWERED, vary, write_parameters
 
 from actuator_sim import ConfigError, Pipeline
+from actuator_sim.cli import main
 
 LOCKOUT = {"type": "lockout:Lockout", "voltage": 20, "delay": 0.095}
 GUARDED = vary(POWERED, {"g.guards.brownout": LOCKOUT}, engage_time=0.1, command_timeout=0)
@@ -18,6 +22,15 @@ pytestmark = pytest.mark.usefixtures("manual_parts")
 def test_the_manuals_example(manual_parts, capsys):
     exec(manual_parts["trip_it.py"], {})
     assert capsys.readouterr().out.strip() == manual_parts["trip_it.py"].rpartition("# ")[2].strip()
+
+
+def test_the_manuals_error_and_explanation_are_what_check_prints(manual_parts, capsys, tmp_path):
+    page = (Path(__file__).parents[3] / "docs/architecture.md").read_text(encoding="utf-8")
+    error, explanation = re.findall(r"```text\n(.*?)```", page, re.DOTALL)
+    assert main(["check", "guarded.yaml", "--explain"]) == 0 and explanation in capsys.readouterr().out
+    (tmp_path / "early.py").write_text(manual_parts["lockout.py"].replace("last_supply", "supply"))
+    assert main(["check", "guarded.yaml", "-p", "actuators.leg.guards.brownout.type:=early:Lockout"]) == 1
+    assert error in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("keys", [{}, {"effort_source": "measured"}, {"coupling": "lagged"}], ids=str)

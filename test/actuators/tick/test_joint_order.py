@@ -1,11 +1,18 @@
 """The shadow and correction set-ups."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
-from setups import POWERED, vary
+import warp as wp
+from setups import BATTERY_ONLY, HEAT, MOTOR, POWERED, vary
 
 from actuator_sim import Pipeline
+from actuator_sim.codegen.steps import Stage
+from actuator_sim.config.load import load
 from actuator_sim.flags import Limit, Status
+from actuator_sim.pipeline.layout import TickOptions
+from actuator_sim.pipeline.tick import Tick
 
 
 @pytest.mark.parametrize(("unit", "reported"), [("effort", 2), ("A", 4), ("mA", 4000)])
@@ -58,3 +65,20 @@ def test_a_cut_off_cancels_the_robots_own_effort_but_a_broken_link_leaves_it_alo
     pipe.set("batteries.main.faults.disconnected", True)
     pipe.step(0.001)
     assert pipe.outputs.effort[0].tolist() == [-2, -2]
+
+
+@pytest.mark.parametrize("coupling", ["same_tick", "lagged"])
+@pytest.mark.parametrize("source", ["model", "measured", "motion"])
+def test_no_law_of_a_part_runs_twice_in_any_set_up(source, coupling):
+    groups = {
+        f"{space}_{mode}": {"drive": {"output_space": space}, "effort_mode": mode, "inertia": 1, "motor": MOTOR | HEAT}
+        for space in ("effort", "duty")
+        for mode in ("explicit", "implicit")
+    }
+    actuators = {name: {"joints": [name], **group} for name, group in groups.items()}
+    keys = {"joints": list(groups), "actuators": actuators, "effort_source": source, "coupling": coupling}
+    tick = Tick(load({**BATTERY_ONLY, **keys}), TickOptions(worlds=1, device=wp.get_device("cpu")))
+    for batch in tick.joint_batches:
+        stages = [step for step in batch.order(faults=True).steps if isinstance(step, Stage) and step.member.part]
+        laws = Counter((stage.member.part, stage.law.function) for stage in stages if stage.law.function)
+        assert len(laws) > 15 and set(laws.values()) == {1}
