@@ -102,20 +102,19 @@ class ServoModel:
         elif self.firmware.known:
             self.unknowns["log_gain_ratio"] = UNKNOWNS["log_gain_ratio"]._replace(usual=(-0.2, 0.2))
 
-    def values(self, vectors: Array) -> dict[str, Array]:
-        """Return physical values in SI units, for one vector or for each row of several."""
+    def values(self, vectors: Array) -> dict[str, dict[str, Array]]:
+        """Return each part's fitted keys in SI units, for one vector or for each row of several."""
         x = dict(zip(self.unknowns, vectors.T, strict=True))
-        kt = self.vin / np.exp(x["log_no_load_speed"])
+        kt, armature = self.vin / np.exp(x["log_no_load_speed"]), self._inertia * np.exp(x["log_armature"])
         resistance = kt * self.vin / (self._torque * np.exp(x["log_stall_torque"]))
+        heating = x["warming"] * resistance / (COPPER * self.vin**2)
+        friction = {name: x[name] * (1.0 if name.startswith("load") else self._torque) for name in FRICTION}
         return {
-            "error_gain": self.firmware.error_gain * np.exp(x.get("log_gain_ratio", 0.0 * kt)),
-            "delay": x["delay"],
-            "kt": kt,
-            "resistance": resistance,
-            "armature": self._inertia * np.exp(x["log_armature"]),
-            "supply_resistance": x["supply_share"] * resistance,
-            "winding_thermal_resistance": x["warming"] * resistance / (COPPER * self.vin**2),
-            **{name: x[name] * (1.0 if name.startswith("load") else self._torque) for name in FRICTION},
+            "delay": {"time": x["delay"]},
+            "drive": {"error_gain": self.firmware.error_gain * np.exp(x.get("log_gain_ratio", 0.0 * kt))},
+            "motor": {"kt": kt, "resistance": resistance, "armature": armature, "winding_thermal_resistance": heating},
+            "friction": {"inertia": armature, **friction},
+            "supply": {"resistance": x["supply_share"] * resistance},
         }
 
     def zero_angles(self, vectors: Array, logs: Sequence[ServoLog]) -> Array:
@@ -127,27 +126,22 @@ class ServoModel:
     def parameters(self, vector: Array) -> dict[str, Any]:
         """Return what goes under ``ros__parameters``: one joint, with the supply that it was measured on."""
         noise = [1e-3 * unknown.scale for unknown in self.unknowns.values()]
-        values = {name: float(value) for name, value in self.values(np.where(abs(vector) < noise, 0.0, vector)).items()}
-        processors: dict[str, Any] = {"delay": {"time": round(values["delay"] * RATE) / RATE}}
+        delay, drive, motor, friction, supply = (
+            {key: float(value) for key, value in part.items()}
+            for part in self.values(np.where(abs(vector) < noise, 0.0, vector)).values()
+        )
+        processors = {"delay": {"time": round(delay["time"] * RATE) / RATE}}
         if self.firmware.max_velocity < math.inf:
             processors["slew"] = {"max_velocity": self.firmware.max_velocity}
-        motor = {name: values[name] for name in ("kt", "resistance", "armature")}
-        if values["winding_thermal_resistance"] > 0:
-            motor["winding_thermal_resistance"] = values["winding_thermal_resistance"]
-            motor["winding_time_constant"] = WINDING_TIME_CONSTANT
+        if heating := motor.pop("winding_thermal_resistance"):
+            motor |= {"winding_thermal_resistance": heating, "winding_time_constant": WINDING_TIME_CONSTANT}
         group = {
             "preset": NO_PRESET,
             "input_processors": processors,
-            "drive": {"type": "servo", "kp": self.kp, "error_gain": values["error_gain"]},
+            "drive": {"type": "servo", "kp": self.kp, **drive},
             "clamping": {"current_duty": {"max_duty": self.firmware.max_duty}},
             "motor": motor,
-            "friction": {
-                "type": "bam",
-                "inertia": values["armature"],
-                **{name: values[name] for name in FRICTION},
-                "dtheta_stribeck": STRIBECK_SPEED,
-                "alpha": STRIBECK_EXPONENT,
-            },
+            "friction": {"type": "bam", **friction, "dtheta_stribeck": STRIBECK_SPEED, "alpha": STRIBECK_EXPONENT},
         }
-        supply = {"type": "constant_resistance", "nominal_voltage": self.vin, "resistance": values["supply_resistance"]}
-        return {"joints": [JOINT], "rate": RATE, "actuators": {GROUP: group}, "batteries": {BATTERY: supply}}
+        battery = {"type": "constant_resistance", "nominal_voltage": self.vin, **supply}
+        return {"joints": [JOINT], "rate": RATE, "actuators": {GROUP: group}, "batteries": {BATTERY: battery}}

@@ -7,6 +7,7 @@ which see the trend and not the roughness, and starts compete in rounds. The los
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -61,15 +62,19 @@ def _descend(
     unknowns = list(model.unknowns.values())
     low, high, scale = np.array([unknown[:3] for unknown in unknowns]).T
     rest = np.array([unknown.rest or 0.0 for unknown in unknowns]) / scale
-    samples = simulation.errors(start[None]).size
+    samples = len(simulation.measured)
     pull = np.array([unknown.rest is not None for unknown in unknowns]) * np.sqrt(2 * _PULL * softness * samples)
 
+    @lru_cache(maxsize=1)  # the slopes are taken where the residuals just were
+    def errors(*x: float) -> Array:
+        return simulation.errors(np.array([x]) * scale)
+
     def residuals(x: Array) -> Array:
-        return np.concatenate((simulation.errors(x[None] * scale)[0], pull * (x - rest)))
+        return np.append(errors(*x), pull * (x - rest))
 
     def slopes(x: Array) -> Array:
-        errors = simulation.errors(np.vstack((x, x + width * np.eye(len(x)))) * scale)
-        return np.vstack(((errors[1:] - errors[0]).T / width, np.diag(pull)))
+        nudged = simulation.errors((x + width * np.eye(len(x))) * scale)
+        return np.vstack(((nudged - errors(*x)).T / width, np.diag(pull)))
 
     def loss(squares: Array) -> Array:
         """SciPy's soft_l1 for the errors, less its curvature, which makes outliers flatten the steps."""

@@ -1,199 +1,135 @@
-"""Swings every log's pendulum for many candidate servos in one launch, with the laws that the node runs."""
+"""Swings every log's pendulum for many candidate servos in one launch, around a joint's and a battery's own ticks."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import warp as wp
 
-from actuator_sim.actuators.bus.solve import UNLIMITED, Load, solve_bus
-from actuator_sim.actuators.drives.servo import servo_duty
-from actuator_sim.actuators.friction.bam import friction_budget
-from actuator_sim.actuators.friction.stick_slip import LOOP_DELAY_TICKS, observe_load, stick_or_slip
-from actuator_sim.actuators.input_processors.slew import slew
-from actuator_sim.actuators.motors.dc import circuit
-from actuator_sim.actuators.motors.driver import draw_current, make_load, request_duty
-from actuator_sim.actuators.motors.heat import COPPER, ROOM, heat_winding, warm_resistance
+from actuator_sim.actuators.actuator import Actuator
+from actuator_sim.actuators.batching import batch_arguments
+from actuator_sim.actuators.bus.solve import Load
+from actuator_sim.actuators.friction.stick_slip import LOOP_DELAY_TICKS
+from actuator_sim.actuators.part import LawState
+from actuator_sim.actuators.tick.checks import checked_chain
+from actuator_sim.actuators.tick.joint_order import JointOrder
+from actuator_sim.actuators.tick.signals import Phase
+from actuator_sim.codegen.kernel import WorldKernel
+from actuator_sim.codegen.steps import Barrier, Law, Member, Port, Stage, Step
+from actuator_sim.config.load import load
+from actuator_sim.fit.joined_logs import JoinedLogs, by_tick, cpu_array
 from actuator_sim.fit.servo.logs import ServoLog
-from actuator_sim.fit.servo.model import (
-    RATE,
-    STRIBECK_EXPONENT,
-    STRIBECK_SPEED,
-    WINDING_TIME_CONSTANT,
-    Array,
-    ServoModel,
-)
+from actuator_sim.fit.servo.model import GROUP, RATE, Array, ServoModel
 
 SAMPLE_TIME = 0.02
 """Between the positions that are compared [s]."""
 HORIZON = (LOOP_DELAY_TICKS + 1) / RATE
 """That of the node's friction [s], and so the longest step at which a simulation behaves like the node."""
-_COLD_WINDING = wp.constant(wp.float64(ROOM))  # in Warp 1.19 a cast in the kernel would retype ROOM's other uses
-
-
-@wp.struct
-class Servo:
-    error_gain: float
-    delay: float
-    kt: float
-    resistance: float
-    armature: float
-    supply_resistance: float
-    winding_thermal_resistance: float
-    friction_base: float
-    friction_viscous: float
-    friction_stribeck: float
-    load_friction_motor: float
-    load_friction_external: float
-    load_friction_motor_stribeck: float
-    load_friction_external_stribeck: float
-
-
-@wp.struct
-class Run:
-    """One log. Its steps are ``first`` to ``last`` of the joined arrays."""
-
-    inertia: float
-    weight_torque: float
-    kp: float
-    vin: float
-    position: float
-    velocity: float
-    first: int
-    last: int
 
 
 @wp.func
-def _budget(servo: Servo, effort: float, load: float, velocity: float) -> float:
-    return friction_budget(
-        effort,
-        load,
-        velocity,
-        friction_base=servo.friction_base,
-        friction_viscous=servo.friction_viscous,
-        load_friction_base=0.0,
-        load_friction_motor=servo.load_friction_motor,
-        load_friction_external=servo.load_friction_external,
-        friction_stribeck=servo.friction_stribeck,
-        load_friction_stribeck=0.0,
-        load_friction_motor_stribeck=servo.load_friction_motor_stribeck,
-        load_friction_external_stribeck=servo.load_friction_external_stribeck,
-        load_friction_motor_quad=0.0,
-        load_friction_external_quad=0.0,
-        dtheta_stribeck=STRIBECK_SPEED,
-        alpha=STRIBECK_EXPONENT,
-    )
+def _late_goal(goals: wp.array[float], time: float, step: int, first_step: int, dt: float) -> float:
+    """The node's delay is whole ticks. This one is interpolated, which gives the optimiser a slope."""
+    late = int(time / dt)
+    newer, older = wp.max(step - late, first_step), wp.max(step - late - 1, first_step)
+    return wp.lerp(goals[newer], goals[older], time / dt - float(late))
 
 
-@wp.kernel(module="unique", module_options={"enable_backward": False})
+@wp.func
+def _weigh(position: float, weight_torque: float, zero_angles: wp.array2d[float], slot: int, log: int) -> float:
+    return weight_torque * wp.sin(position + zero_angles[slot, log])
+
+
+@wp.func
 def _swing(
-    servos: wp.array[Servo],
-    runs: wp.array[Run],
-    zero_angles: wp.array2d[float],
-    goals: wp.array[float],
-    enabled: wp.array[float],
-    max_duty: float,
-    max_velocity: float,
-    dt: float,
-    steps_per_sample: int,
-    slots: wp.array[wp.int32],
-    loads: wp.array[Load],
-    positions: wp.array2d[float],
-) -> None:
-    candidate, number = wp.tid()
-    servo = servos[candidate]
-    run = runs[number]
-    slot = candidate * runs.shape[0] + number
-    q = float(run.position)
-    v = float(run.velocity)
-    target = float(run.position)
-    winding = wp.float64(_COLD_WINDING)
-    spring = float(0.0)
-    sliding = float(0.0)
-    external = float(0.0)
-    change = float(0.0)
-    # The node's delay is whole ticks. Here it is interpolated, which gives the optimiser a slope.
-    late = int(servo.delay / dt)
-    part = servo.delay / dt - float(late)
-    for sample in range(run.first // steps_per_sample, run.last // steps_per_sample):
-        positions[candidate, sample] = q
-        for step in range(sample * steps_per_sample, (sample + 1) * steps_per_sample):
-            goal = wp.lerp(goals[wp.max(step - late, run.first)], goals[wp.max(step - late - 1, run.first)], part)
-            target = slew(goal, target, max_velocity, dt)
-            effort = float(0.0)
-            current = float(0.0)
-            kt, emf, cold = circuit(v, servo.kt, servo.resistance, 1.0)
-            ohms = warm_resistance(cold, winding, ROOM, COPPER)
-            if enabled[step] != 0.0:
-                base, slope = request_duty(
-                    servo_duty(q, target, run.kp, servo.error_gain), emf, ohms, -max_duty, max_duty
-                )
-                load = make_load(
-                    base, slope, 1.0, 1.0, emf, ohms, UNLIMITED, -UNLIMITED, UNLIMITED, 0.0, -max_duty, max_duty
-                )
-                loads[slot] = load
-                volts = solve_bus(
-                    loads, slots, slot, slot + 1, run.vin, servo.supply_resistance, 0.0, run.vin, 0.0, 0.0
-                )
-                current, _drawn = draw_current(load, volts)
-                effort = kt * current
-            winding = heat_winding(
-                current, ohms, winding, servo.winding_thermal_resistance, WINDING_TIME_CONSTANT, ROOM, dt
-            )
-            budget = _budget(servo, effort, external, v)
-            effort, spring, sliding = stick_or_slip(effort, v, budget, spring, sliding, servo.armature, HORIZON, dt)
-            external = observe_load(external, effort, change, servo.armature, HORIZON, dt)
-            weight = run.weight_torque * wp.sin(q + zero_angles[candidate, number])
-            change = dt * (effort - weight) / (run.inertia + servo.armature)
-            v += change
-            q += dt * v
+    output: float, weight: float, position: float, velocity: float, inertia: float, armature: float, dt: float
+) -> tuple[float, float]:
+    speed = velocity + dt * (output - weight) / (inertia + armature)
+    return position + dt * speed, speed
+
+
+@wp.func
+def _sample(position: float, positions: wp.array2d[float], slot: int, sample: int) -> None:
+    if sample >= 0:
+        positions[slot, sample] = position
 
 
 class PendulumSimulation:
     """The logs at a step of ``dt`` [s], which must divide `SAMPLE_TIME`."""
 
     def __init__(self, model: ServoModel, logs: Sequence[ServoLog], dt: float) -> None:
-        self._model, self._logs, self._dt, self._steps_per_sample = model, logs, dt, round(SAMPLE_TIME / dt)
-        samples = [int(log.time[-1] / SAMPLE_TIME) for log in logs]
-        ends = np.cumsum([0, *samples]) * self._steps_per_sample
-        goals, enabled, positions = (
-            np.concatenate(column)
-            for column in zip(
-                *(log.resample(dt, count) for log, count in zip(logs, np.diff(ends), strict=True)), strict=True
-            )
-        )
-        self._measured = positions[:: self._steps_per_sample]
-        runs = np.array(
-            [
-                (log.inertia, log.weight_torque, log.kp, log.vin, log.position[0], log.first_speed, first, last)
-                for log, first, last in zip(logs, ends, ends[1:], strict=False)
-            ],
-            dtype=Run.numpy_dtype(),
-        )
-        self._runs = wp.array(runs, dtype=Run, device="cpu")
-        self._commands = [wp.array(column, dtype=float, device="cpu") for column in (goals, enabled)]
+        self._model, self._logs, every = model, logs, round(SAMPLE_TIME / dt)
+        lengths = [every * int(log.time[-1] / SAMPLE_TIME) for log in logs]
+        goals, enabled, positions = np.hstack([log.resample(dt, n) for log, n in zip(logs, lengths, strict=True)])
+        self._joined, self._goals, steps = JoinedLogs(lengths), cpu_array(goals), np.arange(len(goals))
+        self.measured = positions[::every]
+        """The positions that are compared [rad]."""
+        self._sources = self._joined.sources | {
+            "dt": Port(dt, uniform=True),
+            "driving": by_tick(enabled),
+            "inertia": by_tick(np.repeat([log.inertia for log in logs], lengths)),
+            "weight_torque": by_tick(np.repeat([log.weight_torque for log in logs], lengths)),
+            "first_step": by_tick(np.repeat(self._joined.firsts[:-1], lengths), wp.int32),
+            "sample": by_tick(np.where(steps % every, -1, steps // every), wp.int32),
+        }
+        # Any servo with every term gives the parts, whose arrays each candidate's values then overwrite.
+        parameters = model.parameters(np.array([unknown.usual[1] for unknown in model.unknowns.values()]))
+        del parameters["actuators"][GROUP]["input_processors"]["delay"]
+        parameters["actuators"][GROUP]["friction"]["loop_delay_ticks"] = round(HORIZON / dt) - 1
+        self._config, self._build_once = load(parameters), cache(self._build)
 
     def errors(self, vectors: Array) -> Array:
         """Return modelled less measured position [rad], shape (candidates, samples), for a row a candidate."""
-        servos = np.zeros(len(vectors), dtype=Servo.numpy_dtype())
-        for name, column in self._model.values(vectors).items():
-            servos[name] = column
-        shape, firmware = (len(vectors), len(self._logs)), self._model.firmware
-        with wp.ScopedDevice("cpu"):
-            positions = wp.empty((len(vectors), len(self._measured)), dtype=float)
-            inputs = [
-                wp.array(servos, dtype=Servo),
-                self._runs,
-                wp.array(self._model.zero_angles(vectors, self._logs), dtype=float),
-                *self._commands,
-                firmware.max_duty,
-                firmware.max_velocity,
-                self._dt,
-                self._steps_per_sample,
-                wp.array(np.arange(shape[0] * shape[1]), dtype=wp.int32),
-            ]
-            wp.launch(_swing, shape, inputs, [wp.empty(shape[0] * shape[1], dtype=Load), positions])
+        kernel, parts, rig = self._build_once(len(vectors))
+        for role, values in self._model.values(vectors).items():
+            for key, column in values.items():
+                getattr(parts[role], key).numpy()[:] = column
+        rig.zero_angles.numpy()[:] = self._model.zero_angles(vectors, self._logs)
+        kernel.launch("cpu")
         # A candidate whose motion diverges is merely a bad one.
-        errors: Array = np.clip(np.nan_to_num(positions.numpy() - self._measured, nan=np.pi), -np.pi, np.pi)
+        errors: Array = np.clip(np.nan_to_num(rig.positions.numpy() - self.measured, nan=np.pi), -np.pi, np.pi)
         return errors
+
+    def _build(self, size: int) -> tuple[WorldKernel, dict[str, Any], SimpleNamespace]:
+        """Return the kernel for so many candidates, each with a supply of its own; its parts by role; and the rig."""
+        chain, (source,) = self._config.groups[0].chain(0), self._config.batteries[0].model.specs
+        slots, wires = cpu_array(np.arange(size), wp.uint32), cpu_array(np.arange(size + 1), wp.int32)
+        parts = chain.arrange([spec.kind(**batch_arguments([spec], "cpu", size)) for spec in chain.parts])
+        servo = Actuator(slots, **parts, actuator_indices=slots)
+        supply = source.kind(**batch_arguments([source], "cpu", size), actuator_start=wires, actuators=wires)
+        for part, member in servo.part_steps.members.items():
+            member.current = member.next = LawState(part, size, "cpu")
+
+        position, velocity, time, volts = (cpu_array(np.zeros(size)) for _ in range(4))
+        zero_angles, positions = (cpu_array(np.zeros((size, len(one)))) for one in (self._logs, self.measured))
+        rig = SimpleNamespace(zero_angles=zero_angles, positions=positions, armature=parts["motor"].armature)
+        delay, loads = SimpleNamespace(goals=self._goals, time=time), Port(wp.zeros(size, Load, "cpu"), dtype=Load)
+        motion = {"position": Port(position), "velocity": Port(velocity)}
+        sources = self._sources | motion | {"true_velocity": motion["velocity"], "bus_voltage": Port(volts)}
+        joint = checked_chain(_steps(servo, Member(delay), Member(rig)), size, "cpu", sources, motion | {"load": loads})
+        bus = self._sources | {"loads": loads, "supply_voltages": Port(volts)}
+        battery = checked_chain(supply.same_tick_steps(), size, "cpu", bus, {})
+
+        arrays = (position, velocity, parts["drive"].kp, supply.nominal_voltage)
+        starts = np.transpose([(log.position[0], log.first_speed, log.kp, log.vin) for log in self._logs])
+        kernel = self._joined.kernel([joint, battery], [*zip(arrays, starts, strict=True)])
+        return kernel, parts | {"delay": delay, "supply": supply}, rig
+
+
+def _steps(servo: Actuator, delay: Member, rig: Member) -> list[Step]:
+    """Return a joint's tick, with the delayed goal before it and the pendulum after it."""
+    order = JointOrder(servo.part_steps, same_tick=True)
+    # Each of friction's laws takes all candidates before the next does, so that the CPU can overlap their work.
+    friction = [each for step in order.phases[Phase.RESULT] for each in (Barrier(), step)]
+    return [
+        Stage(Law(_sample), rig),
+        Stage(Law(_late_goal, "target_position"), delay),
+        *(step for steps in (order.phases | {Phase.RESULT: friction}).values() for step in steps),
+        Barrier(),
+        Stage(Law(_weigh, "rig__weight"), rig),
+        Stage(Law(_swing, "position", "velocity"), rig, {"weight": "rig__weight"}),
+    ]
