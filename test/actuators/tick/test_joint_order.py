@@ -77,7 +77,9 @@ def test_no_law_of_a_part_runs_twice_in_any_set_up(source, coupling):
     }
     actuators = {name: {"joints": [name], **group} for name, group in groups.items()}
     keys = {"joints": list(groups), "actuators": actuators, "effort_source": source, "coupling": coupling}
-    tick = Tick(load({**BATTERY_ONLY, **keys}), TickOptions(worlds=1, device=wp.get_device("cpu")))
+    plain = dict.fromkeys(("staged", "rollout", "recorded_motion"), False)
+    options = TickOptions(worlds=1, device=wp.get_device("cpu"), statistics=True, recorded_voltage=12, **plain)
+    tick = Tick(load({**BATTERY_ONLY, **keys}), options)
     for batch in tick.joint_batches:
         stages = [step for step in batch.order(faults=True).steps if isinstance(step, Stage) and step.member.part]
         laws = Counter((stage.member.part, stage.law.function) for stage in stages if stage.law.function)
