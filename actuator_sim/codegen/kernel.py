@@ -14,6 +14,9 @@ import warp as wp
 from actuator_sim.codegen.source import Getter, KernelSource
 from actuator_sim.codegen.steps import Clear, Member, Port, SlotLoop, Stage
 
+TICK: Any = "tick"
+"""As a port's index: a repeating `WorldKernel`'s own count of ticks."""
+
 
 def _any_length() -> str:
     """Return the length to declare for an array whose length no law asks."""
@@ -202,7 +205,7 @@ class WorldKernel(FusedKernel):
         self._first, self._last = Port(0, dtype=wp.int32, uniform=True), Port(worlds, dtype=wp.int32, uniform=True)
         lines = self._write_loops(loops)
         if repeats is not None:
-            lines = [f"for tick in range({self._storage(repeats, 'repeats')}[0]):", *indented(lines)]
+            lines = [f"for {TICK} in range({self._storage(repeats, 'repeats')}[0]):", *indented(lines)]
         self.source.finish(self._around(lines))
 
     def launch(self, device: Any, differentiable: bool = False, worlds: range | None = None) -> None:

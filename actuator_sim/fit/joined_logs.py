@@ -12,10 +12,8 @@ from numpy.typing import ArrayLike
 
 from actuator_sim.actuators.part import restart_steps
 from actuator_sim.codegen.chain import Chain, in_turns
-from actuator_sim.codegen.kernel import WorldKernel
+from actuator_sim.codegen.kernel import TICK, WorldKernel
 from actuator_sim.codegen.steps import Law, Member, Port, SlotLoop, Stage
-
-_TICK: Any = "tick"  # as a port's index: the kernel's own count of ticks
 
 
 @wp.func
@@ -30,7 +28,7 @@ def cpu_array(values: ArrayLike, dtype: Any = wp.float32) -> Any:
 
 def by_tick(values: ArrayLike, dtype: Any = wp.float32) -> Port:
     """Return a port that gives all slots the same value, which is another for each tick."""
-    return Port(cpu_array(values, dtype), _TICK, dtype)
+    return Port(cpu_array(values, dtype), TICK, dtype)
 
 
 class JoinedLogs:

@@ -9,6 +9,7 @@ import numpy as np
 import warp as wp
 
 from actuator_sim.codegen.chain import Program
+from actuator_sim.codegen.kernel import TICK
 from actuator_sim.codegen.source import vector_type
 from actuator_sim.codegen.steps import Port, SlotLoop
 from actuator_sim.pipeline.buffers import Buffer, Inputs, shapes_of
@@ -18,7 +19,6 @@ from actuator_sim.pipeline.tick import Tick
 
 _CHUNK = 1 << 18  # bytes of inputs for one launch: each world reads them all, so they should stay in a core's cache
 _LEAST_TICKS = 16
-_TICK: Any = "tick"  # as a port's index: the kernel's own count of ticks
 
 
 def _by_world(array: Any, worlds: int) -> Port:
@@ -94,7 +94,7 @@ class Rollout:
     def _queue(self, name: str, dtype: Any) -> Port:
         """Return a port on one input's queued values, with one ``dtype`` a tick."""
         self._queues[name] = wp.zeros(self._room, dtype=dtype, device=self._tick.layout.device)
-        return Port(self._queues[name], _TICK, dtype)
+        return Port(self._queues[name], TICK, dtype)
 
     def _feeding(self, loops: Sequence[SlotLoop]) -> SlotLoop:
         """Return the loop that copies a tick into each world's inputs, as far as ``loops`` read them.

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.errors import UserError
 from actuator_sim.plant import actuation
+from actuator_sim.plant.actuation import Array
 from actuator_sim.plant.model import LoadedModel
 from actuator_sim.report.output import listing
 
-Array = NDArray[np.float64]
 Settings = Sequence[tuple[str, float]]
 """(shell pattern of joint names, value) pairs; later ones win."""
 

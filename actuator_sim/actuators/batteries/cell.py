@@ -1,4 +1,4 @@
-"""The laws of one equivalent-circuit cell, in running order. The node and ``fit battery`` both call them.
+"""The laws of one equivalent-circuit cell, in running order.
 
 A cell has **branches**: number 0 is the instant resistance, and the rest are RC pairs. Its tables are read at
 ``level``: the state of charge, less what cold and a heavy current put out of reach. Currents are positive when
@@ -15,8 +15,6 @@ from actuator_sim.actuators.numeric import find_interval, settled_share
 
 MAX_PAIRS = 6
 BRANCHES = MAX_PAIRS + 1  # Warp unrolls a loop only if its bound is a plain constant
-Pairs = wp.types.vector(MAX_PAIRS, wp.float64)
-"""The pairs' voltages, ``polarization``. The laws also take a shorter vector, if it holds all the cell's pairs."""
 Branches = wp.types.vector(BRANCHES, wp.float32)
 
 REFERENCE_TEMPERATURE = 25.0

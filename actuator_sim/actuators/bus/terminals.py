@@ -30,7 +30,7 @@ def _sum_currents(
 
 
 @wp.func
-def terminal_voltage(
+def _terminal_voltage(
     source_voltage: float, source_resistance: float, floor: float, ceiling: float, current: float
 ) -> float:
     """Return a source's voltage [V] under a known ``current`` [A]."""
@@ -61,5 +61,5 @@ def _keep_voltages(  # Warp would count a return type as an argument
 
 
 SUM_CURRENTS = Law(_sum_currents, "current")
-TERMINAL_VOLTAGE = Law(terminal_voltage, "bus_voltage")
+TERMINAL_VOLTAGE = Law(_terminal_voltage, "bus_voltage")
 DISTRIBUTE = Law(_distribute)

@@ -13,7 +13,7 @@ from actuator_sim.parameters import Parameter
 
 
 @wp.func
-def servo_duty(position: wp.Float, target_position: wp.Float, kp: wp.Float, error_gain: wp.Float) -> wp.Float:
+def _servo_duty(position: wp.Float, target_position: wp.Float, kp: wp.Float, error_gain: wp.Float) -> wp.Float:
     return kp * error_gain * (target_position - position)
 
 
@@ -27,7 +27,7 @@ def _from_row(
     params: wp.array2d[wp.float32],
     i: int,
 ) -> wp.float64:
-    return servo_duty(q, target_q, wp.float64(params[i, 0]), wp.float64(params[i, 1]))
+    return _servo_duty(q, target_q, wp.float64(params[i, 0]), wp.float64(params[i, 1]))
 
 
 class DriveServo(DriveBase):
@@ -40,7 +40,7 @@ class DriveServo(DriveBase):
         "kp": Parameter("The firmware's position gain, as written to the servo.", minimum=0),
         "error_gain": Parameter("Duty for a position error, at a firmware gain of 1.", "1/rad", positive=True),
     }
-    LAW = Law(servo_duty, "output")
+    LAW = Law(_servo_duty, "output")
     evaluate_force = _from_row
     PACKED: ClassVar[tuple[str, ...]] = ("kp", "error_gain")
     output_space = DriveOutputSpace.DUTY

@@ -42,7 +42,7 @@ STATE: Mapping[str, Field] = {
 
 
 @wp.func
-def stick_or_slip(
+def _stick_or_slip(
     output: float,
     true_velocity: float,
     budget: float,
@@ -66,7 +66,7 @@ def stick_or_slip(
 
 
 @wp.func
-def observe_load(
+def _observe_load(
     external_effort: float, effort: float, velocity_change: float, inertia: float, horizon: float, dt: float
 ) -> float:
     """Return the new estimate of the load's effort: inertia·acceleration − effort, smoothed over ``horizon``."""
@@ -89,9 +89,9 @@ def _apply(
 ) -> tuple[float, float, float, float, float, float]:
     tick = wp.max(wp.max(dt, _FORGETTING * period), SHORTEST_PERIOD)
     horizon = (loop_delay_ticks + 1.0) * tick
-    effort, held, slipped = stick_or_slip(output, true_velocity, budget, spring, sliding, inertia, horizon, dt)
+    effort, held, slipped = _stick_or_slip(output, true_velocity, budget, spring, sliding, inertia, horizon, dt)
     change = wp.where(period > 0.0, true_velocity - last_velocity, 0.0)
-    load = observe_load(external_effort, effort, change, inertia, horizon, dt)
+    load = _observe_load(external_effort, effort, change, inertia, horizon, dt)
     if not is_finite(load + held):  # an absurd state must not stay in memory
         return effort, 0.0, 0.0, 0.0, 0.0, 0.0
     if dt <= 0.0:

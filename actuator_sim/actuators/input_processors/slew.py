@@ -16,11 +16,6 @@ from actuator_sim.parameters import Parameter
 
 
 @wp.func
-def slew(target_position: float, reached: float, max_velocity: float, dt: float) -> float:
-    return wp.clamp(target_position, reached - max_velocity * dt, reached + max_velocity * dt)
-
-
-@wp.func
 def _follow(
     position: float,
     target_position: float,
@@ -35,7 +30,8 @@ def _follow(
     start = wp.where(following != 0.0, reached, position)
     if commanded != 0.0 and wp.abs(target_position) <= LARGEST_POSITION and is_finite(start):
         start = nearest_turn(start, wp.where(is_finite(position), position, start), continuous_joint)
-        goal = slew(nearest_turn(target_position, start, continuous_joint), start, max_velocity, dt)
+        target = nearest_turn(target_position, start, continuous_joint)
+        goal = wp.clamp(target, start - max_velocity * dt, start + max_velocity * dt)
         return goal, goal, wp.where((status & Status.STALE) == 0, 1.0, 0.0)
     return target_position, 0.0, 0.0
 

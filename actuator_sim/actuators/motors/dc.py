@@ -17,7 +17,7 @@ _FILE_KEYS = {"kt": "kt", "R": "resistance", "armature": "armature"}
 
 
 @wp.func
-def circuit(true_velocity: float, kt: float, resistance: float, gear_ratio: float) -> tuple[float, float, float]:
+def _circuit(true_velocity: float, kt: float, resistance: float, gear_ratio: float) -> tuple[float, float, float]:
     return kt * gear_ratio, kt * gear_ratio * true_velocity, resistance
 
 
@@ -49,7 +49,7 @@ class MotorDC(MotorBase):
         **datasheet.PARAMETERS,
         **heat.PARAMETERS,
     }
-    CIRCUIT = Law(circuit, "torque_constant", "back_emf", "circuit_resistance")
+    CIRCUIT = Law(_circuit, "torque_constant", "back_emf", "circuit_resistance")
     LAW = Law(_effort, "output")
     SETTABLE: ClassVar[Mapping[str, Parameter]] = {
         "winding_temperature": heat.temperature("The winding's temperature now."),

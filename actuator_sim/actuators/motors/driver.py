@@ -11,7 +11,7 @@ from actuator_sim.codegen.steps import Law
 
 
 @wp.func
-def request_duty(
+def _request_duty(
     output: float, back_emf: float, circuit_resistance: float, duty_low: float, duty_high: float
 ) -> tuple[float, float]:
     conductance = 1.0 / circuit_resistance
@@ -84,7 +84,7 @@ def make_load(
 
 
 @wp.func
-def draw_current(load: Load, supply_voltage: float) -> tuple[float, float]:
+def _draw_current(load: Load, supply_voltage: float) -> tuple[float, float]:
     """Return the motor's current and the supply's [A]. The driver is lossless."""
     current = load_current(load, wp.where(supply_voltage > 0.0, supply_voltage, 0.0))
     if supply_voltage <= 0.0:
@@ -94,11 +94,11 @@ def draw_current(load: Load, supply_voltage: float) -> tuple[float, float]:
     return current, current * clip(duty, load.duty_low - 1.0e-3, load.duty_high + 1.0e-3)
 
 
-REQUEST_DUTY = Law(request_duty, "requested_current", "requested_slope")
+REQUEST_DUTY = Law(_request_duty, "requested_current", "requested_slope")
 AS_RECORDED = Law(_as_recorded, "requested_current", "requested_slope")
 REQUEST_EFFORT = Law(_request_effort, "requested_current", "requested_slope")
 """A current-controlled driver: it delivers the demand until the voltage or the current limit runs out."""
 EFFORT_TO_DUTY = Law(_effort_to_duty, "output")
 """The same driver at a known supply voltage, for duty clamps that need the duty itself."""
 MAKE_LOAD = Law(make_load, "load")
-DRAW_CURRENT = Law(draw_current, "motor_current", "supply_current")
+DRAW_CURRENT = Law(_draw_current, "motor_current", "supply_current")

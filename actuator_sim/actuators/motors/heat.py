@@ -102,7 +102,7 @@ def doubts(values: Mapping[str, Any]) -> list[str]:
 
 
 @wp.func
-def warm_resistance(
+def _warm_resistance(
     resistance: float, winding_temperature: wp.float64, reference_temperature: float, temperature_coefficient: float
 ) -> float:
     return resistance * wp.max(
@@ -117,7 +117,7 @@ def _losses(motor_current: float, circuit_resistance: float) -> float:
 
 
 @wp.func
-def heat_winding(
+def _heat_winding(
     motor_current: float,
     circuit_resistance: float,
     winding_temperature: wp.float64,
@@ -210,7 +210,7 @@ def _start(initial_temperature: float) -> tuple[wp.float64, wp.float64]:
 _TEMPERATURES = ("winding_temperature", "housing_temperature")
 _STEP, _REPORT = Law(_scale_time, "step", "last_step"), Law(_report, "motor_temperature")
 START = Law(_start, *_TEMPERATURES)
-WARM = Law(warm_resistance, "circuit_resistance")
+WARM = Law(_warm_resistance, "circuit_resistance")
 DERATE = Law(_derate, "current_limit")
-WINDING_ONLY = (_STEP, Law(heat_winding, "winding_temperature"), Law(_air, "housing_temperature"), _REPORT)
+WINDING_ONLY = (_STEP, Law(_heat_winding, "winding_temperature"), Law(_air, "housing_temperature"), _REPORT)
 WITH_HOUSING = (_STEP, Law(_heat_both, *_TEMPERATURES), _REPORT)
