@@ -25,7 +25,7 @@ _TRACKING_LIMIT = 0.5
 
 
 @dataclass(frozen=True)
-class Run:
+class PackRun:
     """One pack's run. Each ``*_time`` is in seconds from the start; joint arrays are (ticks, joints)."""
 
     joints: list[str]
@@ -57,7 +57,9 @@ def decode(topic: str, data: bytes) -> Any:
     return standard_types().deserialize_cdr(data, TOPICS[topic].type)
 
 
-def read_run(recording: Mapping[str, Mapping[int, bytes]], start: int, joints: list[str], headroom: Headroom) -> Run:
+def read_run(
+    recording: Mapping[str, Mapping[int, bytes]], start: int, joints: list[str], headroom: Headroom
+) -> PackRun:
     """Decode a recording: for each of ``TOPICS``, serialised messages by stamp [ns], in order, from ``start``."""
 
     def read(topic: str, stamps: list[int]) -> list[Any]:
@@ -79,7 +81,7 @@ def read_run(recording: Mapping[str, Mapping[int, bytes]], start: int, joints: l
     in_force = np.maximum(np.searchsorted(command_stamps, ticks, side="right") - 1, 0)
     targets = by_joint(read("joint_commands", command_stamps), "position")[in_force]
     battery = read("battery_state", battery_stamps)
-    return Run(
+    return PackRun(
         joints=joints,
         effort_time=seconds(ticks),
         demanded=by_joint(demands, "effort"),
@@ -94,7 +96,7 @@ def read_run(recording: Mapping[str, Mapping[int, bytes]], start: int, joints: l
     )
 
 
-def figures(run: Run) -> dict[str, Any]:
+def figures(run: PackRun) -> dict[str, Any]:
     """Return the figures of one run, in SI units. A ``*_time`` is None for what never happened."""
     shortfall = run.shortfall.max(axis=1)
     short = shortfall > _SHORTFALL
@@ -147,7 +149,7 @@ def describe(summary: Mapping[str, Any]) -> str:
     return "\n".join(["", *table, "", f"Plot: {summary['plot']}", f"Bags: {bags}"])
 
 
-def plot(path: Path, runs: Mapping[str, Run]) -> None:
+def plot(path: Path, runs: Mapping[str, PackRun]) -> None:
     """Plot the runs side by side, showing the joint that works hardest in the first, which is the reference."""
     (reference_name, reference), *_ = runs.items()
     joint = int(np.abs(reference.delivered).sum(axis=0).argmax())

@@ -37,7 +37,7 @@ _Row = tuple[int, list[tuple[str, tuple[str, ...], Any]]]
 """A time of recording [ns], and for each quantity the names and their values."""
 
 
-class _Clock:
+class _StampClock:
     """Converts times of recording to the time of one topic's stamps, in which a paused simulation stands still."""
 
     def __init__(self, topic: str | None) -> None:
@@ -81,7 +81,7 @@ class _Clock:
 class _Reader:
     """Turns topics into rows. ``joints`` are the node's, if the bag shows them. ``notes`` says what was assumed."""
 
-    def __init__(self, bag: Bag, joints: Sequence[str], clock: _Clock) -> None:
+    def __init__(self, bag: Bag, joints: Sequence[str], clock: _StampClock) -> None:
         self._bag, self._joints, self._clock = bag, tuple(joints), clock
         self.notes: dict[str, str] = {}
         self._charged: set[str] = set()
@@ -170,7 +170,7 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
     packs = [name for name, topic in bag.topics.items() if topic.type == BATTERY]
     lows = topic_search.ending(bag, BATTERY_VOLTAGE)
     outputs = [topic for topic in (efforts, demands) if topic]
-    clock = _Clock(next(iter((*measured, *outputs, *targets)), None))
+    clock = _StampClock(next(iter((*measured, *outputs, *targets)), None))
     reader, collector, counted = _Reader(bag, joints or (), clock), Collector(), 0
     rows = chain(
         _efforts(bag, efforts, demands, correction, clock) if outputs else (),
@@ -214,7 +214,9 @@ def _nameless(bag: Bag, candidates: Sequence[str]) -> list[str]:
     return [topic for topic in candidates if not topic_search.joints_of(bag, topic)][:1]
 
 
-def _efforts(bag: Bag, efforts: str | None, demands: str | None, correction: bool, clock: _Clock) -> Iterator[_Row]:
+def _efforts(
+    bag: Bag, efforts: str | None, demands: str | None, correction: bool, clock: _StampClock
+) -> Iterator[_Row]:
     """An effort and a demand belong together if they have one stamp, whichever is recorded first."""
     if correction and not (efforts and demands):
         raise UserError(f"--correction needs joint_efforts and ~/demanded_efforts, and {bag.name} lacks one")

@@ -21,7 +21,7 @@ def _per(owner: str, dtype: type = np.float32) -> Any:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class TickInputs:
     """Write into these arrays between steps. Shapes are (worlds, joints) unless stated; all start at 0 or false."""
 
     position: Reals = _per("joint")
@@ -48,7 +48,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Outputs:
+class TickOutputs:
     """What the last step gave. Each step overwrites the arrays. NaN stands for what is not modelled."""
 
     effort: Reals = _per("joint")
@@ -79,12 +79,12 @@ class Outputs:
     """1 while ``min_voltage`` holds the voltage up, so that the pack gives more than it could."""
 
 
-Views = TypeVar("Views", Inputs, Outputs)
+Views = TypeVar("Views", TickInputs, TickOutputs)
 Shapes = Mapping[str, tuple[tuple[int, ...], np.dtype[Any]]]
 """The shape and type of some arrays, by name."""
 
 
-def shapes_of(kind: type[Inputs | Outputs], worlds: int, joints: int, batteries: int) -> Shapes:
+def shapes_of(kind: type[TickInputs | TickOutputs], worlds: int, joints: int, batteries: int) -> Shapes:
     """Return the shapes of all inputs, or of all outputs."""
     by_owner = {"joint": (worlds, joints), "battery": (worlds, batteries), "step": (1, 1)}
     return {one.name: (by_owner[one.metadata["owner"]], np.dtype(one.metadata["dtype"])) for one in fields(kind)}

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from actuator_sim.actuators.bus.solve import Load
 from actuator_sim.codegen.steps import Port, index_port
 from actuator_sim.config.schema import Config
-from actuator_sim.pipeline.buffers import Buffer, Inputs, Outputs, Reals, shapes_of
+from actuator_sim.pipeline.buffers import Buffer, Reals, TickInputs, TickOutputs, shapes_of
 from actuator_sim.pipeline.statistics import Statistics, statistics_shapes
 
 JOINT_SIGNALS = ("position", "velocity", "target_position", "target_velocity", "feedforward", "measured_effort")
@@ -47,8 +47,10 @@ class Layout:
         self.width = len(self.joints) + len(self.batteries)
         sizes = worlds, len(self.joints), len(self.batteries)
         kept = statistics_shapes(*sizes) if options.statistics else {}
-        self.buffer = Buffer(shapes_of(Inputs, *sizes), kept, shapes_of(Outputs, *sizes), device, options.staged)
-        self.inputs, self.outputs = self.buffer.viewed_as(Inputs), self.buffer.viewed_as(Outputs)
+        self.buffer = Buffer(
+            shapes_of(TickInputs, *sizes), kept, shapes_of(TickOutputs, *sizes), device, options.staged
+        )
+        self.inputs, self.outputs = self.buffer.viewed_as(TickInputs), self.buffer.viewed_as(TickOutputs)
         self.statistics = Statistics(self.buffer, worlds == 1 and not options.rollout) if kept else None
         motors, packs = worlds * len(self.joints), worlds * len(self.batteries)
         # After the motors, each battery has one more consumer, which stands for all its other loads.

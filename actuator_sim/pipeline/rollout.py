@@ -12,7 +12,7 @@ from actuator_sim.codegen.chain import Program
 from actuator_sim.codegen.kernel import TICK
 from actuator_sim.codegen.source import vector_type
 from actuator_sim.codegen.steps import Port, SlotLoop
-from actuator_sim.pipeline.buffers import Buffer, Inputs, shapes_of
+from actuator_sim.pipeline.buffers import Buffer, TickInputs, shapes_of
 from actuator_sim.pipeline.runner import Runner, capture_on_cores
 from actuator_sim.pipeline.tape import tick_inputs, tick_type
 from actuator_sim.pipeline.tick import Tick
@@ -35,8 +35,8 @@ class Rollout:
 
     def __init__(self, tick: Tick) -> None:
         self._tick, self._runner, layout = tick, Runner(tick), tick.layout
-        shapes = shapes_of(Inputs, 1, len(layout.joints), len(layout.batteries))
-        self.inputs = Buffer(shapes, {}, {}, wp.get_device("cpu"), False).viewed_as(Inputs)
+        shapes = shapes_of(TickInputs, 1, len(layout.joints), len(layout.batteries))
+        self.inputs = Buffer(shapes, {}, {}, wp.get_device("cpu"), False).viewed_as(TickInputs)
         self.custom_inputs = {name: np.zeros_like(values[:1]) for name, values in layout.custom_inputs.items()}
         self._views = tick_inputs(self.inputs, self.custom_inputs)
         self._record, self._waiting = tick_type(self._views), bytearray()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from actuator_sim.actuators.input_processors.delay import InputProcessorDelay
 from actuator_sim.config.schema import Config
-from actuator_sim.pipeline.buffers import Inputs
+from actuator_sim.pipeline.buffers import TickInputs
 
 _IN_MEMORY = 1 << 24  # bytes; a longer tape goes to a temporary file
 _PIECE = 1 << 21  # bytes that are read at once
@@ -26,7 +26,7 @@ Call = Callable[[Any], object]
 """A change that a loop made between two ticks, to be made again on the pipeline that it is given."""
 
 
-def tick_inputs(inputs: Inputs, custom: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+def tick_inputs(inputs: TickInputs, custom: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """Return a view of each input of one world, the step among them."""
     named = vars(inputs) | {f"custom_{name}": values for name, values in custom.items()}
     return {name: values[0] for name, values in named.items()}
