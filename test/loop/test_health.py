@@ -47,3 +47,18 @@ def test_a_bus_under_half_its_rest_voltage_is_named():
     rig.command(position=[100, 100])
     rig.state()
     assert rig.problems("battery main")[1].startswith("the bus fell to 4.8 V, under half of its 24.0 V at rest")
+
+
+@pytest.mark.parametrize("staged", [False, True])
+def test_a_pack_that_was_off_as_a_period_began_is_no_collapse_and_a_reset_keeps_its_count(staged):
+    rig = Rig(vary(POWERED, **PATIENT), staged=staged)
+    rig.pipe.set("batteries.main.faults.disconnected", True)
+    rig.state()
+    assert rig.switches == [False] and "cut off: disconnected" in period(rig)["battery main"].message
+    rig.state()
+    rig.pipe.set("batteries.main.faults.disconnected", False)
+    rig.state()
+    rig.loop.reset()
+    found = period(rig)["battery main"]
+    assert rig.switches == [False, True] and found.message == "OK"
+    assert (found.values["lowest voltage [V]"], found.values["cut-offs"]) == ("0.000", "1")
