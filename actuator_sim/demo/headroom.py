@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from actuator_sim.loop.loop import Listener
 from actuator_sim.offline.bag_reader import Bag
-from actuator_sim.offline.playback import Playback, Silent, playback_pipeline
+from actuator_sim.offline.playback import Playback, playback_pipeline
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.report.figure import Array
 
@@ -25,7 +26,7 @@ class Headroom:
     """The least [V] by which the bus was above that; ``None`` if no motor ran."""
 
 
-class _Ticks(Silent):
+class _Ticks(Listener):
     def __init__(self, pipeline: Pipeline) -> None:
         self._voltage, self._window = pipeline.outputs.voltage, pipeline.statistics.since_message
         self.rows: list[tuple[float, float, float]] = []

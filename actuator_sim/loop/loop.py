@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,8 +25,8 @@ _GAP_STEPS = 100  # a long gap is cut into at most this many steps, so that prot
 _OFF = Status.STALE | Status.WAITING | Status.LIMP
 
 
-class Listener(Protocol):
-    """Takes what a `Loop` produces. Times are in ns; the numbers are in the pipeline's outputs."""
+class Listener:
+    """Takes what a `Loop` produces, and by itself ignores it. Times are in ns; the numbers are in the outputs."""
 
     def effort(self, stamp: int) -> None:
         """A tick is done, in answer to the state with this stamp."""
@@ -37,6 +36,9 @@ class Listener(Protocol):
 
     def powered(self, battery: int, on: bool) -> None:
         """A pack has switched on or off."""
+
+    def end(self, now: int) -> None:
+        """A replay has played its recording once."""
 
 
 class Loop:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 
 from actuator_sim.loop import wire
 from actuator_sim.loop.battery_state import BatteryReader
+from actuator_sim.loop.loop import Listener
 from actuator_sim.loop.topics import BATTERY, JOINT_STATE, Role, Topic, topics_of
 from actuator_sim.pipeline import Pipeline
 
 Send = Callable[[bytes], None]
 
 
-class Reports:
+class Reports(Listener):
     """``open_topic`` is called once for each topic, and returns what sends a serialised message on it."""
 
     def __init__(self, pipeline: Pipeline, open_topic: Callable[[Topic], Send]) -> None:

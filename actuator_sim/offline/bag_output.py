@@ -5,11 +5,11 @@ from __future__ import annotations
 from actuator_sim.loop.reports import Reports, Send
 from actuator_sim.loop.topics import EFFORTS, Topic
 from actuator_sim.offline.bag_writer import BagWriter
-from actuator_sim.offline.playback import Playback, Silent
+from actuator_sim.offline.playback import Playback
 from actuator_sim.pipeline import Pipeline
 
 
-class BagOutput(Reports, Silent):
+class BagOutput(Reports):
     """Dates each message with the time of recording at which the node would have sent it."""
 
     def __init__(self, bag: BagWriter, pipeline: Pipeline, playback: Playback) -> None:

@@ -19,7 +19,7 @@ from actuator_sim.config.schema import Config
 from actuator_sim.config.settings import Settings
 from actuator_sim.errors import UserError
 from actuator_sim.loop.decoders import only_joints
-from actuator_sim.loop.loop import Loop
+from actuator_sim.loop.loop import Listener, Loop
 from actuator_sim.loop.routes import BadMessage, JointArrays
 from actuator_sim.loop.topics import COMMANDS, STATES
 from actuator_sim.loop.watchdog import from_mask
@@ -39,22 +39,6 @@ _PIECE = 2_000  # messages
 
 playback_pipeline = partial(Pipeline, offline=True, statistics=True, recorded_motion=True, note_refusals=True)
 """Builds the kind of pipeline that a `Playback` plays to."""
-
-
-class Silent:
-    """The listener of a loop whose ticks are only summed up."""
-
-    def end(self, now: int) -> None:
-        """Do nothing after a pass through the recording."""
-
-    def effort(self, stamp: int) -> None:
-        """Do nothing."""
-
-    def report(self, now: int) -> None:
-        """Do nothing."""
-
-    def powered(self, battery: int, on: bool) -> None:
-        """Do nothing."""
 
 
 class Playback:
@@ -114,7 +98,7 @@ class Playback:
         servo_voltage.review(self.config, self.recorded_voltage, keys, self.recording.node_ran)
         self._chosen.update(keys)
 
-    def play(self, pipeline: Pipeline, listener: Silent, title: str, keep: bool) -> Tape | None:
+    def play(self, pipeline: Pipeline, listener: Listener, title: str, keep: bool) -> Tape | None:
         """Play every pass, and return the ticks of one if asked to ``keep`` them. Long work shows its ``title``."""
         settings, rollout = self._as_recorded(pipeline.config.settings), pipeline.options.rollout
         count, taped = len(self.recording.schedule.order), keep or (rollout and self.repeat > 1)
@@ -154,7 +138,7 @@ class Playback:
         )
 
     def _pass(
-        self, pipeline: Pipeline, settings: Settings, listener: Silent, number: int, step: Callable[..., None]
+        self, pipeline: Pipeline, settings: Settings, listener: Listener, number: int, step: Callable[..., None]
     ) -> None:
         loop = Loop(pipeline, listener, simulated=True, settings=settings)  # the schedule has dealt with set clocks
         has_outputs = not pipeline.options.rollout

@@ -10,16 +10,17 @@ from typing import TextIO
 
 import numpy as np
 
+from actuator_sim.loop.loop import Listener
 from actuator_sim.offline import run_time
 from actuator_sim.offline.bag_output import BagOutput
 from actuator_sim.offline.bag_writer import BagWriter
-from actuator_sim.offline.playback import Playback, Silent, playback_pipeline
+from actuator_sim.offline.playback import Playback, playback_pipeline
 from actuator_sim.offline.summary import Figures, Summary, provenance
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.report.output import csv_text
 
 
-class _Rows(Silent):
+class _Rows(Listener):
     """A CSV row for each tick. Its time [s] counts from the first tick, as the script's does."""
 
     def __init__(self, file: TextIO, pipeline: Pipeline) -> None:
@@ -48,7 +49,7 @@ def replay(playback: Playback, output: Path | None, run_down: bool = True) -> Fi
     """
     pipeline = playback_pipeline(playback.config, recorded_voltage=playback.recorded_voltage)
     with ExitStack() as stack:
-        listener = Silent()
+        listener = Listener()
         if output and output.suffix.lower() == ".csv":
             listener = _Rows(stack.enter_context(output.open("x", encoding="utf-8", newline="")), pipeline)
         elif output:

@@ -11,9 +11,10 @@ import numpy as np
 
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError
+from actuator_sim.loop.loop import Listener
 from actuator_sim.loop.topics import GAINS
 from actuator_sim.offline import run_time, variants
-from actuator_sim.offline.playback import Playback, Silent, playback_pipeline
+from actuator_sim.offline.playback import Playback, playback_pipeline
 from actuator_sim.offline.summary import Figures, Summary
 from actuator_sim.offline.variants import Axis, Variant
 from actuator_sim.pipeline import Pipeline
@@ -39,7 +40,7 @@ def sweep(playback: Playback, axes: Sequence[Axis], staged: bool = False, run_do
         rollout = build(config)
         title = f"Sweeping {len(batch)} variants" + (f", batch {number} of {len(batches)}" if len(batches) > 1 else "")
         keep = run_time.is_needed(config) or any(key.endswith(".time_scale") for key in varied)
-        tape = playback.play(rollout, Silent(), title, keep and run_down)
+        tape = playback.play(rollout, Listener(), title, keep and run_down)
         summary, warnings = Summary(rollout), variants.warnings(axes, batch, config)
         ends = run_time.run_times(rollout, tape, playback.repeat, build)
         for world, variant in enumerate(batch):
