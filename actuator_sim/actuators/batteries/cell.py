@@ -1,8 +1,9 @@
 """The laws of one equivalent-circuit cell, in running order.
 
-A cell has **branches**: number 0 is the instant resistance, and the rest are RC pairs. Its tables are read at
-``level``: the state of charge, less what cold and a heavy current put out of reach. Currents are positive when
-discharging. State is float64, because in float32 a millisecond's change would vanish against it.
+A cell has **branches**: number 0 is the instant resistance, and the rest are RC pairs, whose voltages are the
+vector ``polarization``. Its tables are read at ``level``: the state of charge, less what cold and a heavy current put
+out of reach. Currents are positive when discharging.
+State is float64, because in float32 a millisecond's change would vanish against it.
 """
 
 from __future__ import annotations
@@ -38,14 +39,8 @@ def _open_circuit(
 
 
 @wp.func
-def at_ambient(ambient_temperature: float) -> float:
-    """Return ``core_temperature`` [°C] for a cell that does not heat itself."""
-    return ambient_temperature
-
-
-@wp.func
 def at_own(temperature: wp.float64) -> float:
-    """Return ``core_temperature`` [°C] for one that does."""
+    """Return ``core_temperature`` [°C] for a cell that heats itself."""
     return float(temperature)
 
 
@@ -56,9 +51,9 @@ def arrhenius(core_temperature: float) -> float:
 
 
 @wp.func
-def locate(state_of_charge: wp.float64, full_charge: float, pack_step: float) -> tuple[float, float, float]:
+def locate(state_of_charge: wp.float64, full_charge: float, time_scale: float, dt: float) -> tuple[float, float, float]:
     """Return ``level``, and how it moves within this step: up by ``recovery``, and down by ``drain`` an ampere."""
-    return float(state_of_charge), 0.0, pack_step / full_charge
+    return float(state_of_charge), 0.0, dt * time_scale / full_charge
 
 
 @wp.func
@@ -78,11 +73,12 @@ def deplete(
     diffusion_lead: float,
     diffusion_time_constant: float,
     diffusion_activation_energy: float,
-    pack_step: float,
+    time_scale: float,
+    dt: float,
 ) -> tuple[float, float, float, float, float]:
     """Lower the level to that of the electrodes' surface. Also return the depletion's gain [1/A] and blend."""
     gain = diffusion_lead * wp.exp(diffusion_activation_energy * coldness) / full_charge
-    blend = settled_share(pack_step / diffusion_time_constant)
+    blend = settled_share(dt * time_scale / diffusion_time_constant)
     return level - float(depletion), blend * float(depletion), drain + blend * gain, gain, blend
 
 

@@ -13,7 +13,7 @@ from actuator_sim.actuators.batteries import cell, time_scale
 from actuator_sim.actuators.batteries.base import SOURCE_SIGNALS, BatteryBase
 from actuator_sim.actuators.batteries.cell import MAX_PAIRS
 from actuator_sim.codegen.source import vector_type
-from actuator_sim.codegen.steps import Field, Law
+from actuator_sim.codegen.steps import Copy, Field, Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 
@@ -41,6 +41,10 @@ def _report_cold(charge_level: float, core_temperature: float, cold_capacity_los
     """A pack whose remaining charge is out of reach in the cold is empty."""
     level, _drain = cell.chill(charge_level, 0.0, core_temperature, cold_capacity_loss)
     return wp.where(level <= 0.0, 0.0, charge_level)
+
+
+_OWN_TEMPERATURE = Law(cell.at_own, "core_temperature")
+_AIR_TEMPERATURE = Copy("core_temperature", "ambient_temperature")
 
 
 def _table(doc: str, unit: str = "", **limits: Any) -> Parameter:
@@ -125,7 +129,7 @@ class BatteryEquivalentCircuit(BatteryBase):
         self._pairs = self.branch_resistance.shape[1] - 1
         drifts = "branch_factor" in self._given or (self._heats and "branch_energy" in self._given)
         self._pairs_drift = self._pairs > 0 and drifts
-        self._temperature = Law(cell.at_own if self._heats else cell.at_ambient, "core_temperature")
+        self._temperature = _OWN_TEMPERATURE if self._heats else _AIR_TEMPERATURE
         self.START = Law(_start, "state_of_charge", "temperature" if self._heats else "_")
 
     def _if(self, key: str, *laws: Law) -> tuple[Law, ...]:
@@ -143,7 +147,6 @@ class BatteryEquivalentCircuit(BatteryBase):
         return (
             *((self._temperature,) if cold or "cold_capacity_loss" in self._given else ()),
             *((Law(cell.arrhenius, "coldness"),) if cold else ()),
-            Law(time_scale.pack_step, "pack_step"),
             Law(cell.locate, "level", "recovery", "drain"),
             *self._if("cold_capacity_loss", Law(cell.chill, "level", "drain")),
             *self._if(
@@ -256,19 +259,18 @@ def _problems(values: Mapping[str, Any]) -> list[str]:
     if pairs > MAX_PAIRS:
         problems.append(f"polarization_resistance: has {pairs} values, and a cell has at most {MAX_PAIRS} RC pairs")
     knots = values["resistance_state_of_charge"]
-    lengths = {"polarization_time_constant": {pairs}, "polarization_activation_energy": {pairs}}
-    reasons = dict.fromkeys(lengths, "one for each polarization_resistance")
+    by_pair = {pairs}, "one for each polarization_resistance"
+    lengths = {"polarization_time_constant": by_pair, "polarization_activation_energy": by_pair}
     if knots is not None and not _rises(knots):
         problems.append("resistance_state_of_charge: needs two or more rising values, and so do the factors")
     elif knots is not None:
-        lengths |= {"resistance_factor": {len(knots)}, "polarization_factor": {len(knots), len(knots) * pairs} - {0}}
-        reasons |= dict.fromkeys(
-            ("resistance_factor", "polarization_factor"), "a row as long as resistance_state_of_charge"
-        )
-    for name, allowed in lengths.items():
+        row = "a row as long as resistance_state_of_charge"
+        lengths["resistance_factor"] = {len(knots)}, row
+        lengths["polarization_factor"] = {len(knots), len(knots) * pairs} - {0}, row
+    for name, (allowed, reason) in lengths.items():
         if values[name] is not None and len(values[name]) not in allowed:
             counts = " or ".join(map(str, sorted(allowed)))
-            problems.append(f"{name}: has {len(values[name])} values and needs {counts}: {reasons[name]}")
+            problems.append(f"{name}: has {len(values[name])} values and needs {counts}: {reason}")
     for name, partner in (
         ("polarization_factor", "resistance_state_of_charge"),
         ("thermal_resistance", "thermal_time_constant"),

@@ -19,12 +19,6 @@ AVERAGING_TIME = 120.0
 
 
 @wp.func
-def pack_step(dt: float, time_scale: float) -> float:
-    """Return how far the pack's clock moves in this tick [s]."""
-    return dt * time_scale
-
-
-@wp.func
 def hasten(spans: Branches, dt: float, time_scale: float) -> tuple[Branches, Branches]:
     """Return the pairs' spans, and the share of the pack's time that each then misses.
 

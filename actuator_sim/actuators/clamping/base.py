@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import warp as wp
 
 from actuator_sim.actuators.drives.base import DriveOutputSpace
-from actuator_sim.actuators.implicit.parameter_rows import bind_columns
+from actuator_sim.actuators.implicit.force import bind_columns
 from actuator_sim.actuators.part import Part
 from actuator_sim.actuators.tick import checks
 from actuator_sim.actuators.tick.routine import Routine
@@ -69,7 +69,7 @@ class ClampingBase(Part):
                 "true_velocity": Port(index=index_port()),
                 "supply_voltage": Port(optional=True),
             }
-            routine = Routine(self._stages_alone(), len(dst_forces), dst_forces.device, sources, {"output": Port()})
+            routine = Routine(self.stages_alone(), len(dst_forces), dst_forces.device, sources, {"output": Port()})
             self._alone = routine, Member()
         routine = self._alone[0]
         self._input.array = src_forces
@@ -79,6 +79,7 @@ class ClampingBase(Part):
         routine.bind("output", dst_forces)
         routine.run(None, dst_forces.requires_grad)
 
-    def _stages_alone(self) -> list[Stage]:
+    def stages_alone(self) -> list[Stage]:
+        """Return the stages that `modify_forces` runs, outside any tick."""
         place = checks.DUTY_CLAMP if self.input_space == DriveOutputSpace.DUTY else checks.EFFORT_CLAMP
         return checks.checked_stages(Member(self), (place, self.laws()))[0]

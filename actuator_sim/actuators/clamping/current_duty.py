@@ -136,9 +136,9 @@ class ClampingCurrentDuty(ClampingBase):
     def laws(self) -> Sequence[Law]:
         return (Law(_window, *_BOUNDS), Law(_limit_duty, "output", *_BOUNDS))
 
-    def _stages_alone(self) -> list[Stage]:
+    def stages_alone(self) -> list[Stage]:
         if not self._needs_motor:
-            return [Stage(Law(_no_motor, "back_emf", "circuit_resistance")), *super()._stages_alone()]
+            return [Stage(Law(_no_motor, "back_emf", "circuit_resistance")), *super().stages_alone()]
         if self._motor is None:
             raise ValueError("outside an Actuator, ClampingCurrentDuty needs kt_estimate and resistance_estimate")
-        return [*self._motor.resting_circuit(), *super()._stages_alone()]
+        return [*self._motor.resting_circuit(), *super().stages_alone()]

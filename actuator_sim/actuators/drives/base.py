@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.implicit.parameter_rows import bind_columns
+from actuator_sim.actuators.implicit.force import bind_columns
 from actuator_sim.actuators.input_processors.base import input_ports
 from actuator_sim.actuators.part import Part, PartState
 from actuator_sim.actuators.tick import checks

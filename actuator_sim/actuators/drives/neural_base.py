@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from actuator_sim.actuators.angles import nearest_turn
-from actuator_sim.actuators.drives import neural_laws, neural_tangent
+from actuator_sim.actuators.drives import neural_laws
 from actuator_sim.actuators.drives.base import OUTPUT_SPACE, DriveBase, DriveOutputSpace
 from actuator_sim.actuators.drives.neural_features import COLUMNS, Features, Network
 from actuator_sim.actuators.drives.neural_loading import ModelFile
@@ -18,14 +17,6 @@ from actuator_sim.codegen.networks.source import Lanes
 from actuator_sim.codegen.steps import Field, Law
 from actuator_sim.errors import ConfigError, suggest
 from actuator_sim.parameters import Parameter, resolve
-
-
-@wp.func
-def _follow_wrap(sampled_position: float, position: float, continuous_joint: float) -> float:
-    return nearest_turn(sampled_position, position, continuous_joint)
-
-
-_FOLLOW_WRAP = Law(_follow_wrap, "sampled_position")
 
 
 def option(doc: str, unit: str = "", **limits: Any) -> Parameter:
@@ -110,7 +101,7 @@ class DriveNeuralBase(DriveBase):
     }
     RECURRENT: ClassVar[bool] = True
     State = NetworkState  # type: ignore[assignment]
-    evaluate_force: ClassVar[Any] = neural_tangent.tangent_force
+    evaluate_force: ClassVar[Any] = neural_laws.tangent_force
     needs_custom_inputs = True
 
     parameter_rows: Any
@@ -173,7 +164,7 @@ class DriveNeuralBase(DriveBase):
 
     def finalize(self, device: Any, num_actuators: int) -> None:
         self.weights = wp.array(self.network.source.weights, dtype=Lanes, device=device)
-        self.parameter_rows = wp.zeros((num_actuators, neural_tangent.ROW_WIDTH), device=device)
+        self.parameter_rows = wp.zeros((num_actuators, neural_laws.ROW_WIDTH), device=device)
 
     def custom_signals(self) -> Mapping[str, str]:
         return {"custom_input": self.custom_inputs[0]} if self.custom_inputs else {}
@@ -188,7 +179,7 @@ class DriveNeuralBase(DriveBase):
         return self._clock(), self.network.laws.step
 
     def implicit_laws(self) -> Sequence[Law]:
-        return self._clock(), self.network.laws.linearise, _FOLLOW_WRAP, neural_tangent.STORE_TANGENT
+        return self._clock(), self.network.laws.linearise, *neural_laws.KEEP_TANGENT
 
     def _clock(self) -> Law:
         return neural_laws.CLOCK if self.sample_time else neural_laws.EVERY_STEP

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -66,18 +65,10 @@ class Network:
     def _wire(self, joint: JointGraph, features: Features, state: slice) -> Arithmetic:
         graph = Graph()
         memory = graph.input(self._size)
-        position, velocity, target_position, target_velocity, custom = (
-            memory[n : n + 1] for n in range(neural_laws.EFFORT)
-        )
-        now = (
-            position,
-            velocity,
-            target_position,
-            target_velocity,
-            target_position - position,
-            target_velocity - velocity,
-        )
-        signals: Mapping[str, Any] = dict(zip(COLUMNS, now, strict=True))
+        *given, custom = (memory[n : n + 1] for n in range(neural_laws.EFFORT))
+        position, velocity, target_position, target_velocity = given
+        errors = target_position - position, target_velocity - velocity
+        signals = dict(zip(COLUMNS, (*given, *errors), strict=True))
         histories = []
         for column in features.columns:
             start, rows, _ = self.regions.get(f"{column} history", (0, 1, 1))
@@ -91,9 +82,5 @@ class Network:
         results = graph.call(joint.arithmetic, graph.join((inputs, memory[state])))
         effort = results[:1] * features.effort_scale + features.effort_offset
         kept = [results[1:]] if joint.states else histories
-        return graph.extract(
-            memory,
-            graph.join(
-                (memory[: neural_laws.EFFORT], effort, memory[neural_laws.EFFORT + 1 : neural_laws.HEAD], *kept)
-            ),
-        )
+        head = memory[: neural_laws.EFFORT], effort, memory[neural_laws.EFFORT + 1 : neural_laws.HEAD]
+        return graph.extract(memory, graph.join((*head, *kept)))

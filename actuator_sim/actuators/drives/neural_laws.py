@@ -1,4 +1,4 @@
-"""When a network runs, and what it holds in between.
+"""When a network runs, what it holds in between, and its tangent for the implicit solve.
 
 A slot's state is one vector, its memory: the last sample's position, velocity, two targets and custom input; the effort
 that it gave; that effort's slopes by position and by velocity, in implicit mode; then the history or recurrent state.
@@ -12,6 +12,7 @@ from typing import Any
 
 import warp as wp
 
+from actuator_sim.actuators.angles import nearest_turn
 from actuator_sim.actuators.numeric import is_finite
 from actuator_sim.codegen.networks.source import Lanes, compile_source
 from actuator_sim.codegen.steps import Law
@@ -20,6 +21,10 @@ POSITION, VELOCITY, TARGET_POSITION, TARGET_VELOCITY, CUSTOM, EFFORT, STIFFNESS,
 
 MAX_SAMPLES = 16
 """In one step. Any further backlog is dropped."""
+ROW_WIDTH = 5
+"""A parameter row's columns: g₀, a, b, q₀ and v₀ of `tangent_force`."""
+LEAST_PIVOT = 0.1
+"""A network's slopes can be positive. They are shrunk together so that 1 − h·A·(a·h + b) stays above this."""
 
 
 @wp.func
@@ -45,8 +50,53 @@ def _clock(wait: float, sample_time: float, driving: float, dt: float) -> tuple[
     return samples, left + samples * sample_time
 
 
+@wp.func
+def _follow_wrap(sampled_position: float, position: float, continuous_joint: float) -> float:
+    return nearest_turn(sampled_position, position, continuous_joint)
+
+
+@wp.func
+def _store_tangent(
+    output: float,
+    stiffness: float,
+    damping: float,
+    sampled_position: float,
+    sampled_velocity: float,
+    aiming: float,
+    horizon: float,
+    inverse_mass: float,
+    slot: int,
+    parameter_rows: wp.array2d[wp.float32],
+) -> None:
+    # With no position target there is no position error, wherever the joint goes.
+    by_position = aiming * stiffness
+    gain = horizon * inverse_mass * (by_position * horizon + damping)
+    share = (1.0 - LEAST_PIVOT) / wp.max(gain, 1.0 - LEAST_PIVOT)
+    parameter_rows[slot, 0] = output
+    parameter_rows[slot, 1] = share * by_position
+    parameter_rows[slot, 2] = share * damping
+    parameter_rows[slot, 3] = sampled_position
+    parameter_rows[slot, 4] = sampled_velocity
+
+
+@wp.func
+def tangent_force(
+    q: wp.float64,
+    qd: wp.float64,
+    target_q: wp.float64,
+    target_qd: wp.float64,
+    feedforward: wp.float64,
+    params: wp.array2d[wp.float32],
+    i: int,
+) -> wp.float64:
+    """The network in the implicit solve: g₀ + a·(q − q₀) + b·(v − v₀), its tangent at the last sample."""
+    by_position = wp.float64(params[i, 1]) * (q - wp.float64(params[i, 3]))
+    return wp.float64(params[i, 0]) + by_position + wp.float64(params[i, 2]) * (qd - wp.float64(params[i, 4]))
+
+
 EVERY_STEP = Law(_every_step, "samples")
 CLOCK = Law(_clock, "samples", "wait")
+KEEP_TANGENT = (Law(_follow_wrap, "sampled_position"), Law(_store_tangent))
 
 
 @dataclass(frozen=True)

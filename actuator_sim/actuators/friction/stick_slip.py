@@ -39,42 +39,11 @@ PARAMETERS: Mapping[str, Parameter] = {
 STATE: Mapping[str, Field] = {
     name: Field() for name in ("period", "spring", "sliding", "external_effort", "last_velocity")
 }
+"""``spring`` is the spring's effort [N·m], and ``sliding`` the direction of sliding, or 0."""
 
 
 @wp.func
 def _stick_or_slip(
-    output: float,
-    true_velocity: float,
-    budget: float,
-    spring: float,
-    sliding: float,
-    inertia: float,
-    horizon: float,
-    dt: float,
-) -> tuple[float, float, float]:
-    """Return the motor's effort ``output`` less friction, the spring's effort, and the direction of sliding or 0.
-
-    ``horizon`` [s] is the time from a state to the end of the step in which its answer acts.
-    """
-    if sliding * true_velocity > 0.0:
-        return output - sliding * budget, output - sliding * budget, sliding
-    damper = _DAMPING * inertia / horizon * true_velocity
-    stretched = spring - _STIFFNESS * damper * dt / horizon
-    held = wp.clamp(stretched, output - budget, output + budget)
-    slipped = wp.where((held - stretched) * true_velocity > 0.0, wp.sign(true_velocity), 0.0)
-    return wp.clamp(held - damper, output - budget, output + budget), held, slipped
-
-
-@wp.func
-def _observe_load(
-    external_effort: float, effort: float, velocity_change: float, inertia: float, horizon: float, dt: float
-) -> float:
-    """Return the new estimate of the load's effort: inertia·acceleration − effort, smoothed over ``horizon``."""
-    return external_effort + (inertia * velocity_change - dt * (effort + external_effort)) / (horizon + dt)
-
-
-@wp.func
-def _apply(
     output: float,
     true_velocity: float,
     budget: float,
@@ -87,11 +56,21 @@ def _apply(
     loop_delay_ticks: float,
     dt: float,
 ) -> tuple[float, float, float, float, float, float]:
+    """Return the motor's effort ``output`` less friction, and the new state."""
     tick = wp.max(wp.max(dt, _FORGETTING * period), SHORTEST_PERIOD)
-    horizon = (loop_delay_ticks + 1.0) * tick
-    effort, held, slipped = _stick_or_slip(output, true_velocity, budget, spring, sliding, inertia, horizon, dt)
+    horizon = (loop_delay_ticks + 1.0) * tick  # from a state to the end of the step in which its answer acts [s]
+    if sliding * true_velocity > 0.0:
+        effort = output - sliding * budget
+        held, slipped = effort, sliding
+    else:
+        damper = _DAMPING * inertia / horizon * true_velocity
+        stretched = spring - _STIFFNESS * damper * dt / horizon
+        held = wp.clamp(stretched, output - budget, output + budget)
+        slipped = wp.where((held - stretched) * true_velocity > 0.0, wp.sign(true_velocity), 0.0)
+        effort = wp.clamp(held - damper, output - budget, output + budget)
+    # The load's effort is inertia·acceleration − effort, smoothed over the horizon.
     change = wp.where(period > 0.0, true_velocity - last_velocity, 0.0)
-    load = _observe_load(external_effort, effort, change, inertia, horizon, dt)
+    load = external_effort + (inertia * change - dt * (effort + external_effort)) / (horizon + dt)
     if not is_finite(load + held):  # an absurd state must not stay in memory
         return effort, 0.0, 0.0, 0.0, 0.0, 0.0
     if dt <= 0.0:
@@ -99,5 +78,5 @@ def _apply(
     return effort, tick, held, slipped, load, true_velocity
 
 
-LAWS = (Law(_apply, "output", *STATE),)
+LAWS = (Law(_stick_or_slip, "output", *STATE),)
 """They follow a law that writes ``budget``, which may read the state ``external_effort``."""

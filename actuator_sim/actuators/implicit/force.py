@@ -1,6 +1,6 @@
-"""One slot in the solve: what is known at the start of the step, and its effort at a predicted end."""
+"""One slot in the solve: its parameters, what is known at the start of the step, and its effort at a predicted end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -31,6 +31,14 @@ class ParameterRows:
 
     drive: wp.array2d[wp.float32]
     clamps: wp.array2d[wp.float32]
+
+
+def bind_columns(part: Any, names: Sequence[str], params: Any) -> None:
+    """Copy the part's arrays of these names into the first columns of ``params``, and replace them by views."""
+    for number, name in enumerate(names):
+        column = params[:, number]
+        column.assign(getattr(part, name))
+        setattr(part, name, column)
 
 
 @dataclass(frozen=True)

@@ -50,11 +50,6 @@ def _row(
 
 
 @wp.func
-def _effort_drive() -> tuple[float, float]:
-    return 1.0, 0.0
-
-
-@wp.func
 def _duty_drive(torque_constant: float, circuit_resistance: float, supply_voltage: float) -> tuple[float, float]:
     per_volt = torque_constant / circuit_resistance
     return per_volt * wp.max(supply_voltage, 0.0), per_volt * torque_constant
@@ -69,7 +64,7 @@ def _to_duty(output: float, effort_gain: float, effort_damping: float, true_velo
 
 
 _ROW, _TO_DUTY = Law(_row, "row"), Law(_to_duty, "output")
-_EFFORT_DRIVE, _DUTY_DRIVE = (Law(law, "effort_gain", "effort_damping") for law in (_effort_drive, _duty_drive))
+_DUTY_DRIVE = Law(_duty_drive, "effort_gain", "effort_damping")
 
 
 def _changes_law(kind: type, implicit: str, explicit: Sequence[str]) -> bool:
@@ -164,7 +159,7 @@ class ImplicitMode:
         else:
             steps += self._parts.before_solve()
         if drive.output_space == DriveOutputSpace.EFFORT:
-            return [*steps, Stage(_EFFORT_DRIVE), Stage(_ROW), *self.solve_steps()]
+            return [*steps, Stage(_ROW), *self.solve_steps()]
         return [*steps, Stage(_DUTY_DRIVE), Stage(_ROW), *self.solve_steps(), Stage(_TO_DUTY)]
 
     def effort_clamp_steps(self) -> list[Step]:

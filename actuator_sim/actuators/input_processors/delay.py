@@ -120,8 +120,6 @@ class DelayLine(InputProcessorBase):
     BUNDLE = Law(_bundle_command, "bundle")
     UNBUNDLE = Law(_unbundle_command, "target_position", "target_velocity", "feedforward", "commanded")
     ORDER = 10
-    _depth: int
-    """The longest delay in steps that the ring holds."""
     _timed: bool
 
     @classmethod
@@ -137,8 +135,8 @@ class DelayLine(InputProcessorBase):
             fields.update(dates=Field(wp.float64, self.rows), clock=Field(wp.float64))
         return fields
 
-    def _size_ring(self, steps: Any, time: Any, rate: float, depth: int | None = None) -> None:
-        """Hold ``depth`` steps; by default the longest of ``steps``, or of ``time`` [s] at ``rate`` [Hz]."""
+    def _size_ring(self, steps: Any, time: Any, rate: float, depth: int | None = None) -> int:
+        """Hold and return ``depth`` steps: by default the longest of ``steps``, or of ``time`` [s] at ``rate`` [Hz]."""
         if (steps is None) == (time is None):
             raise ValueError(f"{type(self).__name__} takes its delay either in steps or in seconds")
         self._timed = time is not None
@@ -148,8 +146,9 @@ class DelayLine(InputProcessorBase):
         if depth < 1:
             raise ValueError(f"max_delay must be at least 1, not {depth}")
         # Spare rows let a step append while the state before it stays whole.
-        self._depth, self.rows = depth, depth + (4 if self._timed else 2)
+        self.rows = depth + (4 if self._timed else 2)
         check_delayed_values(self.rows * len(time if self._timed else steps))
+        return depth
 
 
 class InputProcessorDelay(DelayLine):
@@ -175,9 +174,8 @@ class InputProcessorDelay(DelayLine):
         time: wp.array[wp.float32] | None = None,
         rate: float = EXACT_RATE,
     ) -> None:
-        self._size_ring(delay_steps, time, rate, max_delay)
+        self.max_delay = self._size_ring(delay_steps, time, rate, max_delay)
         self._adopt(delay_steps=delay_steps, time=time)
-        self.max_delay = self._depth
 
     @classmethod
     def complete(cls, values: dict[str, Any]) -> dict[str, Any]:

@@ -14,15 +14,6 @@ from actuator_sim.parameters import Parameter
 
 
 @wp.func
-def _normal_pair(seed: int, stream: wp.uint32, count: int) -> wp.vec2:
-    """Return two independent standard normal numbers, by Box and Muller's method."""
-    state = generator(seed, stream, count)
-    radius = wp.sqrt(-2.0 * wp.log(1.0 - wp.randf(state)))
-    angle = wp.TAU * wp.randf(state)
-    return wp.vec2(radius * wp.cos(angle), radius * wp.sin(angle))
-
-
-@wp.func
 def _add_noise(
     position: float,
     velocity: float,
@@ -33,7 +24,11 @@ def _add_noise(
     samples: int,
     ticks: int,
 ) -> tuple[float, float, int]:
-    noise = _normal_pair(seed, stream, samples + ticks)
+    """Draw two independent normal numbers, by Box and Muller's method."""
+    state = generator(seed, stream, samples + ticks)
+    radius = wp.sqrt(-2.0 * wp.log(1.0 - wp.randf(state)))
+    angle = wp.TAU * wp.randf(state)
+    noise = radius * wp.vec2(wp.cos(angle), wp.sin(angle))
     return position + position_deviation * noise[0], velocity + velocity_deviation * noise[1], samples + ticks
 
 

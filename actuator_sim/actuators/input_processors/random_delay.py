@@ -9,7 +9,7 @@ import warp as wp
 
 from actuator_sim.actuators.input_processors.delay import EXACT_RATE, DelayLine, steps_parameter, time_parameter
 from actuator_sim.actuators.input_processors.streams import SEED, generator, streams
-from actuator_sim.codegen.steps import Field, Law
+from actuator_sim.codegen.steps import Copy, Field, Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 
@@ -19,7 +19,14 @@ _IN_SECONDS = ("max_time", "min_time", "update_time")
 
 @wp.func
 def _redraw(
-    share: float, wait: wp.float64, draws: int, passed: float, period: float, hold: float, seed: int, stream: wp.uint32
+    share: float,
+    wait: wp.float64,
+    draws: int,
+    passed: float,
+    period: float,
+    hold_probability: float,
+    seed: int,
+    stream: wp.uint32,
 ) -> tuple[float, wp.float64, int]:
     """Return the lag's ``share`` of its range, the ``wait`` for the next draw, and the count of ``draws``."""
     left = wait - wp.float64(passed)
@@ -30,45 +37,28 @@ def _redraw(
     chance = wp.randf(state)
     if draws == 0:
         return fresh, wp.float64((1.0 - chance) * period), 1
-    return wp.where(chance < hold, share, fresh), wp.max(left + wp.float64(period), wp.float64(0.0)), draws + 1
+    drawn = wp.where(chance < hold_probability, share, fresh)
+    return drawn, wp.max(left + wp.float64(period), wp.float64(0.0)), draws + 1
 
 
 @wp.func
-def _draw_steps(
-    share: float,
-    wait: wp.float64,
-    draws: int,
-    min_delay: int,
-    max_delay: int,
-    update_period: int,
-    hold_probability: float,
-    seed: int,
-    stream: wp.uint32,
-    ticks: int,
-) -> tuple[int, float, wp.float64, int]:
-    drawn, left, count = _redraw(share, wait, draws, float(ticks), float(update_period), hold_probability, seed, stream)
-    return wp.min(min_delay + int(drawn * float(max_delay - min_delay + 1)), max_delay), drawn, left, count
+def _in_steps(ticks: int, update_period: int) -> tuple[float, float]:
+    return float(ticks), float(update_period)
 
 
 @wp.func
-def _draw_time(
-    share: float,
-    wait: wp.float64,
-    draws: int,
-    min_time: float,
-    max_time: float,
-    update_time: float,
-    hold_probability: float,
-    seed: int,
-    stream: wp.uint32,
-    dt: float,
-) -> tuple[float, float, wp.float64, int]:
-    drawn, left, count = _redraw(share, wait, draws, dt, update_time, hold_probability, seed, stream)
-    return wp.lerp(min_time, max_time, drawn), drawn, left, count
+def _lag_steps(share: float, min_delay: int, max_delay: int) -> int:
+    return wp.min(min_delay + int(share * float(max_delay - min_delay + 1)), max_delay)
 
 
-_DRAW_STEPS = Law(_draw_steps, "delay_steps", "share", "wait", "draws")
-_DRAW_TIME = Law(_draw_time, "time", "share", "wait", "draws")
+@wp.func
+def _lag_time(share: float, min_time: float, max_time: float) -> float:
+    return wp.lerp(min_time, max_time, share)
+
+
+_REDRAW = Law(_redraw, "share", "wait", "draws")
+_DRAW_STEPS = (Law(_in_steps, "passed", "period"), _REDRAW, Law(_lag_steps, "delay_steps"))
+_DRAW_TIME = (Copy("passed", "dt"), Copy("period", "update_time"), _REDRAW, Law(_lag_time, "time"))
 
 
 class InputProcessorRandomDelay(DelayLine):
@@ -136,7 +126,7 @@ class InputProcessorRandomDelay(DelayLine):
         return values
 
     def laws(self) -> Sequence[Law]:
-        return (_DRAW_TIME if self._timed else _DRAW_STEPS, *super().laws())
+        return (*(_DRAW_TIME if self._timed else _DRAW_STEPS), *super().laws())
 
     def state_fields(self) -> Mapping[str, Field]:
         return {**super().state_fields(), "share": Field(), "wait": Field(wp.float64), "draws": Field(wp.int32)}

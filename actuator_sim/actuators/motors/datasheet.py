@@ -60,27 +60,22 @@ def derive(values: Mapping[str, Any]) -> dict[str, Any]:
     return {"kt": kt, "resistance": resistance}
 
 
-def implied(values: Mapping[str, Any]) -> dict[str, float]:
-    """Return the figures that follow from resolved values; only ``kv`` without a nominal voltage."""
+def contradictions(values: Mapping[str, Any]) -> list[str]:
+    """Return a warning for each given figure that the model does not reproduce."""
     kt, resistance, volts = values["kt"], values["resistance"], values["nominal_voltage"]
     figures = {"kv": 1 / (kt * RPM)}
     if volts is not None:
         figures["no_load_speed"] = (volts - resistance * (values["no_load_current"] or 0.0)) / kt
         figures["stall_current"] = volts / resistance
         figures["stall_torque"] = kt * volts / resistance
-    return figures
-
-
-def contradictions(values: Mapping[str, Any]) -> list[str]:
-    """Return a warning for each given figure that the model does not reproduce."""
     warnings = []
-    for key, figure in implied(values).items():
+    for key, figure in figures.items():
         if values[key] is not None and abs(figure / values[key] - 1) > TOLERANCE:
             unit, (factor, other_unit) = PARAMETERS[key].unit, _UNITS.get(key, (1.0, ""))
             hint = f". Is it in {other_unit}?" if abs(factor * figure / values[key] - 1) < 2 * TOLERANCE else ""
             warnings.append(
-                f"{key}: {values[key]:g} {unit} contradicts the other figures. The model uses kt {values['kt']:.4g} "
-                f"N·m/A and resistance {values['resistance']:.4g} Ω, which give {figure:.4g} {unit}"
+                f"{key}: {values[key]:g} {unit} contradicts the other figures. The model uses kt {kt:.4g} "
+                f"N·m/A and resistance {resistance:.4g} Ω, which give {figure:.4g} {unit}"
                 + (hint if other_unit else "")
             )
     return warnings

@@ -21,11 +21,6 @@ def _circuit(true_velocity: float, kt: float, resistance: float, gear_ratio: flo
     return kt * gear_ratio, kt * gear_ratio * true_velocity, resistance
 
 
-@wp.func
-def _effort(motor_current: float, torque_constant: float) -> float:
-    return torque_constant * motor_current
-
-
 class MotorDC(MotorBase):
     """I = (u − k·v)/R and effort = k·I, with u the terminal voltage and k = kt·gear_ratio.
 
@@ -50,7 +45,7 @@ class MotorDC(MotorBase):
         **heat.PARAMETERS,
     }
     CIRCUIT = Law(_circuit, "torque_constant", "back_emf", "circuit_resistance")
-    LAW = Law(_effort, "output")
+    LAW = shaft.EFFORT
     SETTABLE: ClassVar[Mapping[str, Parameter]] = {
         "winding_temperature": heat.temperature("The winding's temperature now."),
         "housing_temperature": heat.temperature("The housing's temperature now."),
@@ -112,8 +107,5 @@ class MotorDC(MotorBase):
         return (*super().circuit_laws(), *(law for law, key in optional if key is not None))
 
     def laws(self) -> Sequence[Law]:
-        lossless = self.gear_efficiency is None and self.no_load_current is None
-        effort = self.LAW if lossless else shaft.EFFORT
-        if not self._heats:
-            return (effort,)
-        return (effort, *(heat.WINDING_ONLY if self.housing_thermal_resistance is None else heat.WITH_HOUSING))
+        heating = heat.WINDING_ONLY if self.housing_thermal_resistance is None else heat.WITH_HOUSING
+        return (*super().laws(), *(heating if self._heats else ()))

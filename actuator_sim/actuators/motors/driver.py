@@ -19,30 +19,15 @@ def _request_duty(
 
 
 @wp.func
-def _request_effort(
-    output: float,
-    torque_constant: float,
-    drag_current: float,
-    backdrive_gain: float,
-    back_emf: float,
-    circuit_resistance: float,
-) -> tuple[float, float]:
-    current = shaft_current(output, torque_constant, drag_current, backdrive_gain, back_emf, circuit_resistance)
-    return clip(current, -UNLIMITED, UNLIMITED), 0.0
+def _request_effort(requested_current: float) -> tuple[float, float]:
+    return clip(requested_current, -UNLIMITED, UNLIMITED), 0.0
 
 
 @wp.func
 def _effort_to_duty(
-    output: float,
-    torque_constant: float,
-    drag_current: float,
-    backdrive_gain: float,
-    back_emf: float,
-    circuit_resistance: float,
-    supply_voltage: float,
+    requested_current: float, back_emf: float, circuit_resistance: float, supply_voltage: float
 ) -> float:
-    current = shaft_current(output, torque_constant, drag_current, backdrive_gain, back_emf, circuit_resistance)
-    return (circuit_resistance * current + back_emf) / wp.max(supply_voltage, 1.0e-6)
+    return (circuit_resistance * requested_current + back_emf) / wp.max(supply_voltage, 1.0e-6)
 
 
 @wp.func
@@ -96,6 +81,8 @@ def _draw_current(load: Load, supply_voltage: float) -> tuple[float, float]:
 
 REQUEST_DUTY = Law(_request_duty, "requested_current", "requested_slope")
 AS_RECORDED = Law(_as_recorded, "requested_current", "requested_slope")
+NEEDED_CURRENT = Law(shaft_current, "requested_current")
+"""The current that gives an effort drive's ``output``. One of the next two laws follows it."""
 REQUEST_EFFORT = Law(_request_effort, "requested_current", "requested_slope")
 """A current-controlled driver: it delivers the demand until the voltage or the current limit runs out."""
 EFFORT_TO_DUTY = Law(_effort_to_duty, "output")

@@ -74,14 +74,13 @@ def check(values: Mapping[str, Any]) -> None:
         )
 
 
-def steady_temperature(values: Mapping[str, Any], current: float) -> float:
-    """Return where the winding settles [°C] at a constant current [A]; infinity if it runs away."""
+def _steady_temperature(values: Mapping[str, Any], current: float) -> float:
+    """Return where the winding settles [°C] at a constant current [A] in air at `ROOM`; infinity if it runs away."""
     path = values["winding_thermal_resistance"] + (values["housing_thermal_resistance"] or 0.0)
     rise, growth = current**2 * values["resistance"] * path, values["temperature_coefficient"]
     if growth * rise >= 1:
         return math.inf
-    ambient = values["ambient_temperature"]
-    return float(ambient + rise * (1 + growth * (ambient - values["reference_temperature"])) / (1 - growth * rise))
+    return float(ROOM + rise * (1 + growth * (ROOM - values["reference_temperature"])) / (1 - growth * rise))
 
 
 def doubts(values: Mapping[str, Any]) -> list[str]:
@@ -90,7 +89,7 @@ def doubts(values: Mapping[str, Any]) -> list[str]:
     if limit is not None and limit <= values["ambient_temperature"]:
         warnings.append(f"max_temperature: {limit:g} °C is not above ambient_temperature, so no current is allowed")
     if current is not None and values["winding_thermal_resistance"] is not None:
-        settled = steady_temperature({**values, "ambient_temperature": ROOM}, current)
+        settled = _steady_temperature(values, current)
         if settled > (_HOTTEST_INSULATION if limit is None else limit + _MARGIN):
             outcome = "heat without bound" if math.isinf(settled) else f"settle at {settled:.0f} °C in air at 25 °C"
             bound = "what insulation stands" if limit is None else f"max_temperature, {limit:g} °C"
@@ -125,11 +124,11 @@ def _heat_winding(
     winding_time_constant: float,
     ambient_temperature: float,
     step: float,
-) -> wp.float64:
-    """Return the temperature [°C], ``step`` [s] later, of a winding that the air cools directly."""
+) -> tuple[wp.float64, wp.float64]:
+    """Return the temperatures [°C], ``step`` [s] later, of a winding and of the air that cools it directly."""
     goal = ambient_temperature + _losses(motor_current, circuit_resistance) * winding_thermal_resistance
     rise = (goal - float(winding_temperature)) * settled_share(step / winding_time_constant)
-    return wp.min(winding_temperature + wp.float64(rise), wp.float64(_MELTED))
+    return wp.min(winding_temperature + wp.float64(rise), wp.float64(_MELTED)), wp.float64(ambient_temperature)
 
 
 @wp.func
@@ -198,11 +197,6 @@ def _report(winding_temperature: wp.float64) -> float:
 
 
 @wp.func
-def _air(ambient_temperature: float) -> wp.float64:
-    return wp.float64(ambient_temperature)
-
-
-@wp.func
 def _start(initial_temperature: float) -> tuple[wp.float64, wp.float64]:
     return wp.float64(initial_temperature), wp.float64(initial_temperature)
 
@@ -212,5 +206,5 @@ _STEP, _REPORT = Law(_scale_time, "step", "last_step"), Law(_report, "motor_temp
 START = Law(_start, *_TEMPERATURES)
 WARM = Law(_warm_resistance, "circuit_resistance")
 DERATE = Law(_derate, "current_limit")
-WINDING_ONLY = (_STEP, Law(_heat_winding, "winding_temperature"), Law(_air, "housing_temperature"), _REPORT)
+WINDING_ONLY = (_STEP, Law(_heat_winding, *_TEMPERATURES), _REPORT)
 WITH_HOUSING = (_STEP, Law(_heat_both, *_TEMPERATURES), _REPORT)

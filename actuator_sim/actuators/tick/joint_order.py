@@ -129,6 +129,7 @@ class JointOrder:
             yield from [] if self._same_tick else [self._actuator.motor.supply_stage()]
             yield from parts.circuit
         yield from map(Stage, shadow.REQUEST_LAWS) if self._shadow else []
+        yield from [] if self._by_duty else [Stage(driver.NEEDED_CURRENT)]
         yield from [Stage(driver.EFFORT_TO_DUTY)] if parts.on_duty and not self._by_duty else []
         yield from (*parts.duty_clamps(supply_known=not self._same_tick), *parts.window)
         yield Stage(driver.REQUEST_DUTY if parts.on_duty or self._by_duty else driver.REQUEST_EFFORT)
