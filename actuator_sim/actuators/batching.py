@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import warp as wp
 
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
+
+Description = TypeVar("Description")
 
 
 @dataclass(frozen=True)
@@ -30,29 +32,25 @@ class PartSpec:
         return self.kind, tuple(layout)
 
 
-@dataclass(frozen=True)
-class ChainSpec:
-    """The parts of one slot."""
+@dataclass(frozen=True, kw_only=True)
+class ActuatorParts(Generic[Description]):
+    """What describes each part of an `Actuator`, by family."""
 
-    drive: PartSpec
-    input_processors: tuple[PartSpec, ...] = ()
-    clamping: tuple[PartSpec, ...] = ()
-    motor: PartSpec | None = None
-    friction: PartSpec | None = None
+    input_processors: tuple[Description, ...]
+    drive: Description
+    motor: Description | None
+    friction: Description | None
+    clamping: tuple[Description, ...]
 
     @property
-    def parts(self) -> list[PartSpec]:
-        """Every part, in the order of ``Actuator.parts``."""
+    def chain(self) -> list[Description]:
+        """All of them, in the order of ``Actuator.parts``."""
         every = (*self.input_processors, self.drive, self.motor, self.friction, *self.clamping)
         return [part for part in every if part is not None]
 
-    def batch_key(self) -> Hashable:
-        """Return what must be equal for slots to share an `Actuator`."""
-        return tuple(part.batch_key() for part in self.parts)
-
-    def arrange(self, parts: Sequence[Any]) -> dict[str, Any]:
-        """Return built ``parts``, in the order of `parts`, as the keyword arguments of `Actuator`."""
-        rest = iter(parts)
+    def arrange(self, built: Sequence[Any]) -> dict[str, Any]:
+        """Return the parts ``built`` from `chain` as the keyword arguments of `Actuator`."""
+        rest = iter(built)
         return {
             "input_processors": [next(rest) for _ in self.input_processors],
             "drive": next(rest),

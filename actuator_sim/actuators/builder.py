@@ -14,7 +14,7 @@ from typing import Any
 import warp as wp
 
 from actuator_sim.actuators.actuator import Actuator
-from actuator_sim.actuators.batching import ChainSpec, PartSpec, batch_arguments
+from actuator_sim.actuators.batching import ActuatorParts, PartSpec, batch_arguments
 from actuator_sim.actuators.model import Model
 from actuator_sim.codegen.kernel_cache import despite_cache_problems
 from actuator_sim.errors import suggest
@@ -37,10 +37,8 @@ class _JointEntry:
 @dataclass(frozen=True)
 class _Slot:
     number: int
-    index: int
-    pos_index: int
-    world: int
-    chain: ChainSpec
+    joint: _JointEntry
+    parts: ActuatorParts[PartSpec]
 
 
 def _resolve(kind: Any, given: Mapping[str, Any]) -> PartSpec:
@@ -62,12 +60,12 @@ class Builder:
         self._by_label: dict[tuple[int, str | None], list[_JointEntry]] = {}
         self._slots: list[_Slot] = []
         self._batteries: list[tuple[PartSpec, list[int], int]] = []
-        self._powered: set[int] = set()
+        self._has_battery: dict[int, bool] = {}
+        """For each actuator whose motor needs one."""
 
     def begin_world(self) -> int:
         """Start a world, to which what is added next belongs, and return its number."""
-        if self.current_world != -1:
-            raise ValueError(f"world {self.current_world} is still open: call end_world first")
+        self._check_no_world_is_open()
         self.current_world = self.world_count
         self.world_count += 1
         return self.current_world
@@ -112,18 +110,19 @@ class Builder:
         """Add one actuator on the degree of freedom ``index`` and return its number. Parts are (class, arguments)."""
         pos_index = index if pos_index is None else pos_index
         index, pos_index = _INDEX.convert("index", index), _INDEX.convert("pos_index", pos_index)
-        own = _JointEntry(
-            index, pos_index, kind=self._by_dof[index].kind if index in self._by_dof else _JointEntry.kind
+        kind = self._by_dof[index].kind if index in self._by_dof else _JointEntry.kind
+        own, number = _JointEntry(index, pos_index, kind=kind, world=self.current_world), len(self._slots)
+        parts = ActuatorParts(
+            drive=_resolve(drive_class, drive_args),
+            input_processors=tuple(self._with_joints(_resolve(*part), own) for part in input_processors or ()),
+            clamping=tuple(_resolve(*part) for part in clamping or ()),
+            motor=_resolve(*motor) if motor else None,
+            friction=_resolve(*friction) if friction else None,
         )
-        chain = ChainSpec(
-            _resolve(drive_class, drive_args),
-            tuple(self._with_joints(_resolve(*part), own) for part in input_processors or ()),
-            tuple(_resolve(*part) for part in clamping or ()),
-            _resolve(*motor) if motor else None,
-            _resolve(*friction) if friction else None,
-        )
-        self._slots.append(_Slot(len(self._slots), index, pos_index, self.current_world, chain))
-        return len(self._slots) - 1
+        if parts.motor and parts.motor.values["supply_from_battery"]:
+            self._has_battery[number] = False
+        self._slots.append(_Slot(number, own, parts))
+        return number
 
     def add_battery(self, battery_class: type, actuators: Sequence[int], **args: Any) -> int:
         """Add one battery to the current world, powering these actuators, and return its number."""
@@ -133,44 +132,39 @@ class Builder:
         for number in numbers:
             if not 0 <= number < len(self._slots):
                 raise ValueError(f"there is no actuator {number}: {len(self._slots)} have been added")
-            slot = self._slots[number]
-            if slot.world != self.current_world:
-                raise ValueError(f"actuator {number} is in world {slot.world}, not in world {self.current_world}")
-            if number in self._powered:
+            if (world := self._slots[number].joint.world) != self.current_world:
+                raise ValueError(f"actuator {number} is in world {world}, not in world {self.current_world}")
+            if self._has_battery.get(number):
                 raise ValueError(f"actuator {number} already has a battery")
-            if not self._battery_fed(slot):
+            if number not in self._has_battery:
                 raise ValueError(f"actuator {number} has no motor with supply_from_battery=True")
         self._batteries.append((_resolve(battery_class, args), numbers, self.current_world))
-        self._powered.update(numbers)
+        self._has_battery |= dict.fromkeys(numbers, True)
         return len(self._batteries) - 1
 
     def finalize(self, device: Any = None, requires_grad: bool = False) -> Model:
         """Build the arrays. Actuators whose classes, order and shared values agree become one `Actuator`."""
-        if self.current_world != -1:
-            raise ValueError(f"world {self.current_world} is still open: call end_world first")
+        self._check_no_world_is_open()
         device = despite_cache_problems(partial(wp.get_device, device))
-        unpowered = [
-            slot.number for slot in self._slots if self._battery_fed(slot) and slot.number not in self._powered
-        ]
-        if unpowered:
+        if unpowered := [number for number, has_battery in self._has_battery.items() if not has_battery]:
             warnings.warn(f"actuators {unpowered} have supply_from_battery but no battery: they see 0 V", stacklevel=2)
         chains, packs = defaultdict(list), defaultdict(list)
         for slot in self._slots:
-            chains[slot.chain.batch_key()].append(slot)
+            chains[tuple(spec.batch_key() for spec in slot.parts.chain)].append(slot)
         for entry in self._batteries:
             packs[entry[0].batch_key()].append(entry)
         return Model(
             [self._build_actuator(slots, device, requires_grad) for slots in chains.values()],
             [self._build_battery(entries, device, requires_grad) for entries in packs.values()],
-            [slot.world for slot in self._slots],
+            [slot.joint.world for slot in self._slots],
             self.world_count,
             device,
             requires_grad,
         )
 
-    @staticmethod
-    def _battery_fed(slot: _Slot) -> bool:
-        return slot.chain.motor is not None and bool(slot.chain.motor.values["supply_from_battery"])
+    def _check_no_world_is_open(self) -> None:
+        if self.current_world != -1:
+            raise ValueError(f"world {self.current_world} is still open: call end_world first")
 
     def _with_joints(self, spec: PartSpec, own: _JointEntry) -> PartSpec:
         found = {name: self._find_joint(name, spec.values.get(name), own) for name in spec.kind.JOINT_PARAMS}
@@ -203,18 +197,19 @@ class Builder:
             return wp.array([getattr(item, attribute) for item in items], dtype=wp.uint32, device=device)
 
         parts = []
-        for specs in zip(*(slot.chain.parts for slot in slots), strict=True):
+        for specs in zip(*(slot.parts.chain for slot in slots), strict=True):
             arguments = batch_arguments(specs, device, requires_grad=requires_grad)
             for name in getattr(specs[0].kind, "JOINT_PARAMS", ()):
                 joints = [spec.values[name] for spec in specs]
                 arguments[f"{name}_indices"] = indices(joints, "index")
                 arguments[f"{name}_pos_indices"] = indices(joints, "pos_index")
             parts.append(specs[0].kind(**arguments))
-        shifted = any(slot.pos_index != slot.index for slot in slots)
+        joints = [slot.joint for slot in slots]
+        shifted = any(joint.pos_index != joint.index for joint in joints)
         return Actuator(
-            indices(slots, "index"),
-            **slots[0].chain.arrange(parts),
-            pos_indices=indices(slots, "pos_index") if shifted else None,
+            indices(joints, "index"),
+            **slots[0].parts.arrange(parts),
+            pos_indices=indices(joints, "pos_index") if shifted else None,
             actuator_indices=indices(slots, "number"),
             requires_grad=requires_grad,
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from actuator_sim.actuators.batching import ChainSpec, PartSpec
+from actuator_sim.actuators.batching import ActuatorParts, PartSpec
 from actuator_sim.config.blocks import Block
 from actuator_sim.config.settings import Settings
 from actuator_sim.flags import GUARD_BITS, LIMIT_NAMES
@@ -30,7 +30,7 @@ class Resolved:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Group:
+class Group(ActuatorParts[Resolved]):
     """Joints that share one chain of parts."""
 
     name: str
@@ -42,28 +42,12 @@ class Group:
     """``None`` if it was not given. An empty one means that these joints take no commands."""
     joint: Resolved
     faults: Resolved
-    input_processors: tuple[Resolved, ...]
-    drive: Resolved
-    clamping: tuple[Resolved, ...]
-    motor: Resolved | None
-    friction: Resolved | None
     guards: tuple[Resolved, ...]
 
     @property
     def parts(self) -> list[Resolved]:
-        """The chain's blocks, in the order of `ChainSpec.parts`; then the guards', the joint's and the faults'."""
-        every = (*self.input_processors, self.drive, self.motor, self.friction, *self.clamping, *self.guards)
-        return [*(part for part in every if part is not None), self.joint, self.faults]
-
-    def chain(self, slot: int) -> ChainSpec:
-        """Return the parts of the group's joint number ``slot``."""
-        return ChainSpec(
-            self.drive.specs[slot],
-            tuple(part.specs[slot] for part in self.input_processors),
-            tuple(part.specs[slot] for part in self.clamping),
-            self.motor.specs[slot] if self.motor else None,
-            self.friction.specs[slot] if self.friction else None,
-        )
+        """All its blocks."""
+        return [*self.chain, *self.guards, self.joint, self.faults]
 
 
 @dataclass(frozen=True, kw_only=True)

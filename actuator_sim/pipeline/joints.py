@@ -51,7 +51,7 @@ class JointBatch:
 
     def __init__(self, slots: Sequence[Slot], layout: Layout, causes: Mapping[int, str]) -> None:
         self._layout, self._slots, self.size = layout, slots, len(slots) * layout.worlds
-        (first, place), settings = slots[0], layout.settings
+        first, settings = slots[0][0], layout.settings
         self._fed = first.battery is not None
         self._same_tick = self._fed and settings.coupling == "same_tick"
         self.names = [group.joints[slot] for group, slot in slots]
@@ -59,9 +59,9 @@ class JointBatch:
         self.continuous = np.isin(self.names, settings.continuous_joints)
         self._entries = layout.entries(self.columns, len(layout.joints))
         *parts, joint, faults = built = [self._build(number) for number in range(len(first.parts))]
-        parts, guards = parts[: len(parts) - len(first.guards)], parts[len(parts) - len(first.guards) :]
+        parts, guards = parts[: len(first.chain)], parts[len(first.chain) :]
         indices = layout.indices(self._entries)
-        self.actuator = Actuator(indices, **first.chain(place).arrange(parts), actuator_indices=indices)
+        self.actuator = Actuator(indices, **first.arrange(parts), actuator_indices=indices)
         custom_inputs = {name: layout.custom_input(name) for name in self.actuator.drive.custom_inputs}
         self._steps = PartSteps(self.actuator, custom_inputs, guards)
         self._causes = [self._cause(number, causes) for number in range(len(guards))]

@@ -96,9 +96,9 @@ class PendulumSimulation:
 
     def _build(self, size: int) -> tuple[WorldKernel, dict[str, Any], SimpleNamespace]:
         """Return the kernel for so many candidates, each with a supply of its own; its parts by role; and the rig."""
-        chain, (source,) = self._config.groups[0].chain(0), self._config.batteries[0].model.specs
+        group, (source,) = self._config.groups[0], self._config.batteries[0].model.specs
         slots, wires = cpu_array(np.arange(size), wp.uint32), cpu_array(np.arange(size + 1), wp.int32)
-        parts = chain.arrange([spec.kind(**batch_arguments([spec], "cpu", size)) for spec in chain.parts])
+        parts = group.arrange([part.block.kind(**batch_arguments(part.specs, "cpu", size)) for part in group.chain])
         servo = Actuator(slots, **parts, actuator_indices=slots)
         supply = source.kind(**batch_arguments([source], "cpu", size), actuator_start=wires, actuators=wires)
         for part, member in servo.part_steps.members.items():
