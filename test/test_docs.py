@@ -43,6 +43,9 @@ def test_the_example_files_load(name, tmp_path):
 
 def test_the_pipeline_example_runs(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
-    exec(blocks(ROOT / "docs/pipeline.md", "python")[0], {})
+    example, *_, statistics = blocks(ROOT / "docs/pipeline.md", "python")
+    exec(example, names := {})
     first, second, third = map(float, capsys.readouterr().out.strip("[]\n").split())
     assert 24 > first > second > third
+    exec(statistics, names)
+    assert capsys.readouterr().out.count("[") == 4 and names["pipe"].statistics.total.read("battery")["energy"].all()

@@ -76,7 +76,7 @@ def test_a_users_own_class_gets_the_same_run_time_as_its_law(files, tmp_path, mo
     page = (Path(__file__).parents[2] / "docs" / "custom-parts.md").read_text(encoding="utf-8")
     monkeypatch.syspath_prepend(tmp_path)
     found = []
-    for module in ("soft_spring", "soft_spring_law"):
+    for module in ("soft_spring_kernel", "soft_spring"):
         (tmp_path / f"{module}.py").write_text(re.search(rf"```python\n(# {module}\.py\n.*?)```", page, re.DOTALL)[1])
         drive = {"g.drive.type": f"{module}:SoftSpring", "g.drive.kp": None, "g.drive.stiffness": 9, "g.drive.limit": 5}
         found.append(pack(*files(holding(0.2), {**COLD, **drive, "main.cutoff_voltage": 3.6}))["run_time"])
