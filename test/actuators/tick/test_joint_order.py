@@ -82,5 +82,5 @@ def test_no_law_of_a_part_runs_twice_in_any_set_up(source, coupling):
     tick = Tick(load({**BATTERY_ONLY, **keys}), options)
     for batch in tick.joint_batches:
         stages = [step for step in batch.order(faults=True).steps if isinstance(step, Stage) and step.member.part]
-        laws = Counter((stage.member.part, stage.law.function) for stage in stages if stage.law.function)
+        laws = Counter((stage.member, stage.law.name, stage.law.writes) for stage in stages)
         assert len(laws) > 15 and set(laws.values()) == {1}
