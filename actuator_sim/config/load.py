@@ -108,7 +108,7 @@ def _coverage_problems(joints: Sequence[str], owners: Mapping[str, list[str]]) -
 
 def _group_problems(group: Group, settings: Settings) -> Iterator[str]:
     path, clamps = f"actuators.{group.name}", [part.block.kind for part in group.clamping]
-    space = group.drive.specs[0].values.get("output_space", group.drive.block.kind.output_space)
+    space = group.output_space
     obstacle = same_tick_obstacle("effort" if settings.shadow else space, clamps)
     if problem := space_problem(space, clamps, group.motor is not None):
         yield f"{path}: {problem}"

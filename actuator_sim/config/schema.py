@@ -49,6 +49,12 @@ class Group(ActuatorParts[Resolved]):
         """All its blocks."""
         return [*self.chain, *self.guards, self.joint, self.faults]
 
+    @property
+    def output_space(self) -> str:
+        """What its drive gives: "effort" or "duty"."""
+        space: str = self.drive.specs[0].values.get("output_space", self.drive.block.kind.output_space)
+        return space
+
 
 @dataclass(frozen=True, kw_only=True)
 class Battery:

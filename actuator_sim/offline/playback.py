@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ from actuator_sim.offline.recording import Recording
 from actuator_sim.offline.schedule import LEFT_OUT, RESTART
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.handover import restart_motion
+from actuator_sim.pipeline.statistics import Sums
 from actuator_sim.pipeline.tape import Tape
 from actuator_sim.report.output import PATIENCE, listing, progress, span
 
@@ -61,16 +62,19 @@ class Playback:
         repeat: int = 1,
         recorded_voltage: float | None = None,
     ) -> None:
-        self._given, self._changes = gather([params] if isinstance(params, Path) else params, node), dict[str, Any]()
-        if overrides:
-            self._changes = variants.overrides(overrides, self.configure({}), list(self._given.values))
+        self._given = gather([params] if isinstance(params, Path) else params, node)
+        self._overrides = {
+            text: variants.override(text, load_given(self._given), self._given.values) for text in overrides
+        }
+        self._changes = {key: value for text in overrides for key, value in self._overrides[text].items()}
         self._chosen = set(self._changes)
+        self._with_overrides = partial(Playback, params, bag, states, commands, measured, node, repeat=repeat)
         simulated = merge(self._given.values, self._changes).get("use_sim_time")
         self.recording = Recording(bag, self.configure({}), states, commands, measured, simulated)
         self._changes = merge(self._changes, self.recording.changes)
         self.config = self.configure({})
         self.repeat, self.recorded_voltage = repeat, recorded_voltage
-        self.notes = servo_voltage.review(self.config, recorded_voltage, self._changes, self.recording.node_ran)
+        self.notes = servo_voltage.review(self.config, recorded_voltage, self.recording.node_ran)
         self.ticks = 0
         self.shift: int | None = None
         """How far [ns] the loop's time is ahead of the latest state's own stamp, if that had one."""
@@ -95,7 +99,6 @@ class Playback:
 
     def vary(self, keys: Sequence[str]) -> None:
         """Take note that a sweep gives these keys their values."""
-        servo_voltage.review(self.config, self.recorded_voltage, keys, self.recording.node_ran)
         self._chosen.update(keys)
 
     def play(self, pipeline: Pipeline, listener: Listener, title: str, keep: bool) -> Tape | None:
@@ -112,9 +115,21 @@ class Playback:
                 else:
                     self._pass(pipeline, settings, listener, number, step)
         pipeline.flush()
+        if self.recorded_voltage is None and (keys := servo_voltage.supply_keys(self.config, self._chosen)):
+            sums = pipeline.statistics.total.read("battery")
+            servo_voltage.check_change(self.config, keys, sums, self._sums_on_own_supply)
         self.notes += [f"the script's change was refused: {problem}" for problem in pipeline.script.refused]
         self.notes = list(dict.fromkeys((*self.notes, *self._findings.notes())))
         return tape if keep else None
+
+    @cached_property
+    def _sums_on_own_supply(self) -> Sums:
+        """The packs' sums in a replay that leaves the servos' supply as the file has it."""
+        kept = [text for text, keys in self._overrides.items() if not servo_voltage.supply_keys(self.config, keys)]
+        plain = self._with_overrides(kept)
+        rollout = playback_pipeline(plain.config, rollout=True)
+        plain.play(rollout, Listener(), "Replaying on the file's supply", keep=False)
+        return rollout.statistics.total.read("battery")
 
     def _as_recorded(self, settings: Settings) -> Settings:
         """Return the settings for the loop, with the watchdogs and the wrapping positions that the recorded robot had.

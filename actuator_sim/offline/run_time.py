@@ -95,11 +95,12 @@ def run_times(played: Pipeline, tape: Tape | None, passes: int, build: Callable[
     if tape and sums["duration"].any() and (scaled or (holds_charge & (ends.cause == 0)).any()):
         script = tuple(event for event in config.script if not event.parameter.endswith(".time_scale"))
         # As its pack runs down, a servo must raise its duty to repeat the motion.
-        volts = servo_voltage.as_played(config, sums) if recorded is None else None
-        changed = volts is not None or len(script) < len(config.script)
+        changed = len(script) < len(config.script)
+        if recorded is None and (volts := servo_voltage.as_played(config, sums)).any():
+            recorded, changed = volts, True
         rollout = played
         if changed or not played.options.rollout:
-            rollout = build(replace(config, script=script), recorded_voltage=recorded if volts is None else volts)
+            rollout = build(replace(config, script=script), recorded_voltage=recorded)
         with progress("Running the pack down", None, "passes", PATIENCE) as step:
             run = _RunDown(rollout, tape, step)
             if scaled or changed or passes > 1:

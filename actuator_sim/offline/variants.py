@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from fnmatch import fnmatchcase
@@ -115,17 +115,14 @@ def find_keys(axes: Sequence[Axis], config: Config) -> list[Axis]:
     return found
 
 
-def overrides(texts: Sequence[str], config: Config, given_keys: Sequence[str] = ()) -> dict[str, Any]:
-    """Return, by full name, the values that texts such as ``series_cells=6`` give. ``given_keys`` are the file's."""
+def override(text: str, config: Config, given_keys: Iterable[str]) -> dict[str, Any]:
+    """Return, by full name, the values that a text such as ``series_cells=6`` gives. ``given_keys`` are the file's."""
+    name, _, value = (part.strip() for part in text.partition("="))
     presets = [key for key in given_keys if key.endswith(".preset")]
-    found: dict[str, Any] = {}
-    for text in texts:
-        name, _, given = (part.strip() for part in text.partition("="))
-        if not name or not given:
-            raise UserError(f"--set {text}: write KEY=VALUE")
-        items = [_value(item.strip()) for item in given.strip("[]").split(",")]
-        found |= dict.fromkeys(_full_names("--set", name, config, presets), items if len(items) > 1 else items[0])
-    return found
+    if not name or not value:
+        raise UserError(f"--set {text}: write KEY=VALUE")
+    items = [_value(item.strip()) for item in value.strip("[]").split(",")]
+    return dict.fromkeys(_full_names("--set", name, config, presets), items if len(items) > 1 else items[0])
 
 
 def _value(text: str) -> Any:

@@ -235,8 +235,12 @@ SERVO = {
 }
 
 
-def test_a_servos_duty_belongs_to_the_voltage_of_the_recording(files):
-    inputs = files(holding(0.5, (0.1, 0)), base=SERVO)  # half duty: 4 V on the motor, and 8 W
+DUTY = {"g.drive.type": "pd", "g.drive.error_gain": None, "g.drive.output_space": "duty"}
+
+
+@pytest.mark.parametrize("drive", [{}, DUTY], ids=["servo", "pd"])
+def test_a_duty_belongs_to_the_voltage_of_the_recording(files, drive):
+    inputs = files(holding(0.5, (0.1, 0)), drive, SERVO)  # half duty: 4 V on the motor, and 8 W
     assert "--recorded-voltage" in refusal("sweep", *inputs, "--vary", "main.nominal_voltage=1,12")
     assert "--recorded-voltage" in refusal("replay", *inputs, "--set", "main.nominal_voltage=1")
     weak, strong = figures("sweep", *inputs, "--vary", "main.nominal_voltage=1,12", "--recorded-voltage", 8)["variants"]
@@ -247,6 +251,17 @@ def test_a_servos_duty_belongs_to_the_voltage_of_the_recording(files):
     for found in (strong, plain):
         assert found["batteries"]["main"]["energy_wh"] == pytest.approx(8 * 0.5 / 3600, rel=1e-4)
     assert "has no effect" in refusal("replay", *files(holding(0.1)), "--recorded-voltage", 8)
+
+
+def test_a_duty_drives_pack_may_change_while_its_voltage_stays(files):
+    inputs = files(holding(0.5, (0.1, 0)), DUTY, SERVO)  # 1 A from the pack
+    _, loaded = figures("sweep", *inputs, "--vary", "load_power=0,8")["variants"]
+    assert loaded["batteries"]["main"]["energy_wh"] == pytest.approx(16 * 0.5 / 3600, rel=1e-4)
+    tripped = figures("sweep", *inputs, "--vary", "overcurrent=0.5,2", "--set", "main.resistance=0.1")["variants"]
+    assert [variant["batteries"]["main"]["cutoffs"] > 0 for variant in tripped] == [True, False]
+    assert "--recorded-voltage" in refusal("sweep", *inputs, "--vary", "main.resistance=0.1,1")  # which sags by 11 %
+    alone = files(holding(0.1), {**DUTY, "g.motor.vin": 8}, {**SERVO, "batteries": {}})
+    assert "--recorded-voltage" in refusal("replay", *alone, "--set", "vin=4")
 
 
 @pytest.mark.parametrize(
