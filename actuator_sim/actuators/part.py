@@ -148,7 +148,8 @@ class Part:
     @classmethod
     def resolve_arguments(cls, args: dict[str, Any]) -> dict[str, Any]:
         """Check one slot's arguments and return them with defaults filled in. Raises `ValueError`."""
-        if not cls.PARAMETERS and cls.__init__ is not Part.__init__:
+        only_laws = cls.__init__ is Part.__init__ and (cls.LAW or cls.laws is not Part.laws)
+        if not cls.PARAMETERS and not only_laws:
             raise NotImplementedError(f"{cls.__name__} must implement resolve_arguments")
         return cls.complete(resolve(cls.PARAMETERS, args))
 

@@ -130,8 +130,8 @@ MEASURED = {
 FROM_MOTION = Law(_from_motion, "output")
 BEST_SUPPLY = Law(_best_supply, "supply_voltage")
 """What the motors can hope for, before the bus is solved."""
-REQUEST_LAWS = (Law(_drag_while_on, "drag_current"), Law(shaft.shaft_current, "robot_current"))
-"""They follow the check of the effort, which switches the driver off where there is none."""
+DRAG_WHILE_ON = Law(_drag_while_on, "drag_current")
+"""It follows the check of the effort, which switches the driver off where there is none."""
 STAND_IN = Law(_stand_in, "load", "motor_load")
 MOTOR_BEHIND = Law(_motor_behind, "load", "motor_current", "limit")
 NO_OVERRUN = Law(_no_overrun, "load", "motor_load", "limit")

@@ -73,8 +73,9 @@ class BatteryOrder:
         """The library's solve, which has a gradient; to the battery's ``current``."""
         if self._same_tick:
             yield from (Stage(law, self._wiring) for law in (*gradient.SOLVE_BUS, terminals.DISTRIBUTE))
-        if not self._same_tick or self._battery.advance_steps():
-            yield from [Barrier()] if self._same_tick else []
+            if self._battery.advance_steps():
+                yield from (Barrier(), Stage(terminals.SUM_CURRENTS, self._wiring))
+        else:
             yield Stage(terminals.SUM_CURRENTS, self._wiring)
 
     def _advance(self) -> Iterator[Step]:
@@ -86,7 +87,8 @@ class BatteryOrder:
             yield from self._battery.advance_steps()
         if not self._same_tick:
             yield Stage(terminals.TERMINAL_VOLTAGE)
-            yield from [] if around else [Stage(terminals.DISTRIBUTE, self._wiring)]
+            if not around:
+                yield Stage(terminals.DISTRIBUTE, self._wiring)
         if around:
             yield from (Stage(pack.SWITCH), *self._battery.report_steps())
             yield from (Stage(law, around.pack) for law in protection.WATCH)

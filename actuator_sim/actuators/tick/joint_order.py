@@ -83,12 +83,14 @@ class JointOrder:
         if self._shadow:
             return
         for before, steps in pairwise([[], self._faults(*faults.JointFaults.INPUT_LAWS), *parts.processors]):
-            after_laws = before and steps and isinstance(before[-1], Stage)
-            yield from [*GATHER_INPUTS, *steps] if after_laws and isinstance(steps[0], Call) else steps
+            if before and steps and isinstance(before[-1], Stage) and isinstance(steps[0], Call):
+                yield from GATHER_INPUTS
+            yield from steps
         for clamp in self._actuator.clamping if around and around.continuous else ():
             if isinstance(clamp, ClampingPositionBased) and clamp.repeats:
                 yield Stage(clamp.WITHIN_TURN, parts.members[clamp])
-        yield from [Stage(correction.KEEP_TARGETS)] if around and around.correction else []
+        if around and around.correction:
+            yield Stage(correction.KEEP_TARGETS)
         yield from self._emulated(joint.RESOLVE_TARGETS)
 
     def _switch(self, around: JointEmulation) -> Iterator[Step]:
@@ -112,30 +114,39 @@ class JointOrder:
             yield from implicit.drive_steps()
         else:
             drive = parts.drive_steps()
-            yield from (
-                [*GATHER_INPUTS, *drive] if isinstance(drive[0], Call) and (around or parts.processors) else drive
-            )
+            if isinstance(drive[0], Call) and (around or parts.processors):
+                yield from GATHER_INPUTS
+            yield from drive
         yield from self._emulated(joint.NOTE_DEMAND)
-        yield from [] if around or self._has_motor else [Stage(Copy("computed_output", "output"))]
+        if not around and not self._has_motor:
+            yield Stage(Copy("computed_output", "output"))
         if not self._shadow:
             yield from (implicit or parts).effort_clamp_steps()
-            yield from self._emulated(joint.LIMIT_AS_ROBOT) if self._robot_limits and not self._by_duty else []
+            if self._robot_limits and not self._by_duty:
+                yield from self._emulated(joint.LIMIT_AS_ROBOT)
         yield from self._emulated(joint.NOTE_CLAMPING)
 
     def _load(self) -> Iterator[Step]:
         """To the ``load``: the motor and its driver, as the bus sees them."""
         parts, around = self._parts, self._around
         if not self._circuit_first:
-            yield from [] if self._same_tick else [self._actuator.motor.supply_stage()]
+            if not self._same_tick:
+                yield self._actuator.motor.supply_stage()
             yield from parts.circuit
-        yield from map(Stage, shadow.REQUEST_LAWS) if self._shadow else []
-        yield from [] if self._by_duty else [Stage(driver.NEEDED_CURRENT)]
-        yield from [Stage(driver.EFFORT_TO_DUTY)] if parts.on_duty and not self._by_duty else []
+        if self._shadow:
+            yield from (Stage(shadow.DRAG_WHILE_ON), Stage(driver.NEEDED_CURRENT))
+            yield Stage(Copy("robot_current", "requested_current"))
+        elif not self._by_duty:
+            yield Stage(driver.NEEDED_CURRENT)
+        if parts.on_duty and not self._by_duty:
+            yield Stage(driver.EFFORT_TO_DUTY)
         yield from (*parts.duty_clamps(supply_known=not self._same_tick), *parts.window)
         yield Stage(driver.REQUEST_DUTY if parts.on_duty or self._by_duty else driver.REQUEST_EFFORT)
-        yield from [Stage(driver.AS_RECORDED)] if around and around.recorded_voltage and self._by_duty else []
+        if around and around.recorded_voltage and self._by_duty:
+            yield Stage(driver.AS_RECORDED)
         yield Stage(driver.MAKE_LOAD)
-        yield from self._emulated(joint.DEMAND_AT_REST) if self._by_duty else []
+        if self._by_duty:
+            yield from self._emulated(joint.DEMAND_AT_REST)
         yield from self._faults(faults.JointFaults.SHORT)
         if self._shadow or self._cannot_slow():
             yield Stage(shadow.STAND_IN if self._shadow else shadow.NO_OVERRUN)
@@ -153,9 +164,11 @@ class JointOrder:
         if self._shadow or self._cannot_slow():
             yield Stage(shadow.MOTOR_BEHIND if self._shadow else Copy("load", "motor_load", Load))
         yield from self._parts.motor
-        yield from [] if self._around else [Stage(Copy("computed_output", "output"))]
+        if not self._around:
+            yield Stage(Copy("computed_output", "output"))
         yield from self._emulated(joint.NOTE_SHORTFALL, Copy("drawn_current", "supply_current"))
-        yield from self._emulated(joint.LIMIT_AS_ROBOT) if self._robot_limits and self._by_duty else []
+        if self._robot_limits and self._by_duty:
+            yield from self._emulated(joint.LIMIT_AS_ROBOT)
 
     def _result(self) -> Iterator[Step]:
         """To the ``effort`` that is published. Then the statistics, and what the next tick asks for as the last's."""
@@ -165,9 +178,11 @@ class JointOrder:
             yield Stage(correction.Correction.SHORTFALL, around.joint if self._robot_limits else correction.NO_LIMIT)
             yield Stage(correction.Correction.LAW, around.correction)
         else:  # a robot that takes a correction has its own friction, as has a shadowed one
-            yield from [] if self._shadow else parts.friction
+            if not self._shadow:
+                yield from parts.friction
             yield from self._emulated(joint.TOTAL)
-        yield from around.statistics if around else []
+        if around:
+            yield from around.statistics
         for last in parts.last_values.values():
             yield last.keep_stage(parts.members[last])
 

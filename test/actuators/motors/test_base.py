@@ -16,6 +16,23 @@ def _age(circuit_resistance: float, age: float, dt: float) -> tuple[float, float
     return circuit_resistance + age + dt, age + dt, age + dt
 
 
+@wp.func
+def _halved(motor_current: float, torque_constant: float) -> float:
+    return 0.5 * motor_current * torque_constant
+
+
+class HalfMotor(MotorDC):
+    LAW = Law(_halved, "output")
+
+
+def test_a_subclasss_law_also_runs_behind_a_lossy_gear():
+    keys = {"g.motor.type": "actuators.motors.test_base:HalfMotor", "g.motor.gear_efficiency": 0.8}
+    pipe = Pipeline.from_parameters(vary(POWERED, keys))
+    pipe.inputs.feedforward[:] = 2
+    pipe.step(0.001)
+    assert pipe.outputs.effort[0] == pytest.approx([1, 1])
+
+
 class AgeingMotor(MotorDC):
     """Its resistance grows by 1 Ω a second, and it reports its age as its temperature."""
 
