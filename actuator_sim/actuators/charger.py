@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import warp as wp
 
@@ -100,11 +99,11 @@ class Charger(Part):
     It clears an under-voltage or empty cut-off if it can carry the pack's other consumers.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "current": Parameter("Largest current; 0 for no charger.", "A", 0.0, minimum=0),
         "voltage": Parameter("Largest voltage, for the whole pack.", "V", 0.0, minimum=0),
     }
-    STATE: ClassVar[Mapping[str, Field]] = {"last_motors_current": Field()}
+    STATE = {"last_motors_current": Field()}
 
     @classmethod
     def complete(cls, values: dict[str, Any]) -> dict[str, Any]:

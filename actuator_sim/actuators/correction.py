@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -81,7 +80,7 @@ class Correction(Part):
     share falls linearly to zero over ``engage_time`` [s]. ``period`` is the usual tick [s].
     """
 
-    STATE: ClassVar[Mapping[str, Field]] = {
+    STATE = {
         **dict.fromkeys(("last", "held", "held_share"), Field()),
         "phase": Field(wp.int32),
     }

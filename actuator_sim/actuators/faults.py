@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import warp as wp
 
@@ -154,7 +153,7 @@ def _switch(doc: str) -> Parameter:
 class JointFaults(Part):
     """Faults of a group's joints. A switch takes true, false, a value for each joint, or a list of joint names."""
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "motor_open": _switch("A broken lead: no current and no effort."),
         "motor_shorted": _switch("Shorted terminals: the motor brakes, and draws nothing from its supply."),
         "torque_loss": Parameter(
@@ -163,9 +162,7 @@ class JointFaults(Part):
         "frozen_encoder": _switch("The drive sees the last position and no velocity."),
         "lost_commands": _switch("New commands do not arrive, so the command timeout acts."),
     }
-    STATE: ClassVar[Mapping[str, Field]] = dict.fromkeys(
-        ("frozen_at", "has_reading", "silence", *_SHARES, *_LAST_COMMAND), Field()
-    )
+    STATE = dict.fromkeys(("frozen_at", "has_reading", "silence", *_SHARES, *_LAST_COMMAND), Field())
     INPUT_LAWS = (
         Law(_freeze_encoder, "position", "velocity", "frozen_at", "has_reading", "frozen_share"),
         Law(_lose_commands, "target_position", "target_velocity", "feedforward", "commanded", "status", "silence"),
@@ -186,7 +183,7 @@ class JointFaults(Part):
 class BatteryFaults(Part):
     """Faults of a pack."""
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "disconnected": _switch("The pack is unplugged."),
         "added_resistance": Parameter("A poor contact, in series with the pack.", "Ω", 0.0, minimum=0),
         "dead_cells": Parameter(

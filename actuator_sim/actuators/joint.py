@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import warp as wp
@@ -251,7 +250,7 @@ class Joint(Part):
     ``loses_power`` is true where a battery feeds the joint, or a guard can switch it off.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "inertia": Parameter("Inertia that the joint moves, with the rotor's.", "kg·m²", None, positive=True),
         "effort_mode": Parameter(
             "`implicit` keeps stiff gains stable: it solves the drive at the end of the tick, from `inertia`.",
@@ -282,7 +281,7 @@ class Joint(Part):
             shared=True,
         ),
     }
-    STATE: ClassVar[Mapping[str, Field]] = dict.fromkeys(("link_level", "power_level", "last_step"), Field())
+    STATE = dict.fromkeys(("link_level", "power_level", "last_step"), Field())
     START = Law(_start, "link_level", "power_level")
     inertia: wp.array[wp.float32] | None
     robot_effort_limit: wp.array[wp.float32] | None

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import warp as wp
 
 from actuator_sim.actuators import protection
 from actuator_sim.actuators.bus.solve import consumer_current
 from actuator_sim.actuators.part import Part
-from actuator_sim.codegen.steps import Field, Law
+from actuator_sim.codegen.steps import Law
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import Parameter
 
@@ -86,7 +85,7 @@ class Pack(Part):
     and it is 5 K under its temperature limit. An empty pack is off until it holds charge again.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "load_power": Parameter("Constant power for the computer and sensors.", "W", 0.0, minimum=0),
         "time_scale": Parameter("Seconds of charge and heat that pass in a real one.", "", 1.0, minimum=0, maximum=1e6),
         "cutoff_voltage": Parameter("Under-voltage limit, per cell where there are cells.", "V", 0.0, minimum=0),
@@ -99,7 +98,7 @@ class Pack(Part):
         **_protection("overtemperature", "over-temperature", 1.0, False),
         "off_time": Parameter("Least time for which a tripped pack stays off.", "s", 2.0, minimum=0),
     }
-    STATE: ClassVar[Mapping[str, Field]] = protection.STATE
+    STATE = protection.STATE
 
     @classmethod
     def complete(cls, values: dict[str, Any]) -> dict[str, Any]:

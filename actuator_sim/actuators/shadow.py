@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 import warp as wp
@@ -141,5 +140,5 @@ NO_OVERRUN = Law(_no_overrun, "load", "motor_load", "limit")
 class Acceleration(Part):
     """Writes ``acceleration`` [rad/s²]: the slope of the velocity behind a first-order filter."""
 
-    STATE: ClassVar[Mapping[str, Field]] = {"smoothed": Field(), "slope": Field(), "tracking": Field()}
+    STATE = {"smoothed": Field(), "slope": Field(), "tracking": Field()}
     LAW: ClassVar[Law] = Law(_accelerate, "smoothed", "slope", "tracking", "acceleration")

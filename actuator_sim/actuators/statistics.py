@@ -5,8 +5,7 @@ Sums over time are float64, because a run adds millions of small steps. An extre
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Sequence
 
 import warp as wp
 
@@ -60,7 +59,7 @@ def _joint_start() -> tuple[float, float]:
 class JointStatistics(Part):
     """A joint's limits, and the extremes of its demand, its winding's temperature and its voltage headroom."""
 
-    STATE: ClassVar[Mapping[str, Field]] = {
+    STATE = {
         "limited_time": _SUM,  # [s]
         "causes": _FLAGS,  # every bit that `limit` has had
         "peak_demand": Field(),  # [N·m], unsigned
@@ -138,7 +137,7 @@ def _battery_start() -> tuple[float, float, float, wp.float64]:
 class BatteryStatistics(Part):
     """What a battery has given, net of what came back. With ``brief`` only the first six fields are kept up."""
 
-    STATE: ClassVar[Mapping[str, Field]] = {
+    STATE = {
         "duration": _SUM,  # [s]
         "volt_seconds": _SUM,  # [V·s], for the mean voltage
         "charge": _SUM,  # [A·s]
@@ -201,7 +200,7 @@ def _world_start() -> tuple[wp.float64, wp.float64]:
 class WorldStatistics(Part):
     """For how long any of a world's joints has been limited, and from when [s]."""
 
-    STATE: ClassVar[Mapping[str, Field]] = {"duration": _SUM, "limited_time": _SUM, "first_limited": _SUM}
+    STATE = {"duration": _SUM, "limited_time": _SUM, "first_limited": _SUM}
     START = Law(_world_start, "limited_time", "first_limited")
     LAW = Law(_any_limited, *STATE)
 

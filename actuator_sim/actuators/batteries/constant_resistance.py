@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import warp as wp
 
@@ -26,7 +25,7 @@ class BatteryConstantResistance(BatteryBase):
     and no current limit acts. Solved in the same tick, it has no such bound.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "nominal_voltage": Parameter("Voltage without load.", "V", minimum=0),
         "resistance": Parameter("Internal resistance, with the wiring's.", "Ω", 0.0, minimum=0),
         "min_voltage": Parameter("A floor, at which the pack delivers any power. Not a cut-off.", "V", 0.0, minimum=0),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import warp as wp
@@ -62,7 +62,7 @@ class BatteryEquivalentCircuit(BatteryBase):
     and cost nothing, until their keys are given. Values are for one new cell at 25 °C.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "capacity_ah": Parameter("Charge of one full cell.", "Ah", minimum=1e-6, maximum=1e9),
         "ocv_voltage": Parameter("A cell's voltage at rest, from empty to full.", "V", minimum=0, sequence=True),
         "ocv_state_of_charge": _table("State of charge at each; by default evenly spaced.", maximum=1),
@@ -106,7 +106,7 @@ class BatteryEquivalentCircuit(BatteryBase):
         "specific_polarization_resistance": _table("Likewise for polarization_resistance.", "Ω·Ah"),
         "specific_thermal_resistance": Parameter("Likewise for thermal_resistance.", "K·Ah/W", None, positive=True),
     }
-    SETTABLE: ClassVar[Mapping[str, Parameter]] = {
+    SETTABLE = {
         "state_of_charge": Parameter("The present state of charge.", minimum=0, maximum=1),
         "temperature": Parameter("The cells' present temperature.", "°C", minimum=-100, maximum=200),
     }

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
 import warp as wp
 
@@ -77,7 +77,7 @@ class ClampingCurrentDuty(ClampingBase):
     The duty bound comes last, so at overspeed the current can pass its limit.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "max_current": Parameter("Limit on the motor's current; 0 for none.", "A", 0.0, minimum=0),
         "max_duty": Parameter("Largest share of the supply voltage.", "", 1.0, minimum=0, maximum=1),
         "min_voltage": Parameter("The current limit acts only above this supply.", "V", 1e-6, positive=True),

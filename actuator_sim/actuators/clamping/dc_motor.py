@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import warp as wp
@@ -44,7 +43,7 @@ class ClampingDCMotor(ClampingBase):
     S is the saturation effort and W the velocity limit. Above W the bounds exclude zero, so the joint brakes.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "saturation_effort": Parameter("Effort available at standstill.", "N·m", math.inf, minimum=0),
         "velocity_limit": Parameter("Speed at which no driving effort is left.", "rad/s", math.inf, positive=True),
         "max_motor_effort": Parameter("Largest effort at any speed.", "N·m", math.inf, minimum=0),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from typing import ClassVar
 
 import warp as wp
@@ -29,7 +28,7 @@ def _from_row(
 class ClampingMaxEffort(ClampingBase):
     """Clips effort to ±max_effort."""
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "max_effort": Parameter("Largest effort in either direction.", "N·m", math.inf, minimum=0),
     }
     LAW = Law(limit_effort, "output")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import warp as wp
@@ -79,7 +79,7 @@ class ClampingPositionBased(ClampingBase):
     On a continuous joint, a table that ``repeats`` (it spans no more than a turn) holds in every turn.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "lookup_positions": Parameter("Positions, not decreasing.", "rad", None, sequence=True, shared=True),
         "lookup_efforts": Parameter("Effort limit at each.", "N·m", None, minimum=0, sequence=True, shared=True),
         "lookup_table_path": Parameter(

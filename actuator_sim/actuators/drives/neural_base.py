@@ -79,7 +79,7 @@ class DriveNeuralBase(DriveBase):
     `PARAMETERS`; they override the model's metadata.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "model_path": Parameter("The ONNX file.", kind=str, shared=True),
         "sample_time": option("The step that the network was trained at; else it runs every tick.", "s", minimum=1e-6),
         "input_columns": option(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from actuator_sim.actuators.drives.neural_base import DriveNeuralBase, option
 from actuator_sim.errors import ConfigError
@@ -15,7 +15,7 @@ _ORDERS = {"pos_vel": ("position_error", "velocity"), "vel_pos": ("velocity", "p
 class DriveNeuralMLP(DriveNeuralBase):
     """A network without state of its own, fed each column at the lags ``input_idx``. History starts at zero."""
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         **DriveNeuralBase.PARAMETERS,
         "input_idx": option(
             "How many samples old each input is, in order; else [0].", kind=int, sequence=True, minimum=0, maximum=1000

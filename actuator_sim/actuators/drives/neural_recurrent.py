@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from actuator_sim.actuators.drives.neural_base import DriveNeuralBase, option
 from actuator_sim.errors import ConfigError
@@ -20,7 +20,7 @@ def _state_names(role: str) -> dict[str, Parameter]:
 class DriveNeuralLSTM(DriveNeuralBase):
     """A network with a hidden and a cell state, fed one sample at a time."""
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         **DriveNeuralBase.PARAMETERS,
         **_state_names("hidden"),
         **_state_names("cell"),
@@ -30,7 +30,7 @@ class DriveNeuralLSTM(DriveNeuralBase):
 class DriveNeuralGRU(DriveNeuralBase):
     """A network with a hidden state, fed one sample at a time. Its metadata can name and standardise the columns."""
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {**DriveNeuralBase.PARAMETERS, **_state_names("hidden")}
+    PARAMETERS = {**DriveNeuralBase.PARAMETERS, **_state_names("hidden")}
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 import warp as wp
@@ -43,7 +42,7 @@ def pd_from_row(
 class DrivePD(DriveBase):
     """output = const_effort + feedforward + kp·(target position − position) + kd·(target velocity − velocity)."""
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "kp": Parameter("Gain on the position error.", "N·m/rad", 0.0, minimum=0),
         "kd": Parameter("Gain on the velocity error.", "N·m·s/rad", 0.0, minimum=0),
         "const_effort": Parameter("Constant added to the output.", "N·m", 0.0),

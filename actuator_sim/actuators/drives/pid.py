@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 import warp as wp
@@ -58,12 +58,12 @@ class DrivePID(DriveBase):
     A saturated output does not stop the integration.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         **DrivePD.PARAMETERS,
         "ki": Parameter("Gain on the integral of the position error.", "N·m/(rad·s)", 0.0, minimum=0),
         "integral_max": Parameter("Bound on that integral, not on its effort.", "rad·s", math.inf, minimum=0),
     }
-    STATE: ClassVar[Mapping[str, Field]] = {"integral": Field()}
+    STATE = {"integral": Field()}
     evaluate_force = _pid_from_row
     PACKED: ClassVar[tuple[str, ...]] = (*DrivePD.PACKED, "integral_term", "ki", "integral_max")
 

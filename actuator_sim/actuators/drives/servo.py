@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 import warp as wp
@@ -36,7 +35,7 @@ class DriveServo(DriveBase):
     Like the servo, it takes no velocity target and no feedforward.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "kp": Parameter("The firmware's position gain, as written to the servo.", minimum=0),
         "error_gain": Parameter("Duty for a position error, at a firmware gain of 1.", "1/rad", positive=True),
     }

@@ -6,14 +6,14 @@ Duclusaud, Passault, Padois and Ly, "Extended Friction Models for the Physics Si
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import warp as wp
 
 from actuator_sim.actuators.friction import stick_slip
 from actuator_sim.actuators.friction.bam_file import BAM_PATH, MODELS, file_values
 from actuator_sim.actuators.friction.base import FrictionBase
-from actuator_sim.codegen.steps import Field, Law
+from actuator_sim.codegen.steps import Law
 from actuator_sim.parameters import Parameter
 
 
@@ -65,7 +65,7 @@ _LAWS = (Law(friction_budget, "budget"), *stick_slip.LAWS)
 class FrictionBAM(FrictionBase):
     """BAM's bound on friction, by which a joint sticks or slips. A model is the set of BAM's keys above zero."""
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "bam_path": BAM_PATH,
         **stick_slip.PARAMETERS,
         "friction_base": _term("Coulomb friction.", "N·m"),
@@ -82,7 +82,7 @@ class FrictionBAM(FrictionBase):
         "dtheta_stribeck": Parameter("Speed at which the extra terms have faded to 1/e.", "rad/s", 0.2, positive=True),
         "alpha": Parameter("How abruptly they fade: the exponent on speed.", "", 1.35, positive=True),
     }
-    STATE: ClassVar[Mapping[str, Field]] = stick_slip.STATE
+    STATE = stick_slip.STATE
 
     def __init__(self, inertia: wp.array[wp.float32], **parameters: Any) -> None:
         if type(self) is FrictionBAM:  # a subclass may derive further values

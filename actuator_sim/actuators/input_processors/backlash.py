@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import ClassVar
-
 import warp as wp
 
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
@@ -30,10 +27,10 @@ class InputProcessorBacklash(InputProcessorBase):
     The play itself belongs to the physics: a passive joint with a small range, in series with the actuated one.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "backlash_joint": Parameter("The passive joint that stands for the play.", kind=str, fixed=True),
     }
-    JOINT_PARAMS: ClassVar[set[str]] = {"backlash_joint"}
+    JOINT_PARAMS = {"backlash_joint"}
     LAW = Law(_add_play, "position", "velocity")
     ORDER = 20
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import warp as wp
 
@@ -159,7 +159,7 @@ class InputProcessorDelay(DelayLine):
     delay in seconds, that many ticks at ``rate`` [Hz].
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "delay_steps": steps_parameter("Delay in ticks; give this or `time`."),
         "time": time_parameter("Delay in seconds, the same at any tick rate."),
     }

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import ClassVar
-
 import warp as wp
 
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
@@ -20,10 +17,10 @@ def _read_across(position: float, sim_positions: wp.array[wp.float32], output_jo
 class InputProcessorEncoder(InputProcessorBase):
     """Adds the position of ``output_joint``, a passive joint in series with the actuated one. Velocity is untouched."""
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "output_joint": Parameter("The passive joint between the motor and the encoder.", kind=str, fixed=True),
     }
-    JOINT_PARAMS: ClassVar[set[str]] = {"output_joint"}
+    JOINT_PARAMS = {"output_joint"}
     LAW = Law(_read_across, "position")
     ORDER = 20
 

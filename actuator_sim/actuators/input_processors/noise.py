@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import ClassVar
-
 import warp as wp
 
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
@@ -38,7 +35,7 @@ class InputProcessorNoise(InputProcessorBase):
     Each joint of each world has its own sequence, which a reset starts again.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "position_deviation": Parameter("Standard deviation of the position's noise.", "rad", 0.0, minimum=0),
         "velocity_deviation": Parameter("Standard deviation of the velocity's noise.", "rad/s", 0.0, minimum=0),
         "noise_joint": Parameter(
@@ -46,8 +43,8 @@ class InputProcessorNoise(InputProcessorBase):
         ),
         "seed": SEED,
     }
-    JOINT_PARAMS: ClassVar[set[str]] = {"noise_joint"}
-    STATE: ClassVar[Mapping[str, Field]] = {"samples": Field(wp.int32)}
+    JOINT_PARAMS = {"noise_joint"}
+    STATE = {"samples": Field(wp.int32)}
     LAW = Law(_add_noise, "position", "velocity", "samples")
     ORDER = 30
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import warp as wp
@@ -49,7 +49,7 @@ class InputProcessorQuantization(InputProcessorBase):
     With a ``velocity_window`` T, the velocity is the counts passed in that time, (Q(q) − Q(q − v·T))/T.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "resolution": Parameter("One count, at the joint.", "rad", None, minimum=1e-12),
         "counts_per_revolution": Parameter(
             "In its place: counts in one turn of the joint.", "", None, maximum=1e12, positive=True

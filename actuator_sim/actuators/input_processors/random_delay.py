@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import warp as wp
 
@@ -69,7 +69,7 @@ class InputProcessorRandomDelay(DelayLine):
     In seconds, commands keep their order, and a longer lag holds the present one.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "max_delay": steps_parameter("Longest lag in ticks; give this or `max_time`."),
         "min_delay": steps_parameter("Shortest lag in ticks; by default 0."),
         "update_period": Parameter(
@@ -84,7 +84,7 @@ class InputProcessorRandomDelay(DelayLine):
         ),
         "seed": SEED,
     }
-    JOINT_PARAMS: ClassVar[set[str]] = {"lag_joint"}
+    JOINT_PARAMS = {"lag_joint"}
 
     def __init__(
         self,

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import ClassVar
-
 import warp as wp
 
 from actuator_sim.actuators.angles import nearest_turn
@@ -43,10 +40,10 @@ class InputProcessorSlew(InputProcessorBase):
     stale state. On a continuous joint it takes the shorter way round.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "max_velocity": Parameter("Fastest change of the position target.", "rad/s", positive=True),
     }
-    STATE: ClassVar[Mapping[str, Field]] = {"reached": Field(), "following": Field()}
+    STATE = {"reached": Field(), "following": Field()}
     LAW = Law(_follow, "target_position", "reached", "following")
     ORDER = 20
 

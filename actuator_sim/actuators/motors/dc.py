@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import warp as wp
 
@@ -28,7 +28,7 @@ class MotorDC(MotorBase):
     temperatures of `heat` join in only where their keys are given.
     """
 
-    PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
+    PARAMETERS = {
         "kt": Parameter(
             "Torque constant, equal to the back-EMF constant in V·s/rad. Required, unless datasheet figures give it.",
             "N·m/A",
@@ -46,7 +46,7 @@ class MotorDC(MotorBase):
     }
     CIRCUIT = Law(_circuit, "torque_constant", "back_emf", "circuit_resistance")
     LAW = shaft.EFFORT
-    SETTABLE: ClassVar[Mapping[str, Parameter]] = {
+    SETTABLE = {
         "winding_temperature": heat.temperature("The winding's temperature now."),
         "housing_temperature": heat.temperature("The housing's temperature now."),
     }
