@@ -41,6 +41,10 @@ class Parameter:
     fixed: bool = False
     """Cannot change at run time, though not shared."""
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.unit, str):
+            raise TypeError(f"Parameter(description, unit, default): the unit {self.unit!r} must be text")
+
     @property
     def live(self) -> bool:
         """Whether the value may change between two ticks."""

@@ -12,7 +12,19 @@ import actuator_sim
 from actuator_sim import Pipeline
 from actuator_sim import actuators as parts
 from actuator_sim.actuators import registry
+from actuator_sim.config.keys import flatten
 from actuator_sim.config.load import load
+from actuator_sim.parameters import REQUIRED
+
+BLOCKS = {
+    "InputProcessorBase": "actuators.g.input_processors.{}",
+    "DriveBase": "actuators.g.drive",
+    "ClampingBase": "actuators.g.clamping.{}",
+    "GuardBase": "actuators.g.guards.{}",
+    "MotorBase": "actuators.g.motor",
+    "FrictionBase": "actuators.g.friction",
+    "BatteryBase": "batteries.main",
+}
 
 
 @pytest.fixture
@@ -49,9 +61,15 @@ def test_the_hand_written_kernels(tmp_path):
 
 def test_a_pipeline_with_every_built_in_part(launched, tmp_path):
     pipe = Pipeline(load(every_part(tmp_path)), device="cpu", staged=True)
-    families = [family for family in vars(registry).values() if isinstance(family, registry.Family)]
-    every = {kind for family in families for kind in family.types.values()}
-    assert every - {part.block.kind for part in pipe.config.parts} == set(), "add the new part to this test"
+    covered = {part.block.kind for part in pipe.config.parts}
+    for family in (family for family in vars(registry).values() if isinstance(family, registry.Family)):
+        for name, kind in ((name, kind) for name, kind in family.types.items() if kind not in covered):
+            # Any other part runs by itself, with 1 for each number that it requires.
+            keys = {key: max(1, one.minimum) for key, one in kind.PARAMETERS.items() if one.default is REQUIRED}
+            setup = flatten(POWERED)
+            path = BLOCKS[family.base.__name__].format(name)
+            setup = {key: value for key, value in setup.items() if not key.startswith(f"{path}.")}
+            Pipeline(load({**setup, path: {"type": name, **keys}}), device="cpu", staged=True)
     compile_for_cuda(launched, tmp_path)
 
 

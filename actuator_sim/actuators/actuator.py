@@ -57,7 +57,8 @@ class Actuator:
         drive_state: Any = None
         motor_state: Any = None
         friction_state: Any = None
-        last_value_states: list[Any] = field(default_factory=list)
+        other_states: list[Any] = field(default_factory=list)
+        """The clamps', and the last tick's values that laws ask for."""
         _new: Callable[[int], Any] | None = field(default=None, repr=False, compare=False)
 
         def reset(self, mask: wp.array[wp.bool] | None = None) -> None:
@@ -76,7 +77,7 @@ class Actuator:
 
         def _all(self) -> list[Any]:
             own = self.drive_state, self.motor_state, self.friction_state
-            return [*self.input_processor_states, *own, *self.last_value_states]
+            return [*self.input_processor_states, *own, *self.other_states]
 
     def __init__(
         self,
@@ -125,7 +126,7 @@ class Actuator:
         if self.battery_fed and actuator_indices is None:
             raise ValueError("a motor with supply_from_battery needs actuator_indices")
         self.part_steps = PartSteps(self, {})
-        self._stateful += self.part_steps.last_values.values()
+        self._stateful += [*self.clamping, *self.part_steps.last_values.values()]
         self.implicit: CoupledMode | None = None
         self._law_inputs = {CUSTOM + key: name for key, name in drive.custom_signals().items() if is_fused(drive)}
         self.sources, self.results = self._ports()
@@ -145,8 +146,8 @@ class Actuator:
         if not self.is_stateful():
             return None
         states, count = list(map(self._part_state, range(len(self._stateful)))), len(self.input_processors)
-        drive, motor, friction, *last_values = states[count:]
-        return Actuator.State(states[:count], drive, motor, friction, last_values, self._part_state)
+        drive, motor, friction, *others = states[count:]
+        return Actuator.State(states[:count], drive, motor, friction, others, self._part_state)
 
     def set_effort_mode_implicit(self, response: Any, options: Options | None = None) -> None:
         """Solve the drive and its clamps at the state that each step will end in, which keeps stiff gains stable.

@@ -119,6 +119,13 @@ def _engage(
 
 
 @wp.func
+def _hold_trips(trips: int, held_trips: int, power_level: float) -> tuple[int, int]:
+    """A guard stays the cause until the ramp that follows its trip is over."""
+    held = wp.where(power_level < 1.0, held_trips | trips, trips)
+    return held, held
+
+
+@wp.func
 def _note_demand(output: float, driving: float, trust: float) -> tuple[float, float, float]:
     finite = is_finite(output)
     return wp.where(finite, output, 0.0), wp.where(finite and trust >= 0.0, output, 0.0), wp.where(finite, driving, 0.0)
@@ -222,6 +229,7 @@ RESOLVE_TARGETS = Law(
 PACE_RAMPS = Law(_pace_ramps, "last_step", "ramp_step")
 NOTE_TRIP = Law(_note_trip, "trips")
 ENGAGE = Law(_engage, "link_level", "power_level", "trust", "engagement", "driving", "integrating")
+HOLD_TRIPS = Law(_hold_trips, "trips", "held_trips")
 NOTE_DEMAND = Law(_note_demand, "output", "demand", "driving")
 NOTE_CLAMPING = Law(_note_clamping, "output", "limit")
 DEMAND_AT_REST = Law(_demand_at_rest, "demand")
@@ -281,7 +289,7 @@ class Joint(Part):
             shared=True,
         ),
     }
-    STATE = dict.fromkeys(("link_level", "power_level", "last_step"), Field())
+    STATE = {"link_level": Field(), "power_level": Field(), "last_step": Field(), "held_trips": Field(wp.int32)}
     START = Law(_start, "link_level", "power_level")
     inertia: wp.array[wp.float32] | None
     robot_effort_limit: wp.array[wp.float32] | None

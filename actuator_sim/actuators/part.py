@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 import warp as wp
 
+from actuator_sim.actuators.tick.checks import checked_start
 from actuator_sim.actuators.tick.routine import Routine
-from actuator_sim.codegen.steps import Clear, Field, Law, Member, Port, Stage, Step
+from actuator_sim.codegen.steps import Clear, Field, Law, Member, Port, Step
 from actuator_sim.errors import suggest
 from actuator_sim.parameters import REQUIRED, Parameter, resolve
 
@@ -109,8 +110,7 @@ class LawState(PartState):
 
 def restart_steps(member: Member) -> list[Step]:
     """Return the steps that put a member's state at its start."""
-    start = member.part.START
-    return [Clear(member), Stage(start, member)] if start else [Clear(member)]
+    return [Clear(member), *checked_start(member)]
 
 
 class Part:
@@ -143,6 +143,9 @@ class Part:
         self._adopt(**parameters)
 
     def __init_subclass__(cls) -> None:
+        for table, kind in (("PARAMETERS", Parameter), ("STATE", Field)):
+            for name in (name for name, entry in getattr(cls, table).items() if not isinstance(entry, kind)):
+                raise TypeError(f"{cls.__name__}.{table}[{name!r}] must be a {kind.__name__}(...)")
         cls.SHARED_PARAMS = {*cls.SHARED_PARAMS, *(name for name, entry in cls.PARAMETERS.items() if entry.shared)}
 
     @classmethod
@@ -169,7 +172,9 @@ class Part:
     def laws(self) -> Sequence[Law]:
         """Return the laws of one step, in order. Override it to leave out terms that are not configured."""
         if self.LAW is None:
-            raise NotImplementedError(f"{type(self).__name__} must define LAW or override its step method")
+            raise NotImplementedError(
+                f"{type(self).__name__} needs LAW or laws(), or else must override its family's method"
+            )
         return (self.LAW,)
 
     def state_fields(self) -> Mapping[str, Field]:

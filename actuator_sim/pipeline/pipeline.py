@@ -32,6 +32,7 @@ from actuator_sim.pipeline.tick import Tick
 MAX_SLOTS = 1 << 24
 """Joints and batteries, over all worlds."""
 
+_WARP_ERRORS = [getattr(wp, name) for name in dir(wp) if name.startswith("WarpCodegen")]  # they share no base
 _Change = TypeVar("_Change", bound=Callable[..., None])
 
 
@@ -91,7 +92,10 @@ class Pipeline:
         self.device, needs_staging = devices.choose(str(device or config.settings.device), worlds, offline, trial)
         self.options = TickOptions(worlds=worlds, device=self.device, staged=staged or needs_staging, **kind)
         with compile_notice(), wp.ScopedDevice(self.device):
-            despite_cache_problems(partial(self._assemble, note_refusals))
+            try:
+                despite_cache_problems(partial(self._assemble, note_refusals))
+            except (NotImplementedError, *_WARP_ERRORS) as error:
+                raise ConfigError(f"a part cannot be built: {error}") from error
 
     def _assemble(self, note_refusals: bool) -> None:
         config, worlds = self.config, self.worlds

@@ -219,3 +219,12 @@ def test_the_worked_drives_of_the_manual(manual_parts):
     own = Pipeline.from_parameters(parameters["/**"]["ros__parameters"], device="cpu")
     own.inputs.target_position[:], own.custom_inputs["gravity"][:] = 0.1, fused.custom_inputs["gravity"]
     assert_allclose(efforts(own), fused.outputs.effort, rtol=1e-6)
+
+
+def test_the_worked_battery_of_the_manual(manual_parts):
+    bank = {"type": "capacitor:Capacitor", "full_voltage": 24, "farads": 10}
+    pipe = Pipeline.from_parameters({"batteries": {"main": bank}}, device="cpu")
+    pipe.inputs.load_current[:] = 5
+    for _ in range(5):
+        pipe.step(1.0)
+    assert pipe.outputs.voltage[0, 0] == pytest.approx(24 - 4 * 5 / 10 - 5 * 0.01)

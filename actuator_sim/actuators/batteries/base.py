@@ -41,6 +41,7 @@ class BatteryBase(Part):
         *,
         world: wp.array[wp.int32] | None = None,
         world_count: int = 0,
+        **parameters: Any,
     ) -> None:
         self.actuator_start, self.actuators = actuator_start, actuators
         self.num_batteries = len(actuator_start) - 1
@@ -53,6 +54,8 @@ class BatteryBase(Part):
         self._routines: dict[str, Routine] = {}
         self._wiring = Member(SimpleNamespace(actuator_start=actuator_start, actuators=actuators))
         self._selected = wp.ones(self.num_batteries, dtype=wp.bool, device=actuator_start.device)
+        if parameters:
+            self._adopt(**parameters)
 
     @classmethod
     def is_fused(cls) -> bool:
@@ -103,7 +106,9 @@ class BatteryBase(Part):
     def source_laws(self) -> Sequence[Law]:
         """Return the laws that give this tick's source. `laws` then advance the state by ``current``."""
         if self.SOURCE is None:
-            raise NotImplementedError(f"{type(self).__name__} must implement step, reset, source and advance")
+            raise NotImplementedError(
+                f"{type(self).__name__} needs SOURCE or source_laws(), or else must override step and reset"
+            )
         return (self.SOURCE,)
 
     def laws(self) -> Sequence[Law]:

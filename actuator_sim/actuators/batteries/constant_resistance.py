@@ -43,8 +43,8 @@ class BatteryConstantResistance(BatteryBase):
         world: wp.array[wp.int32] | None = None,
         world_count: int = 0,
     ) -> None:
-        super().__init__(actuator_start, actuators, world=world, world_count=world_count)
-        self._adopt(nominal_voltage=nominal_voltage, resistance=resistance, min_voltage=min_voltage)
+        keys = {"nominal_voltage": nominal_voltage, "resistance": resistance, "min_voltage": min_voltage}
+        super().__init__(actuator_start, actuators, world=world, world_count=world_count, **keys)
 
     @classmethod
     def complete(cls, values: dict[str, Any]) -> dict[str, Any]:

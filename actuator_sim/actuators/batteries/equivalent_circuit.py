@@ -122,8 +122,7 @@ class BatteryEquivalentCircuit(BatteryBase):
         **parameters: Any,
     ) -> None:
         """Take an array for each value that `resolve_arguments` returns: shape (B,), or (B, length) for a list."""
-        super().__init__(actuator_start, actuators, world=world, world_count=world_count)
-        self._adopt(**parameters)
+        super().__init__(actuator_start, actuators, world=world, world_count=world_count, **parameters)
         self._given = {name for name, value in parameters.items() if value is not None}
         self._heats = "thermal_resistance" in self._given
         self._pairs = self.branch_resistance.shape[1] - 1

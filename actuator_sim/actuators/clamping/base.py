@@ -15,7 +15,7 @@ from actuator_sim.codegen.steps import Law, Member, Port, Stage, index_port
 
 
 class ClampingBase(Part):
-    """Bounds a drive's output. Clamps keep no state, and run in list order, effort clamps before duty clamps.
+    """Bounds a drive's output. Clamps run in list order, effort clamps before duty clamps.
 
     Subclasses override `resolve_arguments` and `modify_forces`.
     """

@@ -6,6 +6,6 @@ from actuator_sim.actuators.part import Part
 class GuardBase(Part):
     """Switches a joint's driver off for as long as its laws return a true ``trip``; effort then ramps back.
 
-    A guard runs before the drive, in every set-up of a `Pipeline`. While it trips, the name of its block in the
-    parameters is a cause in the joint's ``limit``.
+    A guard runs before the drive, in every set-up of a `Pipeline`. Until that ramp is over, the name of its block
+    in the parameters is a cause in the joint's ``limit``.
     """

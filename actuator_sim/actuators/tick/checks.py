@@ -10,6 +10,7 @@ import warp as wp
 
 from actuator_sim.actuators.tick.signals import DEFAULTS, LAST, SIGNALS, Phase
 from actuator_sim.codegen.chain import Chain
+from actuator_sim.codegen.flaws import function_flaw
 from actuator_sim.codegen.steps import Law, Member, Port, Stage, Step, warp_type
 from actuator_sim.errors import ConfigError, counted, suggest
 
@@ -67,6 +68,7 @@ def checked_stages(member: Member, *groups: tuple[Place, Sequence[Law]], whole: 
     If they are not the ``whole`` of its laws, others may write its state.
     """
     check = _PartCheck(member)
+    groups = tuple((place, [laws] if isinstance(laws, Law) else laws) for place, laws in groups)
     stages = [[check.stage(law, place) for law in laws] for place, laws in groups]
     for name, (stage, place) in check.unread.items():
         raise ConfigError(
@@ -78,8 +80,13 @@ def checked_stages(member: Member, *groups: tuple[Place, Sequence[Law]], whole: 
             names = ", ".join(law.name for law in laws)
             raise ConfigError(f"{type(member.part).__name__}: no law ({names}) returns {name!r}, as one must")
     if whole:
-        check.start()
+        check.state()
     return stages
+
+
+def checked_start(member: Member) -> list[Stage]:
+    """Return the stage of a part's ``START``, if it has one. Raises `ConfigError`."""
+    return [_PartCheck(member).start(member.part.START)] if member.part.START else []
 
 
 def checked_chain(
@@ -147,22 +154,32 @@ class _PartCheck:
                 self.unread[name] = stage, place
         return stage
 
-    def start(self) -> None:
-        """Check the law of the first state, and that something writes each state field."""
+    def start(self, law: Law) -> Stage:
+        """Return the stage of the law of the first state."""
+        stage = self._stage(law, {}, {})
+        for name in (name for name in self._signal_arguments(stage) if name != "slot"):
+            raise self._unknown(stage, name, ["slot"])
+        for name in (name for name in self._signal_results(stage, True) if name != "_"):
+            hint = suggest(name, self._member.fields)
+            raise ConfigError(f"{describe(stage)}: the result {name!r} is not a field of STATE. {hint}")
+        return stage
+
+    def state(self) -> None:
+        """Check that something writes each state field, and that none hides a parameter."""
         if self._part.START:
-            stage = self._stage(self._part.START, {}, {})
-            for name in (name for name in self._signal_arguments(stage) if name != "slot"):
-                raise self._unknown(stage, name, ["slot"])
-            for name in (name for name in self._signal_results(stage, True) if name != "_"):
-                hint = suggest(name, self._member.fields)
-                raise ConfigError(f"{describe(stage)}: the result {name!r} is not a field of STATE. {hint}")
-        for name in (name for name in self._member.fields if name not in self._written):
-            raise ConfigError(f"{type(self._part).__name__}: no law returns the state {name!r}, so it would stay zero")
+            self.start(self._part.START)
+        for name in self._member.fields:
+            if name in self._part.PARAMETERS:
+                raise ConfigError(f"{type(self._part).__name__}: {name!r} is in both STATE and PARAMETERS: rename one")
+            if name not in self._written:
+                raise ConfigError(f"{type(self._part).__name__}: no law returns the state {name!r}, so it stays zero")
 
     def _stage(self, law: Law, read_as: Mapping[str, str], written_as: Mapping[str, str]) -> Stage:
         if not isinstance(law, Law):
             raise ConfigError(f"{type(self._part).__name__}: {law!r:.80} is not a Law(function, *names of its results)")
         stage = Stage(law, self._member, read_as, written_as)
+        if law.function and (flaw := function_flaw(law.function)):
+            raise ConfigError(f"{describe(stage)}: {flaw}")
         if law.count not in (None, len(law.writes)):
             count, names = counted(law.count or 0, "value"), ", ".join(law.writes) or "none"
             raise ConfigError(f"{describe(stage)}: it returns {count}, but Law names {len(law.writes)}: {names}")

@@ -98,6 +98,8 @@ class JointOrder:
         for guard, cause in zip(self._parts.guards, around.causes, strict=True):
             yield from (*guard, Stage(joint.NOTE_TRIP, cause))
         yield from self._emulated(joint.ENGAGE)
+        if around.causes:
+            yield from self._emulated(joint.HOLD_TRIPS)
         yield from self._faults(faults.JointFaults.OPEN)
 
     def _drive(self) -> Iterator[Step]:

@@ -42,7 +42,7 @@ def test_a_sag_switches_the_driver_off_a_tick_later_and_it_ramps_back_after_the_
         seen.append((pipe.outputs.motor_current[0, 0], pipe.outputs.limit[0, 0]))
     currents, limits = zip(*seen, strict=True)
     assert currents == pytest.approx([2, 2, *[0] * 10, *np.linspace(0.2, 2, 10), 2, 2], abs=1e-5)
-    assert limits == (0, 0, *[BROWNOUT] * 10, *[0] * 12)
+    assert limits == tuple(BROWNOUT * (current < 2) for current in currents)
 
 
 def test_a_correction_cancels_the_effort_of_a_tripped_joint():
@@ -71,6 +71,7 @@ def test_diagnostics_name_it_and_a_reset_clears_it():
     rig.loop.reset()
     rig.command(effort=[1, 1])
     assert [rig.state(after=0.01)[0] for _ in range(11)] == pytest.approx(np.linspace(0, 1, 11), abs=1e-5)
+    assert not rig.pipe.outputs.limit.any()
 
 
 @pytest.mark.parametrize("source", ["model", "measured"])

@@ -95,6 +95,32 @@ def sag(current: float) -> tuple[float, float, float, float]:
     return 24.0 - current, 0.0, 0.0, 24.0
 
 
+@wp.func
+def half_done(output: float) -> float:
+    if output > 1.0:
+        return 1.0
+
+
+@wp.func
+def by_helper(output: float) -> float:
+    return half_done(output)
+
+
+@wp.func
+def untyped(output) -> float:
+    return output
+
+
+@wp.func
+def in_python(output: float) -> float:
+    return sorted(output)
+
+
+@wp.func
+def count_up(output: float, total: float) -> tuple[float, float]:
+    return wp.min(output, total), total + 1.0
+
+
 @pytest.fixture
 def build(monkeypatch):
     def pipeline(base, setup=POWERED, **members):
@@ -112,6 +138,21 @@ def build(monkeypatch):
         (ClampingBase, {"LAW": Law(cap, "_")}, r"Mine: no law \(cap\) returns 'output'"),
         (ClampingBase, {"LAW": Law(by_heat, "output")}, "Mine, law by_heat.*later.*mean 'last_motor_temperature'"),
         (ClampingBase, {"LAW": Law(by_current, "output")}, "Mine, law by_current.*mean 'last_motor_current'"),
+        (ClampingBase, {"LAW": Law(half_done, "output")}, "law half_done: .* on some paths only"),
+        (ClampingBase, {"LAW": Law(by_helper, "output")}, "law by_helper: half_done returns .* some paths"),
+        (ClampingBase, {"LAW": Law(untyped, "output")}, "law untyped: the argument 'output' .* needs a type"),
+        (ClampingBase, {"LAW": Law(in_python, "output")}, "(?s)cannot be built.*in_python.*sorted"),
+        (ClampingBase, {"PARAMETERS": {"top": Parameter("Bound.", "", 1.0)}, "LAWS": ()}, "Mine needs LAW or laws"),
+        (
+            DriveBase,
+            {"LAW": Law(add_up, "output", "total"), "STATE": SUM, "PARAMETERS": {"total": Parameter("Sum.", "", 1.0)}},
+            "'total' is in both STATE and PARAMETERS",
+        ),
+        (
+            BatteryConstantResistance,
+            {"START": Law(two, "totl"), "STATE": SUM},
+            "Mine, law two: the result 'totl' is not a field of STATE.*mean 'total'",
+        ),
         (ClampingBase, {"LAW": cap}, "Mine: .* is not a Law"),
         (DriveBase, {"LAW": Law(misspelt, "output")}, "Mine, law misspelt: the argument 'positon'.*mean 'position'"),
         (DriveBase, {"LAW": Law(cap, "output")}, "Mine, law cap: this set-up has no 'output' at that point"),
@@ -170,7 +211,19 @@ def test_the_library_refuses_it_too():
         rig_of(clamping=[(Cap, {})])
 
 
-def test_a_law_needs_a_warp_function():
+def test_a_clamp_keeps_its_state_in_the_library():
+    class Widening(ClampingBase):
+        STATE, LAW = SUM, Law(count_up, "output", "total")
+
+    rig = rig_of(clamping=[(Widening, {})])
+    assert [rig.step(ff=2)[0] for _ in range(4)] == [0, 1, 2, 2]
+
+
+def test_declarations_of_the_wrong_kind_are_named():
+    with pytest.raises(TypeError, match=r"Mine.PARAMETERS\['top'\] must be a Parameter"):
+        type("Mine", (ClampingBase,), {"PARAMETERS": {"top": 4.0}})
+    with pytest.raises(TypeError, match=r"the unit 4\.0 must be text"):
+        Parameter("Bound.", 4.0)
     with pytest.raises(TypeError, match=r"@wp\.func"):
         Law(lambda output: output, "output")
 
