@@ -22,8 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     require()
-    from actuator_sim.demo import gait
     from actuator_sim.demo.controller import run_controller
 
-    run_controller(gait.Squats, gait.COMMAND_PERIOD, arguments.listeners, arguments.ros_args)
+    run_controller(arguments.listeners, arguments.ros_args)
     return 0

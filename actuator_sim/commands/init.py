@@ -15,8 +15,7 @@ from pathlib import Path
 
 from actuator_sim.config.presets import load_preset, preset_names
 from actuator_sim.errors import UserError
-from actuator_sim.offline import options
-from actuator_sim.plant.options import number
+from actuator_sim.offline.options import add_output_arguments, count, number
 from actuator_sim.report.output import json_text, listing, staged, table_text
 
 
@@ -36,11 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     pack.add_argument("--cell", default="li_ion", metavar="NAME", help=f"{cells} (default: %(default)s)")
     size = pack.add_mutually_exclusive_group()
     size.add_argument("--voltage", type=number(1, 1500), help="nominal, V (default: the preset's, else 24)")
-    size.add_argument("--series-cells", type=options.count(1000), metavar="N", help="in place of --voltage")
-    pack.add_argument("--parallel-cells", type=options.count(1000), default=1, metavar="N", help="(default: 1)")
+    size.add_argument("--series-cells", type=count(1000), metavar="N", help="in place of --voltage")
+    pack.add_argument("--parallel-cells", type=count(1000), default=1, metavar="N", help="(default: 1)")
     pack.add_argument("--capacity", type=number(1e-3, 1e5), metavar="AH", help="of one cell (default: an estimate)")
     pack.add_argument("--load-power", type=number(0, 1e6), default=0.0, metavar="W", help="of computer and sensors")
-    options.add_output_arguments(parser)
+    add_output_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -14,7 +14,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from actuator_sim.errors import UserError
-from actuator_sim.plant.options import add_ros_arguments, joint_setting, number, require
+from actuator_sim.offline.options import number
+from actuator_sim.plant.options import add_ros_arguments, joint_setting, require
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ The recorded motion does not react to the emulated effort.
 from __future__ import annotations
 
 import argparse
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 
 from actuator_sim.errors import UserError
@@ -29,23 +29,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     require_tools("rosbags", "scipy", "tqdm")
-    from actuator_sim.offline.bag_reader import Bag
+    from actuator_sim.offline.playback import open_playback
+    from actuator_sim.offline.replay import replay
+    from actuator_sim.offline.summary import describe, heading
 
     output: Path | None = arguments.output
     suffix = output.suffix.lower() if output else ""
     if suffix in (".bag", ".mcap", ".db3", ".json", ".png", ".tsv", ".txt", ".xlsx", ".yaml"):
         raise UserError(f"-o {output}: name a folder for a bag, or a file that ends in .csv")
-    with ExitStack() as stack:
-        inputs = [arguments.params, *arguments.bag]
-        draft = output and stack.enter_context(staged(output, arguments.force, inputs, bag=suffix != ".csv"))
-        bag = stack.enter_context(Bag(arguments.bag))
-        from actuator_sim.offline.playback import Playback
-        from actuator_sim.offline.replay import replay
-        from actuator_sim.offline.summary import describe, heading
-        from actuator_sim.pipeline.runner import quiet_warp
-
-        quiet_warp()
-        playback = Playback.from_arguments(arguments, bag)
+    inputs = [arguments.params, *arguments.bag]
+    writing = staged(output, arguments.force, inputs, bag=suffix != ".csv") if output else nullcontext()
+    with writing as draft, open_playback(arguments) as playback:
         figures = replay(playback, draft, not arguments.no_run_time)
     if arguments.json:
         print(json_text({**figures, "output": output and str(output)}))

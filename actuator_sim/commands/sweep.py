@@ -10,12 +10,12 @@ left out. The recorded motion does not react to the emulated effort.
 from __future__ import annotations
 
 import argparse
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options, variants
-from actuator_sim.report.output import closing_text, json_text, require_tools, staged
+from actuator_sim.report.output import closing_text, json_text, require_tools, staged, unused_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,38 +31,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_output_arguments(parser)
 
 
-def _unused_plot() -> Path:
-    """Return a name that is free, so that one sweep can follow another."""
-    path, number = Path("sweep.png"), 1
-    while path.exists():
-        path = Path(f"sweep_{(number := number + 1)}.png")
-    return path
-
-
 def run(arguments: argparse.Namespace) -> int:
     axes = variants.parse_axes(arguments.vary)
     require_tools("rosbags", "matplotlib", "scipy", "tqdm")
     from actuator_sim.offline import sweep_report
-    from actuator_sim.offline.bag_reader import Bag
+    from actuator_sim.offline.playback import open_playback
+    from actuator_sim.offline.summary import heading, provenance
+    from actuator_sim.offline.sweep import sweep, warning_notes
     from actuator_sim.report.figure import picture_format
 
     output: Path | None = arguments.output
     if output and output.suffix.lower() not in (".csv", ".json"):
         raise UserError(f"-o {output}: the name must end in .csv or .json. For the plot, use --plot")
-    picture = arguments.plot or (output.with_suffix(".png") if output else _unused_plot())
+    picture = arguments.plot or (output.with_suffix(".png") if output else unused_path(Path("sweep.png")))
     picture_format(picture)
-    with ExitStack() as stack:
-        inputs = [arguments.params, *arguments.bag]
-        draft = output and stack.enter_context(staged(output, arguments.force, inputs))
-        sketch = stack.enter_context(staged(picture, arguments.force, inputs))
-        bag = stack.enter_context(Bag(arguments.bag))
-        from actuator_sim.offline.playback import Playback
-        from actuator_sim.offline.summary import heading, provenance
-        from actuator_sim.offline.sweep import sweep, warning_notes
-        from actuator_sim.pipeline.runner import quiet_warp
-
-        quiet_warp()
-        playback = Playback.from_arguments(arguments, bag)
+    inputs = [arguments.params, *arguments.bag]
+    writing = staged(output, arguments.force, inputs) if output else nullcontext()
+    with writing as draft, staged(picture, arguments.force, inputs) as sketch, open_playback(arguments) as playback:
         axes = variants.find_keys(axes, playback.config)
         results = sweep(playback, axes, run_down=not arguments.no_run_time)
         figures = provenance(playback, results, warning_notes(results))

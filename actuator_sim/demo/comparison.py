@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
 import sys
@@ -16,7 +15,6 @@ from tqdm import tqdm
 from actuator_sim.config.load import load_given
 from actuator_sim.config.ros_yaml import NODE_NAME, gather
 from actuator_sim.demo import gait, summary
-from actuator_sim.demo.headroom import replay_headroom
 from actuator_sim.demo.processes import Children, isolate
 from actuator_sim.demo.recorder import Recorder
 from actuator_sim.errors import ConfigError, UserError
@@ -24,6 +22,7 @@ from actuator_sim.loop.topics import BATTERY_STATE, COMMANDS, EFFORTS
 from actuator_sim.offline.bag_writer import BagWriter
 from actuator_sim.plant.model import load_model
 from actuator_sim.plant.robot import Robot
+from actuator_sim.report.output import unused_path
 from actuator_sim.ros.session import session
 
 _START_TIME = 180.0
@@ -41,7 +40,8 @@ def compare(model: Path, packs: Mapping[str, Sequence[Path]], *, viewer: bool) -
     for note in Robot(loaded, 0.001, height=0).notes:
         print(f"Note from `actuator_sim plant`: {note}", file=sys.stderr)
     domain = isolate(os.environ)
-    folder = _new_folder()
+    folder = unused_path(Path("actuator_sim_demo"))
+    folder.mkdir()
     print(f"Running MuJoCo, a controller and the node on ROS domain {domain}, on this machine only.", file=sys.stderr)
     runs, results = {}, {}
     for name, files in packs.items():
@@ -52,7 +52,7 @@ def compare(model: Path, packs: Mapping[str, Sequence[Path]], *, viewer: bool) -
             in_order = sorted((stamp, topic) for topic in recording for stamp in recording[topic])
             for stamp, topic in in_order:
                 bag.write(f"/{name}/{topic}", summary.TOPICS[topic].type, stamp, recording[topic][stamp])
-        headroom = replay_headroom(folder / name, files, f"/{name}/{NODE_NAME}")
+        headroom = summary.replay_headroom(folder / name, files, f"/{name}/{NODE_NAME}")
         runs[name] = summary.read_run(recording, start, joints, headroom)
         results[name] = {**summary.figures(runs[name]), "wall_time": wall_time, "bag": str(folder / name)}
     summary.plot(folder / "demo.png", runs)
@@ -74,17 +74,6 @@ def _check(name: str, files: Sequence[Path], joints: Sequence[str]) -> None:
         problems.append("the demo is the in-the-loop set-up: leave out tick, effort_source and effort_output")
     if problems:
         raise ConfigError(*problems, source=given.source)
-
-
-def _new_folder() -> Path:
-    for number in itertools.count(1):
-        folder = Path("actuator_sim_demo" if number == 1 else f"actuator_sim_demo_{number}")
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return folder
 
 
 def _record(

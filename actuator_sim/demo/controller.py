@@ -1,13 +1,12 @@
-"""The example controller: plays a routine of joint targets, timed by the stamps of the robot's states."""
+"""The example controller: plays the routine of `gait`, timed by the stamps of the robot's states."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import numpy as np
-from numpy.typing import NDArray
 from rclpy.node import Node
 
+from actuator_sim.demo.gait import COMMAND_PERIOD, Squats
 from actuator_sim.errors import UserError
 from actuator_sim.loop.decoders import JointStateLayout, read_clock
 from actuator_sim.loop.routes import BadMessage
@@ -17,18 +16,15 @@ from actuator_sim.ros.endpoints import advertise, best_effort, subscribe
 from actuator_sim.ros.session import session
 from actuator_sim.ros.waiting import Stop, Waiter, raw_publisher
 
-Routine = Callable[[float], tuple[NDArray[np.float64], NDArray[np.float64]]]
-"""Target positions and velocities at a time [s]."""
-
 
 class _Controller:
     """Holds the routine's first pose until the robot reports effort, so that none of it is played to nobody."""
 
-    def __init__(self, node: Node, plan: Callable[[Sequence[str]], Routine], period: float, listeners: int) -> None:
-        self._plan, self._period, self._listeners = plan, round(period * 1e9), listeners
+    def __init__(self, node: Node, listeners: int) -> None:
+        self._period, self._listeners = round(COMMAND_PERIOD * 1e9), listeners
         self._publisher = advertise(node, COMMANDS, 200)
         self._send = raw_publisher(self._publisher)
-        self._playing: tuple[Routine, JointStateWriter] | None = None
+        self._playing: tuple[Squats, JointStateWriter] | None = None
         self._start: int | None = None
         self._sent = 0
 
@@ -42,7 +38,7 @@ class _Controller:
             if self._publisher.get_subscription_count() < self._listeners:
                 return
             names = JointStateLayout(data).names
-            self._playing = self._plan(names), JointStateWriter(names, ("position", "velocity"))
+            self._playing = Squats(names), JointStateWriter(names, ("position", "velocity"))
         if self._start is None and JointStateLayout(data).arrays[2].any():
             self._start = stamp
         routine, command = self._playing
@@ -51,13 +47,11 @@ class _Controller:
         self._sent = stamp
 
 
-def run_controller(
-    plan: Callable[[Sequence[str]], Routine], period: float, listeners: int, ros_args: Sequence[str]
-) -> None:
-    """Every ``period`` [s] until a signal, send the routine that ``plan`` makes for the robot's joint names."""
+def run_controller(listeners: int, ros_args: Sequence[str]) -> None:
+    """Send the routine until a signal, once the commands have this many subscribers."""
     stop = Stop()
     with session("controller", ros_args, namespace="demo") as node:  # away from any real robot's topics
-        controller = _Controller(node, plan, period, listeners)
+        controller = _Controller(node, listeners)
         states = subscribe(node, STATES, best_effort(1))
         waiter = Waiter(node, [states])
         while not stop.requested:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from actuator_sim.demo.headroom import Headroom
+from actuator_sim.loop.loop import Listener
 from actuator_sim.loop.topics import BATTERY_STATE, COMMANDS, DEMANDS, EFFORTS, IMU, ODOMETRY, STATES
+from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.bag_writer import standard_types
+from actuator_sim.offline.playback import Playback, playback_pipeline
 from actuator_sim.report.figure import BLUE, GREY, RED, Array, Line, Panel, Row, save_figure
-from actuator_sim.report.output import shown
+from actuator_sim.report.output import shown, table_text
 
 TOPICS = {row.public.name: row.public for row in (STATES, COMMANDS, EFFORTS, DEMANDS, BATTERY_STATE, IMU, ODOMETRY)}
 """What the demo records. Every type here starts with a header."""
@@ -22,6 +24,17 @@ _SHORTFALL = 0.5
 """Effort [N·m] by which a motor must miss the demand to count as falling short."""
 _TRACKING_LIMIT = 0.5
 """Position error [rad] past which a joint has lost the routine. Sag under load and lag come to about half of it."""
+
+
+@dataclass(frozen=True)
+class Headroom:
+    """As ``actuator_sim replay`` finds it in a run's bag, tick by tick. ``time`` is in seconds from the first."""
+
+    time: Array
+    needed_voltage: Array
+    """The bus voltage at which every motor would just deliver its demand; NaN while no driver is on."""
+    least: float | None
+    """The least [V] by which the bus was above that; ``None`` if no motor ran."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,26 @@ class PackRun:
 def decode(topic: str, data: bytes) -> Any:
     """Return the message that ``data``, from one of ``TOPICS``, holds."""
     return standard_types().deserialize_cdr(data, TOPICS[topic].type)
+
+
+def replay_headroom(bag: Path, parameters: Sequence[Path], node: str) -> Headroom:
+    """Replay ``bag`` through the set-up of one battery that these files give the node of this name."""
+    ticks: list[tuple[float, float, float]] = []
+
+    class TickNotes(Listener):
+        def effort(self, stamp: int) -> None:
+            window = pipeline.statistics.since_message
+            ticks.append((stamp / 1e9, pipeline.outputs.voltage[0, 0], window.field("joint", "least_headroom").min()))
+            window.clear()
+
+    with Bag([bag]) as opened:
+        playback = Playback(parameters, opened, node=node)
+        pipeline = playback_pipeline(playback.config)
+        playback.play(pipeline, TickNotes(), "Replaying", keep=False)
+    time, voltage, headroom = np.array(ticks).T
+    running = np.isfinite(headroom)
+    least = float(headroom[running].min()) if running.any() else None
+    return Headroom(time - time[0], np.where(running, voltage - headroom, np.nan), least)
 
 
 def read_run(
@@ -144,9 +177,8 @@ def describe(summary: Mapping[str, Any]) -> str:
     ]
     for label, key, form in _TABLE:
         rows.append([label, *(shown(pack[key], form) for pack in packs.values())])
-    table = [f"{label:<28}" + "".join(f"{cell:>15}" for cell in cells) for label, *cells in rows]
     bags = "  ".join(pack["bag"] for pack in packs.values())
-    return "\n".join(["", *table, "", f"Plot: {summary['plot']}", f"Bags: {bags}"])
+    return f"\n{table_text(rows)}\n\nPlot: {summary['plot']}\nBags: {bags}"
 
 
 def plot(path: Path, runs: Mapping[str, PackRun]) -> None:

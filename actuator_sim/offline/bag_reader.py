@@ -38,7 +38,6 @@ Message = tuple[Any, int, bytes]
 class RecordedTopic:
     """A topic that holds ``count`` messages of a type such as ``sensor_msgs/msg/JointState``."""
 
-    name: str
     type: str
     count: int
 
@@ -70,9 +69,9 @@ class Bag:
                 raise UserError("; ".join(problems or [f"{self.name} holds no messages", *self.notes]))
             self.notes += [f"left out: {problem}" for problem in problems]
             for found in (found for reader in self._readers for found in reader.connections if found.msgcount):
-                known = self.topics.get(found.topic, RecordedTopic(found.topic, found.msgtype, 0))
+                known = self.topics.get(found.topic, RecordedTopic(found.msgtype, 0))
                 if known.type == found.msgtype:
-                    self.topics[found.topic] = RecordedTopic(known.name, known.type, known.count + found.msgcount)
+                    self.topics[found.topic] = RecordedTopic(known.type, known.count + found.msgcount)
             for reader in self._readers:
                 with suppress(Exception):  # damage gets its note when the messages are read
                     self._as_written += [reader] * file_order.is_better(reader)
@@ -81,6 +80,10 @@ class Bag:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    def of_type(self, *types: str) -> list[str]:
+        """Return the topics that have one of these types."""
+        return [name for name, topic in self.topics.items() if topic.type in types]
 
     def count(self, topics: Collection[str]) -> int:
         """Return how many messages these topics hold."""

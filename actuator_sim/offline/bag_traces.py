@@ -6,7 +6,7 @@ import math
 import re
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -21,7 +21,7 @@ from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.bag_writer import standard_types
 from actuator_sim.offline.stamps import SECOND, own_time
 from actuator_sim.report.figure import Array
-from actuator_sim.report.output import PATIENCE, listing, progress
+from actuator_sim.report.output import listing, reading
 from actuator_sim.report.traces import Collector, Signals, Traces
 
 _MATCHED = 2048  # efforts remembered while their demands are on the way
@@ -50,11 +50,11 @@ class _StampClock:
         if _UNDATED < time < self._first_date:
             self._first_date = time
 
-    def note_stamp(self, topic: str, time: int, stamp: int, layout: JointArrays) -> int:
+    def note_stamp(self, topic: str, time: int, layout: JointArrays) -> int:
         """Take a message. Return its time of recording [ns], which is made to rise for those that set the clock."""
         if topic != self._topic or (self._stamps and layout.names != self._names):
             return time
-        positions = layout.arrays[0].tobytes()
+        stamp, positions = layout.stamp, layout.arrays[0].tobytes()
         self._repeated.append(bool(self._stamps) and (stamp, positions) == (self._stamps[-1], self._positions))
         self._recorded.append(max(time, self._recorded[-1] + 1) if self._recorded else time)
         self._stamps.append(stamp)
@@ -88,10 +88,10 @@ class _Reader:
 
     def joints(self, topic: str, quantities: Sequence[str]) -> Iterator[_Row]:
         """Yield a JointState's position, velocity and effort as these quantities."""
-        for _, time, stamp, layout in topic_search.layouts(self._bag, [topic]):
+        for _, time, layout in topic_search.layouts(self._bag, [topic]):
             names = tuple(layout.names) or self._names_for(topic, max(map(len, layout.arrays)))
             row = [(quantity, names, values) for quantity, values in zip(quantities, layout.arrays, strict=False)]
-            yield self._clock.note_stamp(topic, time, stamp, layout), row
+            yield self._clock.note_stamp(topic, time, layout), row
 
     def array(self, topic: str, quantity: str, names: Sequence[str]) -> Iterator[_Row]:
         """Yield a Float64MultiArray, whose joints are ``names`` where the user has given them."""
@@ -166,31 +166,23 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
     found = found or dict.fromkeys(_nameless(bag, topic_search.command_topics(bag, measured)))
     targets = [topic for topic, target in found.items() if target is None]
     arrays = {topic: target for topic, target in found.items() if target in FIELDS}
-    orders: Mapping[str, Sequence[str]] = topic_search.given_orders(bag, commands)
-    packs = [name for name, topic in bag.topics.items() if topic.type == BATTERY]
-    lows = topic_search.ending(bag, BATTERY_VOLTAGE)
+    orders = topic_search.given_orders(bag, commands)
+    packs, lows = bag.of_type(BATTERY), topic_search.ending(bag, BATTERY_VOLTAGE)
     outputs = [topic for topic in (efforts, demands) if topic]
     clock = _StampClock(next(iter((*measured, *outputs, *targets)), None))
-    reader, collector, counted = _Reader(bag, joints or (), clock), Collector(), 0
+    reader, collector = _Reader(bag, joints or (), clock), Collector()
+    quantities = ("position", "velocity") if efforts else ("position", "velocity", "measured_effort")
     rows = chain(
         _efforts(bag, efforts, demands, correction, clock) if outputs else (),
-        *(
-            reader.joints(topic, ("position", "velocity", "measured_effort")[: 2 if efforts else 3])
-            for topic in measured
-        ),
+        *(reader.joints(topic, quantities) for topic in measured),
         *(reader.joints(topic, [f"target_{target}" for target in FIELDS]) for topic in targets),
         *(reader.array(topic, f"target_{target}", orders.get(topic, ())) for topic, target in arrays.items()),
         reader.packs(packs, lows),
     )
-    total = bag.count([*outputs, *measured, *targets, *arrays, *packs, *lows])
-    with progress("Reading", total, "messages", PATIENCE) as step:
-        for time, values in rows:
-            clock.note_date(time / 1e9)
-            for quantity, names, numbers in values:
-                collector.add(quantity, names, time / 1e9, numbers)
-            if (counted := counted + 1) % 2000 == 0:
-                step(count=2000)
-        step(count=counted % 2000)
+    for time, values in reading(rows, bag.count([*outputs, *measured, *targets, *arrays, *packs, *lows])):
+        clock.note_date(time / 1e9)
+        for quantity, names, numbers in values:
+            collector.add(quantity, names, time / 1e9, numbers)
     signals = collector.signals(clock.converter())
     if not signals:
         raise UserError(". ".join((f"{bag.name} has nothing to plot: {topic_search.inventory(bag)}", *bag.notes)))
@@ -221,8 +213,8 @@ def _efforts(
     if correction and not (efforts and demands):
         raise UserError(f"--correction needs joint_efforts and ~/demanded_efforts, and {bag.name} lacks one")
     latest: dict[str | None, dict[int, Array]] = {efforts: {}, demands: {}}
-    for topic, time, stamp, layout in topic_search.layouts(bag, list(filter(None, latest))):
-        names, values = tuple(layout.names), layout.arrays[2].copy()
+    for topic, time, layout in topic_search.layouts(bag, list(filter(None, latest))):
+        stamp, names, values = layout.stamp, tuple(layout.names), layout.arrays[2].copy()
         row = [("demanded_effort", names, values)] if topic == demands else []
         row += [("effort", names, values)] if topic == efforts and not correction else []
         other = latest[demands if topic == efforts else efforts].pop(stamp, None)
@@ -235,4 +227,4 @@ def _efforts(
             row += [("effort", names, values + other), ("shortfall", names, abs(values if topic == efforts else other))]
         elif stamp or topic == demands:  # where stamps are zero, only the latest effort is the demand's
             row.append(("shortfall", names, abs(values - other)))
-        yield clock.note_stamp(topic, time, stamp, layout), row
+        yield clock.note_stamp(topic, time, layout), row

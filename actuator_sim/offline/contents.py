@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,15 +12,13 @@ from numpy.typing import NDArray
 
 from actuator_sim.loop.decoders import JointStateDecoder, JointStateLayout, read_clock
 from actuator_sim.loop.routes import LARGEST, BadMessage
-from actuator_sim.loop.topics import JOINT_STATE
-from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
+from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.stamps import Flags, Times
 
 WINDOW = 2048
 """States in a row that are kept as a sample."""
 _WINDOWS = 16  # of each publisher, spread over the recording
 _SAMPLED_BYTES = 1 << 24  # likewise
-_BETWEEN_REPORTS = 2_000  # messages
 AWAY = 0.1
 """[rad or m], which no joint moves by between two messages with nothing else to show for it."""
 _REPEATED, _ZEROS, _STILL, _LEAPS = 1, 2, 4, 8  # marks of a message
@@ -66,6 +64,21 @@ class Stream:
             if len(self.samples) > max(2 * WINDOW, min(_WINDOWS * WINDOW, _SAMPLED_BYTES // len(data))):
                 self.stride *= 2
                 self.samples = {at: kept for at, kept in self.samples.items() if at // WINDOW % self.stride == 0}
+
+    def motion(self, joints: Sequence[str]) -> NDArray[np.float64]:
+        """Return its sampled states, shape (position, velocity, effort; samples; joints). NaN is absent."""
+        table = np.full((3, len(self.samples), len(joints)), math.nan)
+        decode = JointStateDecoder().decode
+        places, known = {name: column for column, name in enumerate(joints)}, None
+        for row, data in enumerate(self.samples.values()):
+            if (layout := decode(data)) is not known:
+                known, names = layout, layout.names or joints
+                items = np.array([item for item, name in enumerate(names) if name in places], int)
+                columns = np.array([places[names[item]] for item in items], int)
+                filled = [(table[at], values) for at, values in enumerate(layout.arrays) if len(values) == len(names)]
+            for quantity, values in filled:
+                quantity[row][columns] = values[items]
+        return np.where(np.abs(table) < LARGEST, table, math.nan)
 
     @property
     def numbers(self) -> Times:
@@ -122,79 +135,46 @@ def arrivals(
         yield waiting
 
 
-class Contents:
-    """``recorded`` holds each message's time of recording [ns], which never falls. Messages are in ``streams``."""
+def read_streams(
+    messages: Iterable[tuple[str, int, bytes]],
+    joints: Sequence[str],
+    states: Collection[str],
+    sampled: Collection[str],
+    stamped: Collection[str],
+) -> tuple[list[Stream], Times]:
+    """Sort the messages from `arrivals` into streams. Also return each one's time of recording [ns], which never falls.
 
-    def __init__(
-        self,
-        bag: Bag,
-        joints: Sequence[str],
-        states: Collection[str],
-        sampled: Collection[str],
-        clocks: Collection[str],
-    ) -> None:
-        self._joints, self._states, self._sampled = joints, states, sampled
-        headed = (JOINT_STATE, CONTROLLER_STATE)
-        self._stamped = {name for name, topic in bag.topics.items() if topic.type in headed or name in clocks}
-        self._streams: dict[object, Stream] = {}
-        self._decode = JointStateDecoder().decode
-        self.recorded: Times = np.zeros(0, np.int64)
+    The topics of ``states`` and those that are ``sampled`` keep samples. Those that are ``stamped`` start with a stamp.
+    """
+    streams: dict[object, Stream] = {}
+    times, decode = array("q"), JointStateDecoder().decode
 
-    @property
-    def streams(self) -> list[Stream]:
-        """Those with any message."""
-        return list(self._streams.values())
+    def stream_of(topic: str, held: frozenset[str] = frozenset(), fields: int = 0) -> Stream:
+        if (key := (topic, held, fields)) not in streams:
+            streams[key] = Stream(*key)
+        return streams[key]
 
-    def read(self, messages: Iterator[tuple[str, int, bytes]], step: Callable[..., None]) -> None:
-        """Take in all messages, from `arrivals`. ``step`` shows progress."""
-        times = array("q")
-        for number, (topic, time, data) in enumerate(messages):
-            times.append(time)
-            try:
-                if topic in self._states:
-                    self._state(number, topic, data)
-                else:
-                    stamp = read_clock(data) if topic in self._stamped else 0  # a header begins like a Clock
-                    (stream := self._stream(topic)).add(number, stamp, data)
-                    if topic in self._sampled:
-                        stream.sample(data)
-            except BadMessage:  # the loop counts it, with its cause
-                pass
-            if number % _BETWEEN_REPORTS == _BETWEEN_REPORTS - 1:
-                step(count=_BETWEEN_REPORTS)
-        recorded = np.frombuffer(times, np.int64)
-        # In simulated time a recorder dates everything 0 until it hears of the clock.
-        first = recorded[(recorded > 0).argmax()] if len(recorded) else 0
-        np.maximum(recorded, first if first > 10**9 else 0, out=recorded)
-        self.recorded = np.maximum.accumulate(recorded, out=recorded)
-
-    def motion(self, stream: Stream) -> NDArray[np.float64]:
-        """Return a stream's sampled states, shape (position, velocity, effort; samples; joints). NaN is absent."""
-        table = np.full((3, len(stream.samples), len(self._joints)), math.nan)
-        places, known = {name: column for column, name in enumerate(self._joints)}, None
-        for row, data in enumerate(stream.samples.values()):
-            if (layout := self._decode(data)) is not known:
-                known, names = layout, layout.names or self._joints
-                items = np.array([item for item, name in enumerate(names) if name in places], int)
-                columns = np.array([places[names[item]] for item in items], int)
-                filled = [(table[at], values) for at, values in enumerate(layout.arrays) if len(values) == len(names)]
-            for quantity, values in filled:
-                quantity[row][columns] = values[items]
-        return np.where(np.abs(table) < LARGEST, table, math.nan)
-
-    def _stream(self, topic: str, joints: frozenset[str] = frozenset(), fields: int = 0) -> Stream:
-        if (key := (topic, joints, fields)) not in self._streams:
-            self._streams[key] = Stream(*key)
-        return self._streams[key]
-
-    def _state(self, number: int, topic: str, data: bytes) -> None:
-        state = self._decode(data)
-        if (stream := state.routes.get(topic)) is None:
-            names = state.names or self._joints
-            filled = [len(values) == len(names) for values in state.arrays]
-            held = frozenset(names).intersection(self._joints) if any(filled[:2]) else frozenset()
-            stream = state.routes[topic] = self._stream(topic, held, sum(filled))
-        positions, velocities, efforts = state.arrays
-        stream.add(number, state.stamp, data, None if any(velocities) or any(efforts) else positions)
-        if stream.joints:
+    for number, (topic, time, data) in enumerate(messages):
+        times.append(time)
+        try:
+            if topic in states:
+                state = decode(data)
+                if (stream := state.routes.get(topic)) is None:
+                    names = state.names or joints
+                    filled = [len(values) == len(names) for values in state.arrays]
+                    held = frozenset(names).intersection(joints) if any(filled[:2]) else frozenset()
+                    stream = state.routes[topic] = stream_of(topic, held, sum(filled))
+                positions, velocities, efforts = state.arrays
+                stream.add(number, state.stamp, data, None if any(velocities) or any(efforts) else positions)
+            else:
+                stamp = read_clock(data) if topic in stamped else 0  # a header begins like a Clock
+                (stream := stream_of(topic)).add(number, stamp, data)
+        except BadMessage:  # the loop counts it, with its cause
+            continue
+        if stream.joints or topic in sampled:
             stream.sample(data)
+    recorded = np.frombuffer(times, np.int64)
+    # In simulated time a recorder dates everything 0 until it hears of the clock.
+    first = recorded[(recorded > 0).argmax()] if len(recorded) else 0
+    np.maximum(recorded, first if first > 10**9 else 0, out=recorded)
+    return list(streams.values()), np.maximum.accumulate(recorded, out=recorded)

@@ -1,10 +1,29 @@
-"""The options that the commands on recordings share. This module imports nothing heavy."""
+"""Types of numbers, and the options that the commands on recordings share. This module imports nothing heavy."""
 
 from __future__ import annotations
 
 import argparse
+import math
 from collections.abc import Callable
 from pathlib import Path
+
+from actuator_sim.errors import comma_hint
+
+
+def number(least: float = -math.inf, most: float = math.inf) -> Callable[[str], float]:
+    """Return an argparse type for a finite number from ``least`` to ``most``."""
+    span = f" from {least:g} to {most:g}" if most < math.inf else f" of {least:g} or more" if least > -math.inf else ""
+
+    def parse(text: str) -> float:
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if not (math.isfinite(value) and least <= value <= most):
+            raise argparse.ArgumentTypeError(f"'{text}' is not a number{span}{comma_hint(text)}")
+        return value
+
+    return parse
 
 
 def count(most: int) -> Callable[[str], int]:
@@ -16,15 +35,6 @@ def count(most: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
-
-
-def _voltage(text: str) -> float:
-    try:
-        if 0 < float(text) <= 10_000:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"'{text}' is not a number of volts above 0, up to 10000")
 
 
 def add_recording_arguments(parser: argparse.ArgumentParser, also: str = "") -> None:
@@ -61,7 +71,10 @@ def add_replay_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--measured", action="store_true", help="use the recorded effort even if there are commands")
     parser.add_argument(
-        "--recorded-voltage", type=_voltage, metavar="V", help="the supply that servos had when the bag was recorded"
+        "--recorded-voltage",
+        type=number(1e-3, 1e4),
+        metavar="V",
+        help="the supply that servos had when the bag was recorded",
     )
     parser.add_argument("--no-run-time", action="store_true", help="do not go on until the packs switch off")
     parser.add_argument("--node", metavar="NAME", help="the node's full name, if the file has sections for several")

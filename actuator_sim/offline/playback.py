@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -30,6 +30,7 @@ from actuator_sim.offline.recording import Recording
 from actuator_sim.offline.schedule import LEFT_OUT, RESTART
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.handover import restart_motion
+from actuator_sim.pipeline.runner import quiet_warp
 from actuator_sim.pipeline.statistics import Sums
 from actuator_sim.pipeline.tape import Tape
 from actuator_sim.report.output import PATIENCE, listing, progress, span
@@ -80,13 +81,6 @@ class Playback:
         """How far [ns] the loop's time is ahead of the latest state's own stamp, if that had one."""
         taken = {STATES.name: listing(self.recording.states), COMMANDS.name: listing(self.recording.commands)}
         self._findings, self._now, self._date_shift = Findings(taken), 0, 0
-
-    @classmethod
-    def from_arguments(cls, arguments: argparse.Namespace, bag: Bag) -> Playback:
-        """Build from the options that `add_replay_arguments` adds."""
-        given = arguments
-        choices = given.states, given.commands, given.measured, given.node
-        return cls(given.params, bag, *choices, given.set, given.repeat, given.recorded_voltage)
 
     @property
     def date(self) -> int:
@@ -161,7 +155,7 @@ class Playback:
         start, end = int(schedule.now[0]), int(schedule.now[-1])
         earlier = number * int(schedule.dates[-1] - schedule.dates[0] + 1)
         shaking = findings.watch(loop, start, start - number * (end - start)).oscillation
-        self.recording.prepare(loop)
+        loop.states.ignore_velocity(self.recording.contradicted)
         self._now, ticks, decode = start, 0, self.recording.state_decoder()
         for (topic, data), now, date, stamp, mark in self._messages(step):
             if now > self._now and loop.started:
@@ -173,7 +167,8 @@ class Playback:
             if mark == LEFT_OUT:
                 continue
             if not stamp:
-                handlers[topic](data, now)
+                if topic in handlers:
+                    handlers[topic](data, now)
                 continue
             state = decode(data)  # it has a stamp in the schedule, so it has been decoded before
             self.shift, state.stamp = stamp - state.stamp if state.stamp > 0 else None, stamp
@@ -244,6 +239,15 @@ class Playback:
             if not any(topic.endswith(f"/inputs/{name}") for topic in recording.others):
                 self.notes.append(f"the bag has no ~/inputs/{name}, so that input stays at 0")
         self.notes += dropped
+
+
+@contextmanager
+def open_playback(given: argparse.Namespace) -> Iterator[Playback]:
+    """Yield what the options of `add_replay_arguments` ask for, while its bag is open."""
+    quiet_warp()
+    with Bag(given.bag) as bag:
+        choices = given.states, given.commands, given.measured, given.node
+        yield Playback(given.params, bag, *choices, given.set, given.repeat, given.recorded_voltage)
 
 
 def _after_break(loop: Loop, state: JointArrays, now: int) -> None:

@@ -7,15 +7,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from actuator_sim.loop.routes import JointArrays
+from actuator_sim.loop.routes import Array, JointArrays
 
 _LEAST_COUNTS = 100  # of an encoder in a rad. Fewer may rather be a wheel's rad in a m
 _LEAST_TRAVEL = 0.05  # rad or m, from which units can be told
 
-Values = NDArray[np.float64]
 
-
-def ratios(times: Values, positions: Values, velocities: Values) -> Values:
+def ratios(times: Array, positions: Array, velocities: Array) -> Array:
     """Return how many times as far each joint moves as its velocity says; 1 where no steady factor fits."""
     claimed = np.cumsum((velocities[1:] + velocities[:-1]) / 2 * np.diff(times)[:, None], axis=0)
     moved = positions[1:] - positions[:1]
@@ -25,7 +23,7 @@ def ratios(times: Values, positions: Values, velocities: Values) -> Values:
     return np.where(fits & (np.abs(claimed).max(axis=0, initial=0) > _LEAST_TRAVEL), ratio, 1.0)
 
 
-def are_foreign(ratio: Values) -> NDArray[np.bool_]:
+def are_foreign(ratio: Array) -> NDArray[np.bool_]:
     """Return which `ratios` are surely those of degrees or encoder counts."""
     return np.asarray((np.abs(ratio / math.degrees(1) - 1) < 0.02) | (ratio > _LEAST_COUNTS))
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,25 +22,18 @@ from actuator_sim.offline import command_checks, command_topics, position_units
 from actuator_sim.offline import topic_search as search
 from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
 from actuator_sim.offline.command_checks import Handler
-from actuator_sim.offline.contents import WINDOW, Contents, Stream, arrivals
+from actuator_sim.offline.contents import WINDOW, Stream, arrivals, read_streams
 from actuator_sim.offline.schedule import Schedule
-from actuator_sim.report.output import PATIENCE, listing, progress
+from actuator_sim.report.output import listing, reading
 
 _LEAST_HOLE = 0.25  # s without states; a longer `state_timeout` takes its place
 _OFF = 0.2  # share by which positions and velocities may disagree without a note
 _MEASURED = {"effort_source": "measured", "effort_output": "total", "effort_array_topic": "", "effort_joint_topic": ""}
 
 
-def _ignore(data: bytes, now: int) -> None:
-    """Take a message that the loop has no use for."""
-
-
-def _wrapping(motions: Iterable[NDArray[np.float64]], joints: int) -> NDArray[np.bool_]:
-    found = np.zeros(joints, bool)
-    for positions, *_ in motions:
-        extent = np.fmax.reduce(positions) - np.fmin.reduce(positions)
-        found |= (extent < math.tau + 0.01) & (np.abs(np.diff(positions, axis=0)) > 1.5 * math.pi).any(axis=0)
-    return found
+def _wraps(positions: NDArray[np.float64]) -> NDArray[np.bool_]:
+    extent = np.fmax.reduce(positions) - np.fmin.reduce(positions)
+    return np.asarray((extent < math.tau + 0.01) & (np.abs(np.diff(positions, axis=0)) > 1.5 * math.pi).any(axis=0))
 
 
 class Recording:
@@ -82,32 +76,27 @@ class Recording:
         self._clocks = search.ending(bag, CLOCK)[:1] if use_sim_time is not False else []
 
         sampled = [name for name in self.commands if bag.topics[name].type != CONTROLLER_STATE]
-        contents = Contents(bag, joints, self.states, sampled, self._clocks)
-        total = bag.count([*self.states, *self.commands, *self.others, *self._clocks])
-        with progress("Reading", total, "messages", PATIENCE) as step:
-            contents.read(self.messages(), step)
-        if not len(contents.recorded):
+        stamped = [*bag.of_type(JOINT_STATE, CONTROLLER_STATE), *self._clocks]
+        messages = reading(self.messages(), bag.count([*self.states, *self.commands, *self.others, *self._clocks]))
+        streams, recorded = read_streams(messages, joints, self.states, sampled, stamped)
+        if not len(recorded):
             raise UserError("; ".join((f"no message of {bag.name} can be read", *bag.notes)))
         least_hole = round(min(max(settings.state_timeout, _LEAST_HOLE), 86_400) * 1e9)
-        self.schedule = Schedule(
-            contents.streams, contents.recorded, self.commands, self._clocks, least_hole, bool(use_sim_time)
-        )
+        self.schedule = Schedule(streams, recorded, self.commands, self._clocks, least_hole, bool(use_sim_time))
         self.notes += self.schedule.notes
-        motions = {one.stream: contents.motion(one.stream) for one in self.schedule.publishers}
+        motions = {one.stream: one.stream.motion(joints) for one in self.schedule.publishers}
         self._units = np.ones(len(joints))
         self.contradicted = self._check_velocities(motions)
         """The joints whose recorded velocity is not used."""
-        self.wrapping = [
-            joint for joint, wraps in zip(joints, _wrapping(motions.values(), len(joints)), strict=True) if wraps
-        ]
+        self.wrapping = {joint for motion in motions.values() for joint in compress(joints, _wraps(motion[0]))}
         """The joints whose recorded position leaps by a turn."""
         self.orders: dict[str, list[str]] = {}
         """For each topic without names, the joint of each value."""
-        self._order_arrays(contents.streams, search.given_orders(bag, commands), motions)
+        self._order_arrays(streams, search.given_orders(bag, commands), motions)
         self._intruding: dict[str, bytes] = {}
-        for stream in (stream for stream in contents.streams if stream.topic in sampled):
+        for stream in (stream for stream in streams if stream.topic in sampled):
             is_array = bool(self.commands[stream.topic])
-            if body := command_checks.intruding_body(stream, contents.recorded, is_array):
+            if body := command_checks.intruding_body(stream, recorded, is_array):
                 self._intruding[stream.topic] = body
                 self.notes.append(f"a second publisher on {stream.topic} is ignored: it repeats one command")
             if not is_array:
@@ -125,15 +114,9 @@ class Recording:
         decode = JointStateDecoder().decode
         return (lambda data: position_units.in_si(units, decode(data))) if (self._units != 1).any() else decode
 
-    def prepare(self, loop: Loop) -> None:
-        """Tell a loop beforehand what it would find out only as it runs."""
-        if self.contradicted.any():
-            loop.states.ignore_velocity(self.contradicted)
-
     def handlers(self, loop: Loop) -> dict[str, Handler]:
-        """Return, by topic, what hands a loop a message and the time [ns]."""
+        """Return, by topic, what hands a loop a message and the time [ns]. The loop has no use for other topics."""
         handlers: dict[str, Handler] = dict.fromkeys(self.states, TopicReader(STATES, loop).read)
-        handlers |= dict.fromkeys((*self._clocks, *self.others), _ignore)
         for name, target in self.commands.items():
             if target:
                 topic = search.ARRAYS[target]
@@ -159,7 +142,7 @@ class Recording:
         found = search.find_states(bag, given, joints)
         if any(search.held(bag, topic, joints) for topic in found):
             return found
-        every = found or [name for name, topic in bag.topics.items() if topic.type == JOINT_STATE]
+        every = found or bag.of_type(JOINT_STATE)
         unnamed = f"no joint, and does not hold {len(joints)} values"
         held = "; ".join(f"{name} names {listing(search.joints_of(bag, name)) or unnamed}" for name in every[:5])
         cause = f"{held}. Make 'joints' match, or choose a topic with --states"
@@ -207,12 +190,10 @@ class Recording:
         self.changes = dict(_MEASURED)
 
     def _has_effort(self, topic: str) -> bool:
-        joints, known, ours = self._config.settings.joints, None, np.zeros(0, int)
+        joints = self._config.settings.joints
         for *_, layout in search.layouts(self.bag, [topic]):
-            names = layout.names or joints
-            if layout is not known:
-                known, ours = layout, np.flatnonzero(np.isin(names, joints))
-            if len(effort := layout.arrays[2]) == len(names) and (np.abs(effort[ours]) > 0).any():
+            names, pushing = layout.names or joints, np.abs(layout.arrays[2]) > 0
+            if len(pushing) == len(names) and not set(compress(names, pushing)).isdisjoint(joints):
                 return True
         return False
 

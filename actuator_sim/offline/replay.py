@@ -11,8 +11,9 @@ from typing import TextIO
 import numpy as np
 
 from actuator_sim.loop.loop import Listener
+from actuator_sim.loop.reports import Reports, Send
+from actuator_sim.loop.topics import EFFORTS, Topic
 from actuator_sim.offline import run_time
-from actuator_sim.offline.bag_output import BagOutput
 from actuator_sim.offline.bag_writer import BagWriter
 from actuator_sim.offline.playback import Playback, playback_pipeline
 from actuator_sim.offline.summary import Figures, Summary, provenance
@@ -20,7 +21,7 @@ from actuator_sim.pipeline import Pipeline
 from actuator_sim.report.output import csv_text
 
 
-class _Rows(Listener):
+class _CsvOutput(Listener):
     """A CSV row for each tick. Its time [s] counts from the first tick, as the script's does."""
 
     def __init__(self, file: TextIO, pipeline: Pipeline) -> None:
@@ -42,6 +43,41 @@ class _Rows(Listener):
         self._write(self._form % (self._pipeline.time, *[row[number] for row, number in self._cells]))
 
 
+class _BagOutput(Reports):
+    """The node's own topics, each message dated with the time of recording at which the node would have sent it."""
+
+    def __init__(self, bag: BagWriter, pipeline: Pipeline, playback: Playback) -> None:
+        def open_topic(topic: Topic) -> Send:
+            name, kind = f"/{topic.public.name}", topic.type
+            return lambda data: bag.write(name, kind, playback.date, data)
+
+        super().__init__(pipeline, open_topic)
+        self._playback, self._stamp, self._total = playback, 0, pipeline.statistics.total
+        self._efforts = [(EFFORTS, open_topic(EFFORTS))] if pipeline.joint_names else []
+        self._first, self._unreported = True, False
+
+    def end(self, now: int) -> None:
+        """Report once more, so that a dip in the last ticks is not lost."""
+        if self._unreported:
+            self.report(now)
+
+    def effort(self, stamp: int) -> None:
+        """Record a tick, with the stamp that its state has in the recording."""
+        shift = self._playback.shift
+        self._stamp, self._unreported = 0 if shift is None else max(stamp - shift, 0), True
+        self.send_telemetry(self._stamp, self._efforts)
+
+    def report(self, now: int) -> None:
+        """Record each battery, and all telemetry."""
+        for number, count in enumerate(self._total.field("battery", "cutoffs")[0] if self._first else ()):
+            if not count:
+                self.powered(number, True)
+        self._first = self._unreported = False
+        shift = self._playback.shift
+        self.send_batteries(self._playback.date if shift is None else max(now - shift, 0))
+        self.send_telemetry(self._stamp, self.telemetry)
+
+
 def replay(playback: Playback, output: Path | None, run_down: bool = True) -> Figures:
     """Play the recording and return its figures. ``output`` is a new CSV file or bag folder.
 
@@ -51,9 +87,9 @@ def replay(playback: Playback, output: Path | None, run_down: bool = True) -> Fi
     with ExitStack() as stack:
         listener = Listener()
         if output and output.suffix.lower() == ".csv":
-            listener = _Rows(stack.enter_context(output.open("x", encoding="utf-8", newline="")), pipeline)
+            listener = _CsvOutput(stack.enter_context(output.open("x", encoding="utf-8", newline="")), pipeline)
         elif output:
-            listener = BagOutput(stack.enter_context(BagWriter(output)), pipeline, playback)
+            listener = _BagOutput(stack.enter_context(BagWriter(output)), pipeline, playback)
         tape = playback.play(pipeline, listener, "Replaying", run_down and run_time.is_needed(playback.config))
     summary = Summary(pipeline)
     ends = run_time.run_times(pipeline, tape, playback.repeat, partial(playback_pipeline, rollout=True))

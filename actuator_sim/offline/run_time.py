@@ -44,7 +44,7 @@ _TICKS_IN_A_DELAY = 10  # of a protection, likewise
 _SAME_ENERGY = 0.005
 _LARGEST_SCALE = 1e6
 _WEAKENING = ~(Limit.CURRENT | Limit.EFFORT | Limit.POWER)  # voltage, heat and the guards; power is the end itself
-_PROTECTIONS = {"cutoff": "cutoff_voltage", **{name: name for name in ("overvoltage", "overcurrent")}}
+_PROTECTIONS = {"cutoff": "cutoff_voltage", "overvoltage": "overvoltage", "overcurrent": "overcurrent"}
 
 _Point = list[NDArray[Any]]  # of a run, to go back to: arrays with a row for each world
 
@@ -174,9 +174,8 @@ class _RunDown:
     def _hasten(self, lifetime: NDArray[np.float64]) -> None:
         """Play to the end in long passes. A world in which one brings news goes back, and goes on in shorter ones."""
         found, rollout, duration = self._found, self._rollout, self._duration
-        reversible = rollout.runner.queues or bool(
-            self._scalable.all()
-        )  # a user's own battery may keep its charge anywhere
+        # A user's own battery may keep its charge anywhere.
+        reversible = rollout.runner.queues or bool(self._scalable.all())
         passes = np.clip(_WORK / self._work(), _COARSE, _FINE) if reversible else _FINE
         protected = np.isfinite(self._delay)
         coarse = np.where(protected & (lifetime < _BRIEF), lifetime / _BRIEF_PASSES, lifetime / passes)

@@ -58,7 +58,7 @@ class Schedule:
         """The joints that count in those states, by their number, in which not all do."""
         self._marks, self._least_hole = np.zeros(len(recorded), np.int8), least_hole
         states = self._without_rivals([stream for stream in streams if stream.joints], recorded)
-        start = int(recorded[0]) if len(recorded) else 0
+        start = int(recorded[0])
         clock = next((stream for stream in streams if stream.topic in clocks), None)
         if clock and not any(stream.stamps.any() for stream, _ in states):
             ticks = SECOND + np.cumsum(np.diff(clock.stamps, prepend=clock.stamps[0]).clip(0, _ANOTHER_CLOCK))
@@ -84,7 +84,7 @@ class Schedule:
                     f"the stamps of {one.stream.topic} go back and forth {len(back)} times, so its time is unknown: "
                     "it has two publishers with different clocks, or was sorted after the recorder's clock was set back"
                 )
-        others = [stream for stream in streams if not stream.joints and len(stream.numbers)]
+        others = [stream for stream in streams if not stream.joints]
         commanding = [stream for stream in others if stream.topic in commands]
         self._close_holes(self._put_in_order(recorded, others, commanding, time_of), commanding, start)
         self._note_clocks()

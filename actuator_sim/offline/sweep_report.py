@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -27,6 +27,7 @@ _KINDS = (
     ("limited by {}, or cut off", RED),
 )
 _OWN_LIMITS = {"effort", "current"}
+_PACK_TITLES = ("lowest", "peak", "energy", "cut-offs", "run time", "ended by", "later short from")
 
 
 def _kind(result: Mapping[str, Any]) -> int:
@@ -106,10 +107,10 @@ def plot(path: Path, results: Results) -> None:
     axes = figure.subplots()
     margins = np.array([result["voltage_headroom"] or 0.0 for result in results])
     kinds = np.array([_kind(result) for result in results])
-    colors = np.ones((len(up), len(across), 3))
+    grid, colors = np.zeros((len(up), len(across))), np.ones((len(up), len(across), 3))
     widest = [np.abs(margins[kinds == kind]).max(initial=1e-9) for kind in range(len(_KINDS))]
     for result, margin, kind, x, y in zip(results, margins, kinds, *places, strict=True):
-        full = np.array(list(bytes.fromhex(_KINDS[kind][1][1:]))) / 255
+        grid[up[y], across[x]], full = margin, np.array(to_rgb(_KINDS[kind][1]))
         colors[up[y], across[x]] = 1 - (1 - full) * (0.25 + 0.45 * abs(margin) / widest[kind])
         if labelled:
             lines = shown(result["voltage_headroom"], "{:+.1f} V"), _run_time(result)
@@ -117,12 +118,13 @@ def plot(path: Path, results: Results) -> None:
     axes.pcolormesh(
         np.arange(len(across) + 1) - 0.5,
         np.arange(len(up) + 1) - 0.5,
-        np.zeros(colors.shape[:2]),
+        grid,
         facecolors=colors.reshape(-1, 3),
         edgecolors="white" if labelled else "face",
     ).set_array(None)
     if not labelled and min(len(across), len(up)) > 1 and np.ptp(margins) > 0:
-        _contours(axes, margins, [(up[y], across[x]) for x, y in zip(*places, strict=True)], colors.shape[:2])
+        levels = MaxNLocator(7).tick_values(margins.min(), margins.max())
+        axes.clabel(axes.contour(grid, levels, colors="black", linewidths=0.6), fmt="%+g V", fontsize="small")
     for axis, side, title in ((axes.xaxis, across, names[:split]), (axes.yaxis, up, names[split:])):
         every = -(-len(side) // _CELLS_LABELLED)
         axis.set_ticks(list(side.values())[::every] if title else [])
@@ -141,13 +143,3 @@ def plot(path: Path, results: Results) -> None:
     figure.supxlabel(" ")  # keeps room for the legend
     with path.open("xb") as file:
         figure.savefig(file, format=picture_format(path))
-
-
-def _contours(axes: Axes, margins: Any, cells: Sequence[tuple[int, int]], shape: tuple[int, ...]) -> None:
-    grid = np.zeros(shape)
-    grid[tuple(zip(*cells, strict=True))] = margins
-    lines = axes.contour(grid, MaxNLocator(7).tick_values(margins.min(), margins.max()), colors="black", linewidths=0.6)
-    axes.clabel(lines, fmt="%+g V", fontsize="small")
-
-
-_PACK_TITLES = ("lowest", "peak", "energy", "cut-offs", "run time", "ended by", "later short from")

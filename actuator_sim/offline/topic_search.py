@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -27,11 +27,8 @@ _PEEK = 200  # messages in which a topic shows its joints, even with a publisher
 
 def ending(bag: Bag, *wanted: Topic) -> list[str]:
     """Return the bag's topics that have the type and the name of one of these, in any namespace."""
-    return [
-        name
-        for name, found in bag.topics.items()
-        if any(found.type == topic.type and f"/{name}".endswith(f"/{topic.tail}") for topic in wanted)
-    ]
+    found = {name for topic in wanted for name in bag.of_type(topic.type) if f"/{name}".endswith(f"/{topic.tail}")}
+    return [name for name in bag.topics if name in found]
 
 
 def inventory(bag: Bag) -> str:
@@ -39,16 +36,15 @@ def inventory(bag: Bag) -> str:
     return listing((f"{name} ({topic.type})" for name, topic in bag.topics.items()), 20)
 
 
-def layouts(bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, int, int, JointArrays]]:
-    """Yield the topic, the time of recording, the stamp [ns] and the arrays of each sound message."""
-    decode = JointStateDecoder().decode
-    setpoints = {topic for topic in topics if bag.topics[topic].type == CONTROLLER_STATE}
+def layouts(bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, int, JointArrays]]:
+    """Yield the topic, the time of recording [ns] and the arrays of each sound message."""
+    decode, setpoints = JointStateDecoder().decode, bag.of_type(CONTROLLER_STATE)
     for connection, time, data in bag.messages(topics):
         try:
             arrays = decode(setpoint_message(data) if connection.topic in setpoints else data)
         except BadMessage:
             continue
-        yield connection.topic, time, arrays.stamp, arrays
+        yield connection.topic, time, arrays
 
 
 def joints_of(bag: Bag, topic: str) -> list[str]:
@@ -67,16 +63,13 @@ def held(bag: Bag, topic: str, joints: Collection[str] | None) -> set[str]:
 def state_topics(bag: Bag) -> list[str]:
     """Return the topics that may hold measured states."""
     outputs = ending(bag, EFFORTS, DEMANDS)
-    found = [name for name, topic in bag.topics.items() if topic.type == JOINT_STATE and name not in outputs]
-    return [name for name in found if not _is_command(name)]
+    return [name for name in bag.of_type(JOINT_STATE) if name not in outputs and not _is_command(name)]
 
 
 def command_topics(bag: Bag, states: Collection[str]) -> list[str]:
     """Return the topics that may hold commands with joints' names."""
-    types = {name: topic.type for name, topic in bag.topics.items() if name not in states}
-    return [
-        name for name, kind in types.items() if kind == CONTROLLER_STATE or (kind == JOINT_STATE and _is_command(name))
-    ]
+    found = (name for name in bag.of_type(JOINT_STATE, CONTROLLER_STATE) if name not in states)
+    return [name for name in found if bag.topics[name].type == CONTROLLER_STATE or _is_command(name)]
 
 
 def is_controllers(bag: Bag, topic: str) -> bool:
@@ -98,12 +91,12 @@ def _nodes_own(bag: Bag, found: Sequence[str], joints: Collection[str] | None) -
     outputs = [name for name in ending(bag, EFFORTS, DEMANDS) if held(bag, name, joints)]
     if len(found) < 2 or not outputs:
         return list(found)
-    answered = {stamp for _, _, stamp, _ in islice(layouts(bag, outputs), 10 * _PEEK) if stamp}
+    answered = {layout.stamp for *_, layout in islice(layouts(bag, outputs), 10 * _PEEK) if layout.stamp}
     positions: dict[str, dict[int, dict[str, float]]] = {name: {} for name in found}
     for name in found:
-        for *_, stamp, layout in islice(layouts(bag, [name]), 100 * _PEEK):
-            if stamp in answered:
-                positions[name][stamp] = dict(zip(layout.names, layout.arrays[0].tolist(), strict=False))
+        for *_, layout in islice(layouts(bag, [name]), 100 * _PEEK):
+            if layout.stamp in answered:
+                positions[name][layout.stamp] = dict(zip(layout.names, layout.arrays[0].tolist(), strict=False))
 
     def is_copy(name: str, other: str) -> bool:
         pairs = ((mine, positions[other].get(stamp, {})) for stamp, mine in positions[name].items())
@@ -187,13 +180,9 @@ def _choose(
         rivals = [other for other in chosen if holds[other] & holds[name]]
         if not rivals:
             chosen.append(name)
-        elif any(rank(other) == rank(name) for other in rivals) or holds[name] - _union(holds, chosen):
+        elif rank(name) in map(rank, rivals) or holds[name].difference(*(holds[other] for other in rivals)):
             only([*rivals, name], option)
     return chosen
-
-
-def _union(holds: Mapping[str, set[str]], topics: Sequence[str]) -> set[str]:
-    return {joint for topic in topics for joint in holds[topic]}
 
 
 def _named(bag: Bag, given: str, option: str, types: Sequence[str]) -> str:

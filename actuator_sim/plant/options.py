@@ -7,7 +7,8 @@ import math
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from actuator_sim.errors import UserError, comma_hint
+from actuator_sim.errors import UserError
+from actuator_sim.offline.options import number
 from actuator_sim.report.output import require_tools
 
 _ROS_MODULES = ("rclpy", "sensor_msgs", "nav_msgs", "rosgraph_msgs")
@@ -26,22 +27,6 @@ def require(*tools: str) -> None:
 def add_ros_arguments(parser: argparse.ArgumentParser) -> None:
     """Accept ``--ros-args ...``, which ``ros2 launch`` always adds."""
     parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="remappings, such as -r __ns:=/robot")
-
-
-def number(least: float = -math.inf, most: float = math.inf) -> Callable[[str], float]:
-    """Return an argparse type for a finite number from ``least`` to ``most``."""
-    span = f" from {least:g} to {most:g}" if most < math.inf else f" of {least:g} or more" if least > -math.inf else ""
-
-    def parse(text: str) -> float:
-        try:
-            value = float(text)
-        except ValueError:
-            value = math.nan
-        if not (math.isfinite(value) and least <= value <= most):
-            raise argparse.ArgumentTypeError(f"'{text}' is not a number{span}{comma_hint(text)}")
-        return value
-
-    return parse
 
 
 def joint_setting(least: float = -math.inf) -> Callable[[str], tuple[str, float]]:

@@ -81,7 +81,6 @@ def picture_format(path: Path) -> str:
 def save_figure(path: Path, rows: Sequence[Row], titles: Sequence[str] = ("",)) -> None:
     """Draw ``rows`` under the column ``titles`` into the new file ``path``, in the format that its suffix names."""
     figure = Figure(figsize=(max(9.0, 5.5 * len(titles)), 0.9 + 2.1 * len(rows)), dpi=130, constrained_layout=True)
-    kind = picture_format(path)
     grid = figure.subplots(len(rows), len(titles), sharex=True, sharey="row", squeeze=False)
     for row, row_axes in zip(rows, grid, strict=True):
         for panel, axes in zip(row.panels, row_axes, strict=True):
@@ -89,10 +88,13 @@ def save_figure(path: Path, rows: Sequence[Row], titles: Sequence[str] = ("",)) 
         row_axes[0].set_ylabel(plain(row.label))
         if row.from_zero:
             row_axes[0].set_ylim(0, 1.1 * max(axes.dataLim.ymax for axes in row_axes))
+    letters = round(_TITLE_LETTERS * figure.get_figwidth() / len(titles))
     for title, top, bottom in zip(titles, grid[0], grid[-1], strict=True):
-        top.set_title(plain(_wrapped(title, figure.get_figwidth() / len(titles))), loc="left", fontweight="bold")
+        wrapped = "\n".join(textwrap.fill(line, letters) for line in title.split("\n"))
+        top.set_title(plain(wrapped), loc="left", fontweight="bold")
         bottom.set_xlabel("time (s)")
     figure.align_ylabels()
+    kind = picture_format(path)
     with path.open("xb") as file:
         figure.savefig(file, format=kind)
 
@@ -100,10 +102,6 @@ def save_figure(path: Path, rows: Sequence[Row], titles: Sequence[str] = ("",)) 
 def plain(text: str) -> str:
     """Keep Matplotlib from reading a user's name as mathematics."""
     return text.replace("$", r"\$")
-
-
-def _wrapped(title: str, inches: float) -> str:
-    return "\n".join(textwrap.fill(line, round(_TITLE_LETTERS * inches)) for line in title.split("\n"))
 
 
 def _draw(axes: Axes, panel: Panel) -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import json
-import math
 import os
 import signal
 import sys
@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from actuator_sim.errors import UserError
 
@@ -20,6 +20,8 @@ PATIENCE = 2.0
 """Work that takes less [s] needs no progress bar."""
 
 _BAG_FILES = (".mcap", ".db3")
+_BETWEEN_REPORTS = 2_000  # messages
+_Message = TypeVar("_Message")
 
 
 def require_tools(*modules: str) -> None:
@@ -48,6 +50,12 @@ def check_output(path: Path, force: bool, inputs: Iterable[Path] = (), *, bag: b
         raise UserError(f"{path} exists and is not a {'bag folder' if bag else 'plain file'}; choose another name")
     if not force:
         raise UserError(f"{path} exists; choose another name, or replace it with --force")
+
+
+def unused_path(first: Path) -> Path:
+    """Return the first of ``NAME``, ``NAME_2``, ``NAME_3`` and so on that does not exist."""
+    numbered = (first.with_stem(f"{first.stem}_{number}") for number in itertools.count(2))
+    return next(path for path in itertools.chain([first], numbered) if not os.path.lexists(path))
 
 
 @contextmanager
@@ -84,17 +92,18 @@ def progress(
         yield step
 
 
+def reading(messages: Iterable[_Message], total: int) -> Iterator[_Message]:
+    """Yield the messages, and show progress if that takes long."""
+    with progress("Reading", total, "messages", PATIENCE) as step:
+        for number, message in enumerate(messages, 1):
+            yield message
+            if number % _BETWEEN_REPORTS == 0 or number == total:
+                step(count=number % _BETWEEN_REPORTS or _BETWEEN_REPORTS)
+
+
 def json_text(figures: Any) -> str:
     """Return figures as strict JSON, with null for a number that is not finite."""
-
-    def strict(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: strict(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [strict(item) for item in value]
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    return json.dumps(strict(figures), indent=2)
+    return json.dumps(json.loads(json.dumps(figures), parse_constant=lambda _: None), indent=2)
 
 
 def table_text(rows: Sequence[Sequence[str]]) -> str:

@@ -23,6 +23,7 @@ _LARGEST_CSV_ROW = 1 << 20  # bytes
 _PACK_FIELDS = ("voltage", "current", "state_of_charge")
 
 Signals = dict[str, dict[str, tuple[Array, Array]]]
+_Rows = tuple[list[float], bytearray]  # times, and the values' bytes
 
 
 @dataclass
@@ -42,17 +43,16 @@ class Collector:
     """Takes rows of values, and keeps every short dip and peak of each column."""
 
     def __init__(self) -> None:
-        self._rows: dict[tuple[str, tuple[str, ...]], tuple[list[float], bytearray]] = {}
+        self._rows: dict[tuple[str, tuple[str, ...]], _Rows] = defaultdict(lambda: ([], bytearray()))
         self._pieces: dict[tuple[str, str], list[tuple[Array, Array]]] = defaultdict(list)
 
     def add(self, quantity: str, names: tuple[str, ...], time: float, values: Any) -> None:
         """Take a value for each name. A row of another length is left out."""
         if len(values) == len(names):
-            if (rows := self._rows.get((quantity, names))) is None:
-                rows = self._rows[quantity, names] = [], bytearray()
-            rows[0].append(time)
-            rows[1].extend(np.asarray(values, np.float64).data)
-            if len(rows[0]) == _BLOCK:
+            times, data = self._rows[quantity, names]
+            times.append(time)
+            data.extend(np.asarray(values, np.float64).data)
+            if len(times) == _BLOCK:
                 self._close(quantity, names)
 
     def add_block(self, quantity: str, name: str, times: Array, values: Array) -> None:
