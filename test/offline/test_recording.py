@@ -214,7 +214,7 @@ def test_two_arrays_for_one_joint_each_set_their_own_target(files):
     assert [*table["a/effort"], *table["b/effort"]] == pytest.approx([10 * 0.1 + 3, 0])
 
 
-@pytest.mark.parametrize("module", ["soft_spring", "soft_spring_law"])
+@pytest.mark.parametrize("module", ["soft_spring", "soft_spring_kernel"])
 def test_a_drives_custom_input_is_played(files, tmp_path, monkeypatch, module):
     page = (Path(__file__).parents[2] / "docs" / "custom-parts.md").read_text(encoding="utf-8")
     (tmp_path / f"{module}.py").write_text(re.search(rf"```python\n(# {module}\.py\n.*?)```", page, re.DOTALL)[1])
