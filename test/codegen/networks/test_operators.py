@@ -102,7 +102,7 @@ def build(path):
 def compared(tmp_path_factory):
     """For each case: our values, onnxruntime's, our gradients and its differences."""
     path, _ = build(tmp_path_factory.mktemp("operators") / "all.onnx")
-    program = trace(onnx.load(path), {"output_name": "y", "hidden_out_name": "all"}).program
+    program = trace(onnx.load(path), {"output_name": "y", "hidden_out_name": "all"}).arithmetic
     code, Memory = source.NetworkSource(program), wp.types.vector(program.inputs, wp.float32)
     forward, pullback = source.compile_source(code.text, code.values, Memory)
 

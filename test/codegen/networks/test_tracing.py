@@ -60,7 +60,7 @@ def test_a_branch_on_shapes_is_followed(traced):
     s = Sketch()
     single = s.Equal(s.Gather(s.Shape(s.input("x", "batch", 1)), [1]), [1])
     s.If(single, then_branch=branch("Tanh"), else_branch=branch("Exp"), outputs=["y"])
-    assert [step.function for step in traced(s, {"y": ("batch", 1)}).program.operations] == ["", "tanh"]
+    assert [step.function for step in traced(s, {"y": ("batch", 1)}).arithmetic.operations] == ["", "tanh"]
 
 
 FAULTS = {
