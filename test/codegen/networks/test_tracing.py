@@ -49,7 +49,7 @@ def test_batch_layout_and_order_of_outputs_do_not_change_a_joints_program(traced
     plain = traced(*stacked_lstm(1, False, ("y", "h_next", "c_next")), output_name="y", **names)
     found = traced(*stacked_lstm(batch, batch_first, outputs))
     assert (found.width, found.states) == (2, (("hidden", 2, 2), ("cell", 2, 2)))
-    assert found.program.key() == plain.program.key()
+    assert found.arithmetic.key() == plain.arithmetic.key()
 
 
 def test_a_branch_on_shapes_is_followed(traced):
