@@ -132,7 +132,7 @@ def replay(folder: Path, seconds: float, *options: str, to_bag: bool = False) ->
 def sweep(folder: Path, seconds: float, *more: str, side: int) -> Cost:
     axes = {"capacity_ah": np.linspace(4, 12, side), "main.resistance": np.linspace(0.01, 0.03, side)}
     options = [f"--vary={key}={','.join(map(str, values))}" for key, values in axes.items()]
-    options += [f"--plot={folder / 'sweep.png'}", *more]
+    options += [f"--plot={folder / 'sweep.png'}", "--recorded-voltage=24", *more]
     figures, cost = command("sweep", folder / "robot.yaml", generated(write_bag, folder, seconds), *options)
     assert len(figures["variants"]) == side**2
     assert math.isclose(figures["variants"][-1]["duration"], seconds, abs_tol=0.01)

@@ -21,6 +21,12 @@ def _circuit(true_velocity: float, kt: float, resistance: float, gear_ratio: flo
     return kt * gear_ratio, kt * gear_ratio * true_velocity, resistance
 
 
+@wp.func
+def _lossless_effort(motor_current: float, torque_constant: float) -> float:
+    """As `shaft.EFFORT` with no losses. It takes two signals fewer across the bus solve, which speeds up gradients."""
+    return torque_constant * motor_current
+
+
 class MotorDC(MotorBase):
     """I = (u − k·v)/R and effort = k·I, with u the terminal voltage and k = kt·gear_ratio.
 
@@ -108,4 +114,5 @@ class MotorDC(MotorBase):
 
     def laws(self) -> Sequence[Law]:
         heating = heat.WINDING_ONLY if self.housing_thermal_resistance is None else heat.WITH_HOUSING
-        return (*super().laws(), *(heating if self._heats else ()))
+        lossless = type(self) is MotorDC and self.gear_efficiency is None and self.no_load_current is None
+        return (Law(_lossless_effort, "output") if lossless else self.LAW, *(heating if self._heats else ()))
