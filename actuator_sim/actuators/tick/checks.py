@@ -104,12 +104,18 @@ def checked_chain(
     known = {"slot", *DEFAULTS, *sources}
     for step in steps:
         who = describe(step) if isinstance(step, Stage) else "the tick"
-        for name in (name for name in step.reads if name not in known):
-            raise ConfigError(f"{who}: this set-up has no {name!r} at that point of the tick. {_lack(name)}")
-        for name in (
-            name for name in step.writes if name.removeprefix(LAST) not in {*SIGNALS, "_"} and "__" not in name
-        ):
-            raise ConfigError(f"{who}: the result {name!r} is not in the table of signals. {suggest(name, SIGNALS)}")
+        for name in step.reads:
+            if name not in known:
+                raise ConfigError(f"{who}: this set-up has no {name!r} at that point of the tick. {_lack(name)}")
+        for name in step.writes:
+            if name.removeprefix(LAST) not in SIGNALS and name != "_" and "__" not in name:
+                raise ConfigError(
+                    f"{who}: the result {name!r} is not in the table of signals. {suggest(name, SIGNALS)}"
+                )
+        if isinstance(step, Stage):
+            for name, signal in step.signal_arguments.items():
+                if step.law.takes_array[name] and not isinstance(sources.get(signal), Port):
+                    raise ConfigError(f"{who}: {name!r} is one slot's number, so it cannot be annotated as an array")
         known.update(step.writes)
     stored = {name: port for name, port in results.items() if name in known}
     return Chain(steps, size, device, {**DEFAULTS, **sources}, stored, mask)

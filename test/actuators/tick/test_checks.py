@@ -112,6 +112,11 @@ def untyped(output) -> float:
 
 
 @wp.func
+def as_array(output: wp.array[float], slot: int) -> float:
+    return output[slot]
+
+
+@wp.func
 def in_python(output: float) -> float:
     return sorted(output)
 
@@ -153,6 +158,7 @@ def build(monkeypatch):
             {"START": Law(two, "totl"), "STATE": SUM},
             "Mine, law two: the result 'totl' is not a field of STATE.*mean 'total'",
         ),
+        (ClampingBase, {"LAW": Law(as_array, "output")}, "law as_array: 'output' is one slot's number"),
         (ClampingBase, {"LAW": cap}, "Mine: .* is not a Law"),
         (DriveBase, {"LAW": Law(misspelt, "output")}, "Mine, law misspelt: the argument 'positon'.*mean 'position'"),
         (DriveBase, {"LAW": Law(cap, "output")}, "Mine, law cap: this set-up has no 'output' at that point"),
