@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from actuator_sim.actuators.batching import ActuatorParts, PartSpec
@@ -102,8 +103,8 @@ class Config:
         owners: list[Group | Battery] = [*self.groups, *self.batteries]
         return [part for owner in owners for part in owner.parts]
 
-    @property
-    def causes(self) -> dict[int, str]:
+    @cached_property
+    def causes(self) -> Mapping[int, str]:
         """The name of each bit of a joint's ``limit``: those of `Limit`, then those of the guards' blocks."""
         names = sorted({guard.name for group in self.groups for guard in group.guards})
         return LIMIT_NAMES | {1 << bit: name for bit, name in zip(GUARD_BITS, names, strict=False)}
