@@ -75,10 +75,11 @@ class PartSteps:
         motor, friction = actuator.motor, actuator.friction
         self.processors = [self._processor(part) for part in actuator.input_processors]
         self.guards = [self._stages(part, checks.GUARD) for part in guards]
+        self.on_duty, window = _split_duty_clamps(actuator.clamping)
+        # These steps depend on the mode. Making them once now checks their laws, and notes their last values.
         with suppress(NotImplementedError):  # a part may serve the implicit mode alone
             self.drive_steps()
             self.effort_clamp_steps()
-        self.on_duty, window = _split_duty_clamps(actuator.clamping)
         self.duty_clamps(supply_known=True)
         self.window = self._stages(window, checks.DUTY_CLAMP, [window.WINDOW]) if window else []
         self.circuit, self.motor = map(self._noting, motor.checked_stages(self.members[motor]) if motor else ([], []))
