@@ -24,9 +24,9 @@ class Extras:
     bus: bool = False
 
     @classmethod
-    def at_start(cls, config: Config, worlds: int) -> Extras:
-        """Return what a set-up needs. A single world carries all, so that no change compiles beside a robot."""
-        if worlds == 1:
+    def at_start(cls, config: Config, single: bool) -> Extras:
+        """Return what a set-up needs. A ``single`` world carries all, so that no change compiles beside a robot."""
+        if single:
             return cls(faults=True, bus=True)
         keys = config.keys()
         given = [(part, key) for part in config.parts for key in part.departs(_BUS_KEYS.get(part.block.kind, ()))]

@@ -94,12 +94,14 @@ def can_shift(pipeline: Pipeline) -> NDArray[np.bool_]:
 
 @between_ticks
 def shift_positions(pipeline: Pipeline, shift: ArrayLike) -> None:
-    """Subtract ``shift`` [rad], a number a joint, from every position that built-in parts remember, in all worlds.
+    """Subtract ``shift`` [rad], of shape (joints,) or (worlds, joints), from every position that built-in parts keep.
 
     The caller subtracts the same from the positions and position targets that it writes from here on.
     """
     for batch in pipeline.joint_batches:
-        by_slot = np.tile(np.asarray(shift, np.float64)[batch.columns], pipeline.worlds)
+        by_slot = np.broadcast_to(np.asarray(shift, np.float64), pipeline.outputs.effort.shape)[
+            :, batch.columns
+        ].ravel()
         for member in batch.members.values() if by_slot.any() else ():
             _shift_member(member, by_slot)
 

@@ -154,7 +154,7 @@ class JointBatch:
         """Overwrite the drive's array of this name, if it has one, from a value for each of the set-up's joints."""
         array = getattr(self.actuator.drive, name, None)
         if isinstance(array, wp.array):
-            store(array, len(self.columns), slice(None), values[self.columns])
+            store(array, len(self.columns), slice(None), values[..., self.columns])
 
     def named_columns(self, part: InputProcessorBase) -> list[int]:
         """Return the joints that one of the batch's processors names in its ``JOINT_PARAMS``."""

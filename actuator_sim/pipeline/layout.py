@@ -32,8 +32,14 @@ class TickOptions:
     staged: bool
     statistics: bool
     rollout: bool
+    as_batch: bool
     recorded_motion: bool
     recorded_voltage: ArrayLike | None
+
+    @property
+    def single(self) -> bool:
+        """Whether this is one robot that a loop may watch and change as it runs."""
+        return self.worlds == 1 and not self.as_batch
 
 
 class Layout:
@@ -53,7 +59,7 @@ class Layout:
             shapes_of(TickInputs, *sizes), kept, shapes_of(TickOutputs, *sizes), device, options.staged
         )
         self.inputs, self.outputs = self.buffer.viewed_as(TickInputs), self.buffer.viewed_as(TickOutputs)
-        self.statistics = Statistics(self.buffer, config, worlds == 1 and not options.rollout) if kept else None
+        self.statistics = Statistics(self.buffer, config, options.single and not options.rollout) if kept else None
         motors, packs = worlds * len(self.joints), worlds * len(self.batteries)
         # After the motors, each battery has one more consumer, which stands for all its other loads.
         self.control = SimpleNamespace(

@@ -61,6 +61,7 @@ class Pipeline:
     - ``statistics``: the tick also sums itself up, in `statistics`.
     - ``rollout``: the inputs have one row for all worlds, and `step` may only queue its tick until `flush`.
       Nothing could act on ``min_effort`` and ``max_effort`` there, so they stay NaN.
+    - ``as_batch``: a single world is built as one of many is, with no spare laws and only the total statistics.
     - ``recorded_motion``: the states come from a recording, and so do not react to the efforts.
     - ``recorded_voltage`` [V]: a drive's duty stands for that share of this voltage, and not of its supply's.
       It is one number, or has the shape (worlds, joints) with 0 for a joint that has none.
@@ -77,6 +78,7 @@ class Pipeline:
         offline: bool = False,
         statistics: bool = False,
         rollout: bool = False,
+        as_batch: bool = False,
         recorded_motion: bool = False,
         recorded_voltage: ArrayLike | None = None,
         note_refusals: bool = False,
@@ -87,7 +89,7 @@ class Pipeline:
         width = len(self.joint_names) + len(self.battery_names)
         if not isinstance(worlds, int | np.integer) or not 1 <= worlds * width <= MAX_SLOTS:
             raise ConfigError(f"worlds: {worlds!r} must be a whole number from 1 to {MAX_SLOTS // width}")
-        kind: dict[str, Any] = {"statistics": statistics, "rollout": rollout}
+        kind: dict[str, Any] = {"statistics": statistics, "rollout": rollout, "as_batch": as_batch}
         kind |= {"recorded_motion": recorded_motion, "recorded_voltage": recorded_voltage}
         # A script's changes that clash are for the real run to report.
         trial = partial(Pipeline, config, worlds, note_refusals=True, **kind)
@@ -120,7 +122,7 @@ class Pipeline:
         self._start_states = StartStates(self.live, worlds, tick.restart_batteries)
         self.script = Script(config, self.live, self.apply, note_refusals)
         self._warned_of_order = set[str]()
-        self._extras = Extras.at_start(config, worlds)
+        self._extras = Extras.at_start(config, self.options.single)
         self.restart_control()
         self.reset()
         self._launch = self.runner.compile(self._extras)
@@ -164,6 +166,20 @@ class Pipeline:
         self._launch()
         if self._tape is not None:
             self._tape.add(b"".join(self._taped))
+
+    def launch(self, dt: float) -> None:
+        """Queue one tick of ``dt`` [s] on the device's own arrays, with no copy and no wait."""
+        if isinstance(self.runner, Rollout):
+            raise ValueError("a rollout queues its ticks, and cannot launch one")
+        self.layout.arrays["dt"].fill_(dt)
+        self.runner.run_on_device(dt)
+
+    def pass_time(self, seconds: float) -> None:
+        """Count time for ticks that a caller's graph runs, and make the script's changes that are due by then."""
+        self.time += seconds
+        if self.time >= self.script.next_time:
+            self.script.play(self.time)
+        self._start_states.stepped = True
 
     def flush(self) -> None:
         """Finish the ticks that `step` has only queued."""
@@ -231,7 +247,7 @@ class Pipeline:
 
     @between_ticks
     def write_gain(self, name: str, values: NDArray[np.floating]) -> None:
-        """Overwrite a drive parameter such as ``kp`` with a value a joint, unchecked, wherever a drive has it."""
+        """Overwrite a gain such as ``kp`` wherever a drive has it, unchecked. Shape (joints,) or (worlds, joints)."""
         for batch in self.joint_batches:
             batch.write_gain(name, values)
 

@@ -80,14 +80,19 @@ class Runner:
     def flush(self) -> None:
         """Do nothing, since no tick waits."""
 
-    def _run(self) -> None:
-        layout, dt = self._tick.layout, float(self.inputs.dt[0, 0])
-        with wp.ScopedDevice(layout.device):
-            layout.upload()
+    def run_on_device(self, dt: float) -> None:
+        """Queue the tick's kernels and calls, with no copy."""
+        with wp.ScopedDevice(self._tick.layout.device):
             self.program.run(dt)
             if dt > 0 or self._tick.capturable:
                 for batch in self._tick.joint_batches:
                     batch.advance_custom()
+
+    def _run(self) -> None:
+        layout = self._tick.layout
+        with wp.ScopedDevice(layout.device):
+            layout.upload()
+            self.run_on_device(float(self.inputs.dt[0, 0]))
             layout.buffer.download()
 
 

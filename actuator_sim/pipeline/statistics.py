@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from types import SimpleNamespace
@@ -95,6 +95,19 @@ class Window:
     def unordered(self, owner: str, key: str) -> Any:
         """Return a live view of one field, in no set order, which shows quickly whether it has changed."""
         return self._views[owner][key].data
+
+    def copy_worlds(self, worlds: NDArray[np.intp]) -> Callable[[], None]:
+        """Copy these worlds' statistics, and return the function that puts them back."""
+        places = {owner: self._places[owner][worlds] for owner in self._views}
+        kept = [
+            (view, places[owner], view[places[owner]]) for owner in self._views for view in self._views[owner].values()
+        ]
+
+        def put_back() -> None:
+            for view, where, values in kept:
+                view[where] = values
+
+        return put_back
 
     def clear(self) -> None:
         """Start again."""

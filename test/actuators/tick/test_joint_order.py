@@ -78,7 +78,7 @@ def test_no_law_of_a_part_runs_twice_in_any_set_up(source, coupling):
     }
     actuators = {name: {"joints": [name], **group} for name, group in groups.items()}
     keys = {"joints": list(groups), "actuators": actuators, "effort_source": source, "coupling": coupling}
-    plain = dict.fromkeys(("staged", "rollout", "recorded_motion"), False)
+    plain = dict.fromkeys(("staged", "as_batch", "rollout", "recorded_motion"), False)
     options = TickOptions(worlds=1, device=wp.get_device("cpu"), statistics=True, recorded_voltage=12, **plain)
     tick = Tick(load({**BATTERY_ONLY, **keys}), options)
     for batch in tick.joint_batches:
