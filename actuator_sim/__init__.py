@@ -1,20 +1,21 @@
 """Actuator and battery emulation for ROS 2 robots."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from actuator_sim.errors import ConfigError
 
 if TYPE_CHECKING:
     from actuator_sim.pipeline import Pipeline
+    from actuator_sim.plant.controller import Targets
 
 __version__ = "0.2.0"
-__all__ = ["ConfigError", "Pipeline"]
+__all__ = ["ConfigError", "Pipeline", "Targets"]
+_HOMES = {"Pipeline": "pipeline", "Targets": "plant.controller"}
 
 
 def __getattr__(name: str) -> Any:
-    """Import `Pipeline` on first use, so that commands which need no kernels do not load Warp."""
-    if name == "Pipeline":
-        from actuator_sim.pipeline import Pipeline
-
-        return Pipeline
+    """Import a name on first use, so that commands which need no kernels do not load Warp."""
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
