@@ -30,6 +30,8 @@ STANDALONE = [
 WARP = "warp-lang>=1.19,<1.21"
 NEURAL = ["onnx>=1.17", "protobuf"]
 TOOLS = ["glfw", "matplotlib>=3.5", "mujoco>=3.3.7", "pandas>=2.0", "rosbags>=0.11", "scipy>=1.8", "tqdm", *NEURAL]
+CLUSTER = ["distributed"]
+MUJOCO_WARP = ['mujoco-warp>=3.11; python_version >= "3.11"']
 # Tests that compare with a peer skip on the Python versions that it has no release for.
 PEERS = [
     "motulator==0.5.0",
@@ -38,7 +40,7 @@ PEERS = [
     "onnxruntime",
     "warp-nn",
 ]
-TEST = [*TOOLS, *PEERS, "hypothesis", "pytest>=7", "setuptools", "wheel"]
+TEST = [*TOOLS, *CLUSTER, *MUJOCO_WARP, *PEERS, "hypothesis", "pytest>=7", "setuptools", "wheel"]
 COLCON = ["colcon-bash", "colcon-core", "colcon-output", "colcon-python-setup-py", "colcon-ros"]
 DEV = [*TEST, *COLCON, "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"]
 
@@ -70,6 +72,8 @@ setup(
         "standalone": STANDALONE,
         "neural": NEURAL,
         "tools": TOOLS,
+        "cluster": CLUSTER,
+        "mujoco-warp": MUJOCO_WARP,
         "all": [*STANDALONE, *TOOLS],
         "test": TEST,
         "dev": DEV,
