@@ -11,12 +11,13 @@ import numpy as np
 from actuator_sim.actuators.trip_statistics import ANY_TRIP
 from actuator_sim.errors import counted
 from actuator_sim.flags import CUTOFF_NAMES, Limit
-from actuator_sim.loop.bus_rise import RISE_ADVICE, RiseWatch
+from actuator_sim.loop.bus_rise import RiseWatch
 from actuator_sim.loop.findings import ERROR, WARN, Finding, Problem, joint_list
 from actuator_sim.loop.input_health import InputHealth
 from actuator_sim.loop.limits import limit_problem
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.oscillation import Oscillation, OscillationWatch
+from actuator_sim.pipeline.bus_rise import RISE_ADVICE
 from actuator_sim.pipeline.trips import fed_joints, knows_its_levels
 
 _SHAKING_PERIODS = 5  # for which an instability stays named, since a cut-off that it causes interrupts it

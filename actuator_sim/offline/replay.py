@@ -21,8 +21,9 @@ from actuator_sim.offline.comparison import Comparison, ModelledValues, error_fi
 from actuator_sim.offline.limit_columns import LimitColumns
 from actuator_sim.offline.playback import Playback, playback_pipeline
 from actuator_sim.offline.readings import Readings
-from actuator_sim.offline.summary import Figures, Summary, provenance
+from actuator_sim.offline.summary import provenance
 from actuator_sim.pipeline import Pipeline
+from actuator_sim.pipeline.summary import Figures, Summary
 from actuator_sim.pipeline.tape import Tape
 from actuator_sim.report.output import csv_text
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 
 from actuator_sim.actuators.batteries.constant_resistance import BatteryConstantResistance
 from actuator_sim.actuators.batteries.supply import BatterySupply
-from actuator_sim.actuators.trip_statistics import ANY_TRIP
 from actuator_sim.codegen.blocks import is_built_in
 from actuator_sim.config.schema import Config
 from actuator_sim.flags import Cutoff, Limit
@@ -27,6 +26,17 @@ from actuator_sim.offline import servo_voltage
 from actuator_sim.offline.peak_watch import PeakWatch
 from actuator_sim.offline.time_scales import TimeScales
 from actuator_sim.pipeline import Pipeline
+from actuator_sim.pipeline.ends import (
+    Ends,
+    battery_setting,
+    battery_sums,
+    by_battery,
+    ends_so_far,
+    ends_within_run,
+    has_time_scale,
+    is_scaled,
+    no_ends,
+)
 from actuator_sim.pipeline.statistics import Sums
 from actuator_sim.pipeline.tape import Tape
 from actuator_sim.pipeline.trips import fed_joints
@@ -34,8 +44,6 @@ from actuator_sim.report.output import PATIENCE, progress
 
 LONGEST = 1000 * 3600.0
 """No pack is followed for longer [s]."""
-TRIPPED = -1
-"""The cause of an end that is no cut-off, but a latched trip or a computer's reset."""
 
 _WORK = 3e7  # ticks of one joint or battery in one world that count as quick: a fraction of a second on a core
 _LEAST_WORLDS = 6  # fewer are no quicker, since the kernel takes several at once
@@ -57,50 +65,10 @@ _PROTECTIONS = {"cutoff": "cutoff_voltage", "overvoltage": "overvoltage", "overc
 _Point = list[NDArray[Any]]  # of a run, to go back to: arrays with a row for each world
 
 
-@dataclass
-class Ends:
-    """Each array has the shape (worlds, batteries). A pack with no ``cause`` lasts for more than its ``time``."""
-
-    time: NDArray[np.float64]
-    """[s]; NaN for a pack that has no capacity and did not trip."""
-    cause: NDArray[np.int32]
-    """A `Cutoff`, `TRIPPED`, or 0."""
-    trips: NDArray[np.int32]
-    """With `TRIPPED`, the trip's causes, as bits of `Config.causes`."""
-    energy: NDArray[np.float64]
-    """What it gave in that time [J]."""
-    short: NDArray[np.float64]
-    """When [s] the pass began in which one of its joints first fell short for a new reason, or NaN.
-
-    A trip after which drivers restart counts in the first pass too.
-    """
-    short_by: NDArray[np.int32]
-    """That reason, as bits of `Config.causes`."""
-
-    def add(self, sums: Sums, scale: NDArray[np.float64] | float, going: NDArray[np.bool_]) -> None:
-        """Count a pass of the packs that are ``going``, each up to its first cut-off, or a trip that ends it."""
-        tripped = sums["first_stop"] < sums["first_cutoff"]
-        time = np.minimum(np.where(tripped, sums["first_stop"], sums["first_cutoff"]), sums["duration"])
-        energy = np.where(tripped, sums["energy"] - sums["stopped_energy"], sums["first_energy"])
-        restarts = going & (sums["first_trip"] < time) & (self.short_by == 0)
-        self.short[restarts] = (self.time + scale * sums["first_trip"])[restarts]
-        others = sums["trip_causes"] & ~sums["stop_causes"]
-        self.short_by[restarts] = np.where(others != 0, others, sums["trip_causes"])[restarts]
-        self.time += np.where(going, scale * time, 0)
-        self.energy += np.where(going, scale * energy, 0)
-        self.cause[going] = np.where(tripped, TRIPPED, sums["first_cause"])[going]
-        self.trips[going] = np.where(tripped, sums["stop_causes"], 0)[going]
-
-
 def is_needed(config: Config) -> bool:
     """Return whether any pack's end may lie beyond what is played."""
     kinds = {battery.model.block.kind for battery in config.batteries}
-    return _has_time_scale(config) or bool(kinds - {BatteryConstantResistance, BatterySupply})
-
-
-def _has_time_scale(config: Config) -> bool:
-    scaled = any(battery.pack.column("time_scale") != [1] for battery in config.batteries)
-    return scaled or any(event.parameter.endswith(".time_scale") for event in config.script)
+    return has_time_scale(config) or bool(kinds - {BatteryConstantResistance, BatterySupply})
 
 
 def run_times(played: Pipeline, tape: Tape | None, passes: int, build: Callable[..., Pipeline]) -> Ends:
@@ -108,12 +76,12 @@ def run_times(played: Pipeline, tape: Tape | None, passes: int, build: Callable[
 
     Without a tape, only ends within those passes are known.
     """
-    sums, config, recorded = _battery_sums(played), played.config, played.options.recorded_voltage
-    ends = _no_ends(sums["duration"].shape)
-    scaled = _has_time_scale(config) or bool((_setting(played, "time_scale") != 1).any())
-    ends.add(sums, 1.0, np.full(ends.cause.shape, not scaled))
-    holds_charge = np.isfinite(played.outputs.capacity) & np.isfinite(played.outputs.state_of_charge)
-    if tape and sums["duration"].any() and (scaled or (holds_charge & (ends.cause == 0)).any()):
+    if not tape:
+        return ends_within_run(played)
+    sums, config, recorded = battery_sums(played), played.config, played.options.recorded_voltage
+    ends, scaled, holds_charge = ends_so_far(played), is_scaled(played), np.isfinite(played.outputs.capacity)
+    holds_charge &= np.isfinite(played.outputs.state_of_charge)
+    if sums["duration"].any() and (scaled or (holds_charge & (ends.cause == 0)).any()):
         script = tuple(event for event in config.script if not event.parameter.endswith(".time_scale"))
         # As its pack runs down, a servo must raise its duty to repeat the motion.
         changed = len(script) < len(config.script)
@@ -129,31 +97,8 @@ def run_times(played: Pipeline, tape: Tape | None, passes: int, build: Callable[
                 if scaled:
                     ends.add(sums, 1.0, ends.cause == 0)
             run.finish(ends, sums, holds_charge & (ends.cause == 0))
-    ends.time[~(holds_charge & bool(tape)) & (ends.cause == 0)] = math.nan
+    ends.time[~holds_charge & (ends.cause == 0)] = math.nan
     return ends
-
-
-def _no_ends(shape: tuple[int, ...]) -> Ends:
-    cause, trips, short_by = np.zeros((3, *shape), np.int32)
-    return Ends(np.zeros(shape), cause, trips, np.zeros(shape), np.full(shape, math.nan), short_by)
-
-
-def _battery_sums(pipeline: Pipeline) -> Sums:
-    total = pipeline.statistics.total
-    trips = _by_battery(total.field("joint", "causes") & ANY_TRIP, fed_joints(pipeline.config))
-    return {**total.read("battery"), **total.read("battery trips"), "trip_causes": trips}
-
-
-def _by_battery(bits: NDArray[np.int32], fed: NDArray[np.bool_]) -> NDArray[np.int32]:
-    """Return the bits that any of each battery's joints has, with the shape (worlds, batteries)."""
-    rows = [np.bitwise_or.reduce(bits[:, joints], axis=1) for joints in fed]
-    return np.array(rows, np.int32).reshape(len(fed), len(bits)).T
-
-
-def _setting(pipeline: Pipeline, key: str) -> NDArray[np.float64]:
-    """Return a key that every battery has, with the shape (worlds, batteries)."""
-    tables = (pipeline.live.get(f"{battery.pack.block.path}.{key}") for battery in pipeline.config.batteries)
-    return np.array([np.resize(table, pipeline.worlds) for table in tables], float).reshape(-1, pipeline.worlds).T
 
 
 class _RunDown:
@@ -168,7 +113,7 @@ class _RunDown:
         self._delay = np.full(self._scale.shape, math.inf)
         """The shortest [s] of each pack's protections that are in use."""
         for prefix, key in _PROTECTIONS.items():
-            limit, delay = _setting(rollout, key), _setting(rollout, f"{prefix}_delay")
+            limit, delay = battery_setting(rollout, key), battery_setting(rollout, f"{prefix}_delay")
             self._delay = np.minimum(self._delay, np.where((limit > 0) & (limit < math.inf), delay, math.inf))
         self._statistics, self._states = rollout.statistics.total, _state_arrays(rollout)
 
@@ -188,7 +133,7 @@ class _RunDown:
         self._missed = np.divide(
             first["peak_current"], sums["peak_current"], where=sums["peak_current"] > 0, out=np.ones(wanted.shape)
         )
-        self._found = found = _no_ends(wanted.shape)
+        self._found = found = no_ends(wanted.shape)
         found.add(sums, 1.0, wanted)
         self._usual = self._statistics.read("joint")["causes"]
         # The script's changes keep real time, and the load after the last of them sets the scale.
@@ -272,12 +217,12 @@ class _RunDown:
         self._statistics.clear()
         self._rollout.play(tape)
         self._step()
-        return _battery_sums(self._rollout)
+        return battery_sums(self._rollout)
 
     def _shortfalls(self, usual: NDArray[np.int32] | int = 0) -> NDArray[np.int32]:
         """Return, by pack, the last pass's causes that a run-down pack or a hot motor may bring about."""
         bits = self._statistics.read("joint")["causes"] & _WEAKENING & ~usual
-        return _by_battery(bits, self._fed)
+        return by_battery(bits, self._fed)
 
     def _lifetime(self, sums: Sums) -> NDArray[np.float64]:
         """Return roughly how long [s] the packs' charge would last, which only serves to choose the scale."""

@@ -15,9 +15,9 @@ from actuator_sim.loop.loop import Listener
 from actuator_sim.loop.topics import GAINS
 from actuator_sim.offline import run_time, variants
 from actuator_sim.offline.playback import Playback, playback_pipeline
-from actuator_sim.offline.summary import Figures, Summary
 from actuator_sim.offline.variants import Axis, Variant
 from actuator_sim.pipeline import Pipeline
+from actuator_sim.pipeline.summary import Figures, Summary
 from actuator_sim.report.output import listing
 
 _MOST_WARNINGS = 12

@@ -7,14 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
-from fnmatch import fnmatchcase
 from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from actuator_sim.config.keys import parents
-from actuator_sim.config.settings import SETTINGS
-from actuator_sim.errors import UserError, suggest
+from actuator_sim.config.short_keys import adds_block, full_names
+from actuator_sim.errors import ConfigError, UserError
 from actuator_sim.report.output import listing
 
 if TYPE_CHECKING:
@@ -85,66 +83,12 @@ def _values(item: str) -> list[Number]:
     return [int(value) if value == int(value) else float(value) for value in values]
 
 
-def _declared(config: Config) -> dict[str, Any]:
-    """Return every key that a set-up's blocks could have, with its `Parameter` if it has one."""
-    found: dict[str, Any] = dict(SETTINGS)
-    for name, (part, key) in config.keys().items():
-        found[name] = part.block.kind.PARAMETERS.get(key) or part.block.kind.SETTABLE.get(key)
-    events = (event.name for event in config.script if event.name != event.parameter)
-    found |= dict.fromkeys(f"script.{name}.{key}" for name in events for key in ("time", "duration", "value"))
-    return found
-
-
-def _addable(config: Config) -> dict[str, Any]:
-    """Return the keys of the blocks that a set-up lacks, and gets once one of them is given."""
-    from actuator_sim.actuators.bus.parts import Brake  # here, since these load Warp
-    from actuator_sim.actuators.computer import Computer
-    from actuator_sim.actuators.trips import Driver
-
-    blocks: dict[str, Any] = {f"actuators.{g.name}.driver": Driver for g in config.groups if g.motor and not g.driver}
-    for block, kind in (("brake", Brake), ("computer", Computer)):
-        blocks |= {f"batteries.{one.name}.{block}": kind for one in config.batteries if not getattr(one, block)}
-    return {f"{path}.{key}": one for path, kind in blocks.items() for key, one in kind.PARAMETERS.items()}
-
-
-def _matches(name: str, declared: Mapping[str, Any]) -> tuple[list[str], str]:
-    """Return the keys that a name stands for, and the part of it that names them. What follows that is a joint."""
-    for stem in (name, *parents(name)):
-        keys = [stem] if stem in declared else [key for key in declared if fnmatchcase(f".{key}", f"*.{stem}")]
-        if keys:
-            no_joint = stem.endswith("*") or not all(key.startswith("actuators.") for key in keys)
-            return [] if stem != name and no_joint else keys, stem
-    return [], name
-
-
-def _takes(parameter: Any, value: Number) -> bool:
-    kinds = (bool,) if isinstance(value, bool) else (int, float)
-    return not parameter or (parameter.kind in kinds and not parameter.sequence)
-
-
 def _full_names(name: str, config: Config, others: Sequence[str] = (), varied: Number | None = None) -> tuple[str, ...]:
-    """Return the keys that a name stands for: it is a full one, a shell pattern, or the end of just one.
-
-    The blocks that the set-up has come first. ``varied`` is one of the values, if the name is an axis's.
-    """
-    option, declared = "--set" if varied is None else "--vary", dict.fromkeys(others) | _declared(config)
-    if not _matches(name, declared)[0]:
-        declared |= _addable(config)
-    keys, stem = _matches(name, declared)
-    if not keys:
-        choices = declared if "." in name else [key.rpartition(".")[2] for key in declared]
-        hint = suggest(name, choices).partition("Allowed")[0]
-        raise UserError(f"{option} {name}: this set-up has no such key. {hint}".strip())
-    if varied is not None:
-        if not (fitting := [key for key in keys if _takes(declared[key], varied)]):
-            other_sort = any(_takes(declared[key], 0 if isinstance(varied, bool) else True) for key in keys)
-            wanted = "takes numbers" if isinstance(varied, bool) else "is a switch: give false,true"
-            reason = wanted if other_sort else "does not take a single number, so it cannot be varied"
-            raise UserError(f"{option} {name}: {reason}")
-        keys = fitting
-    if len(keys) > 1 and "*" not in stem:
-        raise UserError(f"{option} {name}: could be {listing(keys)}. Name one, or several by a pattern with *")
-    return tuple(key + name[len(stem) :] for key in keys)
+    """Return the keys that an option's name stands for. ``varied`` is one of the values, if the name is an axis's."""
+    try:
+        return full_names(name, config, others, varied)
+    except ConfigError as error:
+        raise UserError(f"{'--set' if varied is None else '--vary'} {error}") from None
 
 
 def find_keys(axes: Sequence[Axis], config: Config) -> list[Axis]:
@@ -157,8 +101,7 @@ def find_keys(axes: Sequence[Axis], config: Config) -> list[Axis]:
 
 def added_blocks(axes: Sequence[Axis], config: Config) -> list[str]:
     """Return a ``--set`` for each axis that is in a block which the set-up lacks, so that the block loads whole."""
-    absent = (axis for axis in axes if not _matches(axis.name, _declared(config))[0])
-    added = [axis for axis in absent if _matches(axis.name, _addable(config))[0]]
+    added = [axis for axis in axes if adds_block(axis.name, config)]
     return [f"{axis.name}={value_text(axis.values[0], 17)}" for axis in find_keys(added, config)]
 
 

@@ -15,7 +15,7 @@ from actuator_sim.offline.comparison import Comparison
 from actuator_sim.offline.playback import Playback, open_playback
 from actuator_sim.offline.readings import Readings, read_readings
 from actuator_sim.offline.replay import replay_against
-from actuator_sim.offline.summary import Figures
+from actuator_sim.pipeline.summary import Figures
 from actuator_sim.pipeline.tape import Tape
 
 

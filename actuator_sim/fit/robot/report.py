@@ -14,7 +14,7 @@ from actuator_sim.fit.robot.source_limits import source_limits
 from actuator_sim.fit.robot.unknowns import FreeKey
 from actuator_sim.offline.comparison import Comparison, error_unit
 from actuator_sim.offline.sensor_errors import rms
-from actuator_sim.offline.summary import Figures
+from actuator_sim.pipeline.summary import Figures
 from actuator_sim.report.output import closing_text, listing, share, shown, table_text
 
 _POOR_SHARE = 0.6  # of the readings' standard deviation
