@@ -15,29 +15,19 @@ from pathlib import Path
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline.options import number
-from actuator_sim.plant.options import add_ros_arguments, joint_setting, require
+from actuator_sim.plant.options import add_per_joint, add_ros_arguments, add_scene_arguments, require, scene_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    def per_joint(group: argparse._ArgumentGroup, name: str, text: str, least: float = 0) -> None:
-        group.add_argument(name, type=joint_setting(least), action="append", metavar="[JOINT=]VALUE", help=text)
-
     parser.add_argument("model", type=Path, metavar="MODEL", help="MJCF or URDF file")
     parser.add_argument("--viewer", action="store_true", help="open MuJoCo's viewer; closing it ends the plant")
 
-    robot = parser.add_argument_group("the robot")
-    robot.add_argument("--floating-base", action="store_true", help="free the root link and stand it on a floor")
-    robot.add_argument("--keyframe", metavar="NAME", help="MJCF keyframe to start from (default: the first, if any)")
-    per_joint(robot, "--pose", "first position, rad or m", least=float("-inf"))
-    robot.add_argument("--height", type=number(), metavar="M", help="first height of the base (default: on the floor)")
-    per_joint(robot, "--armature", "rotor inertia at the joint, kg·m² (default: the model's, else 0.01)")
-    per_joint(robot, "--damping", "viscous friction, N·m·s/rad (default: the model's)")
-    per_joint(robot, "--max-effort", "effort limit, N·m (default: the model's)")
+    robot = add_scene_arguments(parser)
     robot.add_argument("--hold", action="store_true", help="keep the first pose until a controller takes over")
 
     servo = parser.add_argument_group("the robot's own PD on the commands, to which joint_efforts is added")
-    per_joint(servo, "--kp", "N·m/rad")
-    per_joint(servo, "--kd", "N·m·s/rad")
+    add_per_joint(servo, "--kp", "N·m/rad")
+    add_per_joint(servo, "--kd", "N·m·s/rad")
 
     time = parser.add_argument_group("time")
     time.add_argument("--rate", type=number(1, 1e5), default=1000, metavar="HZ", help="of joint_states (default: 1000)")
@@ -75,19 +65,10 @@ def run(arguments: argparse.Namespace) -> int:
     if not lockstep and (arguments.command_period or not arguments.speed):
         raise UserError("--command-period and --speed 0 need --mode lockstep: in real time the plant waits for nobody")
     require("mujoco")
-    from actuator_sim.plant.model import load_model
     from actuator_sim.plant.node import PlantOptions, run_plant
-    from actuator_sim.plant.robot import Robot
     from actuator_sim.plant.viewer import open_viewer
 
-    period = 1 / arguments.rate
-    model = load_model(
-        arguments.model, period=period, floating_base=arguments.floating_base, keyframe=arguments.keyframe
-    )
-    per_joint = ("pose", "armature", "damping", "max_effort", "kp", "kd")
-    robot = Robot(
-        model, period, height=arguments.height, **{name: getattr(arguments, name) or () for name in per_joint}
-    )
+    robot = scene_of(arguments).robot(1 / arguments.rate, arguments.kp, arguments.kd)
     for note in robot.notes:
         print(f"Note: {note}", file=sys.stderr)
     options = PlantOptions(
@@ -100,7 +81,6 @@ def run(arguments: argparse.Namespace) -> int:
         hold=arguments.hold,
     )
     with ExitStack() as stack:
-        viewer = open_viewer(robot, show_inertia=bool(model.missing_meshes))
-        redraw = stack.enter_context(viewer) if arguments.viewer else None
+        redraw = stack.enter_context(open_viewer(robot)) if arguments.viewer else None
         run_plant(robot, options, arguments.ros_args, redraw)
     return 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ import mujoco
 
 from actuator_sim.errors import UserError, suggest
 from actuator_sim.plant.inertias import mend_inertias, state_urdf_masses
+from actuator_sim.plant.loads import add_loads
 from actuator_sim.plant.meshes import compiles, drop_textures, mend_meshes
+from actuator_sim.plant.scene import Payload
 from actuator_sim.plant.urdf import parse_urdf
 from actuator_sim.setup.robot_xml import parse_robot_xml
 
@@ -33,9 +36,19 @@ class LoadedModel:
     """Mesh files that could not be used. Their shapes are left out."""
     notes: list[str]
     """What was mended or left out, for the user."""
+    pushed: dict[str, str]
+    """The body that each pushed link's name stands for."""
 
 
-def load_model(path: Path, *, period: float, floating_base: bool = False, keyframe: str | None = None) -> LoadedModel:
+def load_model(
+    path: Path,
+    *,
+    period: float,
+    floating_base: bool = False,
+    keyframe: str | None = None,
+    payloads: Sequence[Payload] = (),
+    pushed: Sequence[str] = (),
+) -> LoadedModel:
     """Compile ``path`` with a physics step that divides ``period`` [s]. A free robot gets a floor if it has none."""
     if not path.is_file():
         raise UserError(f"no such model file: {path}")
@@ -73,9 +86,10 @@ def load_model(path: Path, *, period: float, floating_base: bool = False, keyfra
             root.add_freejoint()
         if _is_free(root) and not any(geom.type == mujoco.mjtGeom.mjGEOM_PLANE for geom in spec.geoms):
             _add_floor(spec)
+        bodies, load_notes = add_loads(spec, payloads, pushed)
         spec.option.timestep = period / math.ceil(period / spec.option.timestep - 1e-9)
         spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ACTUATION)  # the file's own servos would fight ours
-        return LoadedModel(spec.compile(), is_urdf, joints, pose, missing, notes)
+        return LoadedModel(spec.compile(), is_urdf, joints, pose, missing, notes + load_notes, bodies)
     except UserError:
         raise
     except ValueError as error:

@@ -1,14 +1,16 @@
-"""What the ``plant``, ``controller`` and ``demo`` commands share. This module imports nothing heavy."""
+"""What the commands on a simulated robot share. This module imports nothing heavy."""
 
 from __future__ import annotations
 
 import argparse
 import math
 from collections.abc import Callable
+from dataclasses import fields
 from importlib.util import find_spec
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline.options import number
+from actuator_sim.plant.scene import PAYLOAD_FORM, PUSH_DURATION, PUSH_FORM, STEEPEST, Payload, Push, Scene
 from actuator_sim.report.output import require_tools
 
 _ROS_MODULES = ("rclpy", "sensor_msgs", "nav_msgs", "rosgraph_msgs")
@@ -37,3 +39,45 @@ def joint_setting(least: float = -math.inf) -> Callable[[str], tuple[str, float]
         return pattern or "*", number(least)(value)
 
     return parse
+
+
+def add_per_joint(group: argparse._ArgumentGroup, name: str, text: str, least: float = 0) -> None:
+    """Add an option that takes ``[JOINT=]VALUE``, and may be repeated."""
+    group.add_argument(name, type=joint_setting(least), action="append", default=[], metavar="[JOINT=]VALUE", help=text)
+
+
+def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Add the options of a `Scene`, but for its ``model``, and return their group."""
+    robot = parser.add_argument_group("the robot")
+    robot.add_argument("--floating-base", action="store_true", help="free the root link and stand it on a floor")
+    robot.add_argument("--keyframe", metavar="NAME", help="MJCF keyframe to start from (default: the first, if any)")
+    add_per_joint(robot, "--pose", "first position, rad or m", least=-math.inf)
+    robot.add_argument("--height", type=number(), metavar="M", help="first height of the base (default: on the floor)")
+    add_per_joint(robot, "--armature", "rotor inertia at the joint, kg·m² (default: the model's, else 0.01)")
+    add_per_joint(robot, "--damping", "viscous friction, N·m·s/rad (default: the model's)")
+    add_per_joint(robot, "--max-effort", "effort limit, N·m (default: the model's)")
+    robot.add_argument(
+        "--payload",
+        action="append",
+        default=[],
+        metavar=PAYLOAD_FORM,
+        help="a mass at a link's centre of mass, or at a point in its frame; may be repeated",
+    )
+    robot.add_argument(
+        "--push",
+        action="append",
+        default=[],
+        metavar=PUSH_FORM,
+        help=f"a force in N on the base or a link, for {PUSH_DURATION:g} s by default; may be repeated",
+    )
+    robot.add_argument(
+        "--slope", type=number(-STEEPEST, STEEPEST), default=0.0, metavar="DEGREES", help="of the floor, uphill along x"
+    )
+    return robot
+
+
+def scene_of(arguments: argparse.Namespace) -> Scene:
+    """Return what the options of `add_scene_arguments` and a ``model`` ask for."""
+    given = {field.name: getattr(arguments, field.name) for field in fields(Scene)}
+    loads = {"payload": list(map(Payload.parse, arguments.payload)), "push": list(map(Push.parse, arguments.push))}
+    return Scene(**given | loads)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import mujoco
@@ -12,11 +13,10 @@ from actuator_sim.config.patterns import select_joints
 from actuator_sim.errors import UserError
 from actuator_sim.plant import actuation
 from actuator_sim.plant.actuation import Array
+from actuator_sim.plant.loads import push_schedule
 from actuator_sim.plant.model import LoadedModel
+from actuator_sim.plant.scene import Push, Settings
 from actuator_sim.report.output import listing
-
-Settings = Sequence[tuple[str, float]]
-"""(shell pattern of joint names, value) pairs; later ones win."""
 
 DEFAULT_ARMATURE = 0.01
 """Rotor inertia [kg·m²] of a joint whose file gives none. Without any, a light link is unstable under usual gains."""
@@ -28,11 +28,19 @@ _USUAL_EFFORT = 25.0
 """N·m that stand in for that limit in a model with neither limits nor actuators, whose damping is seldom a kd."""
 
 
+def _matrix(quaternion: Array) -> Array:
+    rotation = np.empty(9)
+    mujoco.mju_quat2Mat(rotation, quaternion)
+    return rotation.reshape(3, 3)
+
+
 class Robot:
     """The simulation. Write ``effort``, and ``targets`` for the robot's own PD, then call ``step``.
 
     With ``kp`` or ``kd``, each physics step applies ``kp·(q* − q) + kd·(v* − v) + feedforward + effort`` to the joints
     that have had a command. Otherwise it applies ``effort``. Either is kept within ``effort_limits``.
+
+    On a ``slope`` [degrees, uphill along x] the model keeps its own frame, and gravity leans the other way.
     """
 
     def __init__(
@@ -47,10 +55,12 @@ class Robot:
         max_effort: Settings = (),
         kp: Settings = (),
         kd: Settings = (),
+        pushes: Sequence[Push] = (),
+        slope: float = 0.0,
     ) -> None:
         physics = self.physics = model.physics
         self.data = mujoco.MjData(physics)
-        self.joints = model.joints
+        self.joints, self.lacks_meshes = model.joints, bool(model.missing_meshes)
         self.has_pd = bool(kp or kd)
         count = len(self.joints)
         self.effort: Array = np.zeros(count)
@@ -60,8 +70,8 @@ class Robot:
         """Rows of position, velocity and feedforward. NaN is not commanded."""
 
         ids = [physics.joint(name).id for name in self.joints]
-        self._coordinates, self._dofs = physics.jnt_qposadr[ids], physics.jnt_dofadr[ids]
-        self._substeps = round(period / physics.opt.timestep)
+        self.coordinates, self.dofs = physics.jnt_qposadr[ids], physics.jnt_dofadr[ids]
+        self.substeps = round(period / physics.opt.timestep)
         self.kp, self.kd = self._spread("--kp", kp, np.zeros(count)), self._spread("--kd", kd, np.zeros(count))
         stated = actuation.effort_limits(physics)[:, ids]
         # A URDF must state a limit, so it is often a placeholder. It is not put above the node's own limits.
@@ -81,6 +91,18 @@ class Robot:
         self.floating = bool(first >= 0 and physics.jnt_type[first] == mujoco.mjtJoint.mjJNT_FREE)
         self.base_frame: str = physics.body(self.root).name or "base_link"
         self._base = self.data.joint(first) if self.floating else None
+        self.base_joint = int(first) if self.floating else None
+
+        half = -math.radians(slope) / 2
+        self.floor_orientation = np.array([math.cos(half), 0, math.sin(half), 0])
+        """The quaternion (w, x, y, z) from the model's frame to the world's."""
+        to_floor = _matrix(self.floor_orientation).T
+        physics.opt.gravity = to_floor @ physics.opt.gravity
+        bodies: dict[str | None, int] = {name: physics.body(body).id for name, body in model.pushed.items()}
+        bodies |= {None: self.root} if physics.body_weldid[self.root] else {}
+        self.pushes = push_schedule(physics, pushes, bodies, to_floor, period)
+        """MuJoCo's ``xfrc_applied``, by the steps at which it changes."""
+        self._steps = 0
 
         for name, coordinates in model.keyframe.items():
             self.data.joint(name).qpos = coordinates
@@ -91,7 +113,9 @@ class Robot:
         elif height is not None:
             self._base.qpos[2] = height
         elif pose or physics.joint(first).name not in model.keyframe:
-            self._base.qpos[2] -= self._lowest_point()
+            if (clearance := self.clearance()) is None:
+                raise UserError("the robot has no collision shape to stand on. Supply its meshes, or give --height")
+            self._base.qpos[2] -= clearance
         mujoco.mj_forward(physics, self.data)
         self.data.qacc[:] = 0  # at rest until the first step
         self._warnings = self.data.warning.number
@@ -99,33 +123,46 @@ class Robot:
     @property
     def position(self) -> Array:
         """Joint positions."""
-        return np.asarray(self.data.qpos[self._coordinates])
+        return np.asarray(self.data.qpos[self.coordinates])
 
     @property
     def velocity(self) -> Array:
         """Joint velocities."""
-        return np.asarray(self.data.qvel[self._dofs])
+        return np.asarray(self.data.qvel[self.dofs])
 
     def base(self) -> tuple[Array, Array, Array, Array, Array]:
         """Return a floating base's position and orientation (x, y, z, w) in the world, then three vectors in its own
         frame: velocity, angular velocity, and what an accelerometer reads (9.81 m/s² upwards at rest)."""
         assert self._base is not None
         pose, twist = self._base.qpos.copy(), self._base.qvel.copy()
-        rotation = np.empty(9)
-        mujoco.mju_quat2Mat(rotation, pose[3:])
-        to_base = rotation.reshape(3, 3).T
+        to_base = _matrix(pose[3:]).T
         specific_force = self._base.qacc[:3] - self.physics.opt.gravity
+        if self.floor_orientation[2]:
+            pose[:3] = _matrix(self.floor_orientation) @ pose[:3]
+            mujoco.mju_mulQuat(pose[3:], self.floor_orientation, self._base.qpos[3:])
         return pose[:3], pose[[4, 5, 6, 3]], to_base @ twist[:3], twist[3:], to_base @ specific_force
+
+    def clearance(self) -> float | None:
+        """Return the height [m] of a free robot's lowest colliding shape above the floor, if it has one."""
+        physics, data = self.physics, self.data
+        mujoco.mj_kinematics(physics, data)
+        floor = int(np.flatnonzero(physics.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE))[0])
+        solid = (physics.geom_contype | physics.geom_conaffinity) != 0
+        shapes = np.flatnonzero(solid & (physics.body_rootid[physics.geom_bodyid] == self.root))
+        return min((mujoco.mj_geomDistance(physics, data, floor, shape, 1e3, None) for shape in shapes), default=None)
 
     def step(self) -> None:
         """Advance one period."""
         started = self.data.time
         self.applied_effort[:] = 0
+        if self._steps in self.pushes:
+            self.data.xfrc_applied[:] = self.pushes[self._steps]
+        self._steps += 1
         least, most = self.effort_limits
-        for _ in range(self._substeps):
+        for _ in range(self.substeps):
             effort = np.minimum(np.maximum(self._pd() + self.effort if self.has_pd else self.effort, least), most)
-            self.data.qfrc_applied[self._dofs] = effort
-            self.applied_effort += effort / self._substeps
+            self.data.qfrc_applied[self.dofs] = effort
+            self.applied_effort += effort / self.substeps
             mujoco.mj_step(self.physics, self.data)
             if self._warnings.any():
                 raise UserError(
@@ -146,9 +183,9 @@ class Robot:
         return values
 
     def _set_damping(self, damping: Settings, strength: Array) -> None:
-        own = self.physics.dof_damping[self._dofs]
+        own = self.physics.dof_damping[self.dofs]
         given = self._spread("--damping", damping, np.full(len(own), np.nan))
-        self.physics.dof_damping[self._dofs] = np.where(np.isnan(given), own, given)
+        self.physics.dof_damping[self.dofs] = np.where(np.isnan(given), own, given)
         usual = 0 if self.physics.nu else _USUAL_EFFORT
         noted = np.isnan(given) & (own > _NOTED_DAMPING * np.where(np.isfinite(strength), strength, usual))
         if noted.any():
@@ -158,12 +195,12 @@ class Robot:
             )
 
     def _set_armature(self, armature: Settings, has_rotor: NDArray[np.bool_]) -> None:
-        physics, own = self.physics, self.physics.dof_armature[self._dofs]
+        physics, own = self.physics, self.physics.dof_armature[self.dofs]
         given = self._spread("--armature", armature, np.full(len(own), np.nan))
         assumed = np.isnan(given) & (own == 0) & has_rotor
-        physics.dof_armature[self._dofs] = np.where(assumed, DEFAULT_ARMATURE, np.where(np.isnan(given), own, given))
+        physics.dof_armature[self.dofs] = np.where(assumed, DEFAULT_ARMATURE, np.where(np.isnan(given), own, given))
         mujoco.mj_setConst(physics, self.data)
-        shares = DEFAULT_ARMATURE / physics.dof_M0[self._dofs]
+        shares = DEFAULT_ARMATURE / physics.dof_M0[self.dofs]
         if (noted := assumed & (shares > _NOTED_ARMATURE)).any():
             self.notes.append(
                 f"the model gives no rotor inertia, and the assumed {DEFAULT_ARMATURE:g} kg·m² is this share of a "
@@ -187,7 +224,7 @@ class Robot:
         for name, value, least, most in zip(self.joints, position, low, high, strict=True):
             if not least <= value <= most:
                 raise UserError(f"--pose: {value:g} is outside the limits of '{name}', {least:g} to {most:g}")
-        self.data.qpos[self._coordinates] = position
+        self.data.qpos[self.coordinates] = position
         self._place_followers()
 
     def _place_followers(self) -> None:
@@ -202,14 +239,3 @@ class Robot:
                 position[follower] = physics.qpos0[follower] + moved
             if np.array_equal(position, before):
                 break
-
-    def _lowest_point(self) -> float:
-        """Return the height [m] of the robot's lowest colliding shape above the floor."""
-        physics, data = self.physics, self.data
-        mujoco.mj_kinematics(physics, data)
-        floor = int(np.flatnonzero(physics.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE))[0])
-        solid = (physics.geom_contype | physics.geom_conaffinity) != 0
-        shapes = np.flatnonzero(solid & (physics.body_rootid[physics.geom_bodyid] == self.root))
-        if not shapes.size:
-            raise UserError("the robot has no collision shape to stand on. Supply its meshes, or give --height")
-        return float(min(mujoco.mj_geomDistance(physics, data, floor, shape, 1e3, None) for shape in shapes))

@@ -17,7 +17,7 @@ _FRAME_TIME = 1 / 30
 
 
 @contextmanager
-def open_viewer(robot: Robot, *, show_inertia: bool) -> Iterator[Callable[[], bool]]:
+def open_viewer(robot: Robot) -> Iterator[Callable[[], bool]]:
     """Open the window, and yield a function to call often: it redraws, and is false once the window is closed."""
     try:
         import glfw
@@ -33,7 +33,7 @@ def open_viewer(robot: Robot, *, show_inertia: bool) -> Iterator[Callable[[], bo
     window = viewer.launch_passive(robot.physics, robot.data, show_left_ui=False, show_right_ui=False)
     drawing = set(threading.enumerate()) - before
     with window.lock():
-        window.opt.flags[mujoco.mjtVisFlag.mjVIS_INERTIA] = show_inertia
+        window.opt.flags[mujoco.mjtVisFlag.mjVIS_INERTIA] = robot.lacks_meshes
         window.cam.lookat[:] = robot.data.subtree_com[robot.root]
         window.cam.azimuth, window.cam.elevation = 120, -15
     due = 0.0
