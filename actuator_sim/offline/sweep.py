@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +14,7 @@ from actuator_sim.loop.loop import Listener
 from actuator_sim.loop.topics import GAINS
 from actuator_sim.offline import run_time, variants
 from actuator_sim.offline.playback import Playback, playback_pipeline
+from actuator_sim.offline.variant_worlds import variant_worlds
 from actuator_sim.offline.variants import Axis, Variant
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.summary import Figures, Summary
@@ -83,12 +83,4 @@ def warning_notes(results: Sequence[Figures]) -> list[str]:
 def _rollout(config: Config, axes: Sequence[Axis], batch: Sequence[Variant], **options: Any) -> Pipeline:
     """Return a world for each variant. ``config`` is the first one's."""
     worlds = [variants.changes(axes, variant) for variant in batch]
-    differing = {key: [world[key] for world in worlds] for key in worlds[0] if len({w[key] for w in worlds}) > 1}
-    # A state in the parameters, such as state_of_charge, is an event of that name at the start of the script.
-    script = tuple(
-        replace(event, value=differing.pop(event.name), by_world=True) if event.name in differing else event
-        for event in config.script
-    )
-    rollout = playback_pipeline(replace(config, script=script), len(worlds), rollout=True, **options)
-    rollout.apply({key: rollout.live.table(key, values) for key, values in differing.items()})
-    return rollout
+    return variant_worlds(config, worlds, partial(playback_pipeline, rollout=True, **options))

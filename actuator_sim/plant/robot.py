@@ -130,6 +130,11 @@ class Robot:
         """Joint velocities."""
         return np.asarray(self.data.qvel[self.dofs])
 
+    @property
+    def floor(self) -> int:
+        """The number of the shape that a free robot stands on."""
+        return int(np.flatnonzero(self.physics.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE))[0])
+
     def base(self) -> tuple[Array, Array, Array, Array, Array]:
         """Return a floating base's position and orientation (x, y, z, w) in the world, then three vectors in its own
         frame: velocity, angular velocity, and what an accelerometer reads (9.81 m/s² upwards at rest)."""
@@ -144,9 +149,8 @@ class Robot:
 
     def clearance(self) -> float | None:
         """Return the height [m] of a free robot's lowest colliding shape above the floor, if it has one."""
-        physics, data = self.physics, self.data
+        physics, data, floor = self.physics, self.data, self.floor
         mujoco.mj_kinematics(physics, data)
-        floor = int(np.flatnonzero(physics.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE))[0])
         solid = (physics.geom_contype | physics.geom_conaffinity) != 0
         shapes = np.flatnonzero(solid & (physics.body_rootid[physics.geom_bodyid] == self.root))
         return min((mujoco.mj_geomDistance(physics, data, floor, shape, 1e3, None) for shape in shapes), default=None)

@@ -1,0 +1,1 @@
+"""A controller, the pipeline and a simulated body in one loop, without ROS."""

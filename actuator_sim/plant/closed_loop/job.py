@@ -1,0 +1,109 @@
+"""`Job`: all that decides a closed-loop run. It can be pickled, and so sent to a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from actuator_sim.config.keys import merge
+from actuator_sim.config.ros_yaml import Given
+from actuator_sim.errors import UserError
+from actuator_sim.plant.closed_loop.requirements import Requirement
+from actuator_sim.plant.controller import Array, Controller, ControllerClass, RobotInfo, RobotState, load_controller
+from actuator_sim.plant.scene import Scene
+
+if TYPE_CHECKING:
+    from actuator_sim.config.schema import Config
+
+LONGEST_RUN = 86_400.0
+"""[s]. A run that has no duration ends here."""
+MAX_TILT = 60.0
+"""Degrees from its first attitude, past which a free body has fallen."""
+LOWEST_SHARE = 0.4
+"""It has also fallen if its centre of mass sinks under this share of its standing height."""
+PHYSICS = ("mujoco", "mujoco_warp")
+_CLOSED_LOOP = {"effort_source": "model", "effort_output": "total"}
+
+
+class Commander(Protocol):
+    """What gives a run its commands. `Controller` explains the members."""
+
+    period: float
+
+    def __call__(self, state: RobotState) -> dict[str, Array]: ...
+
+    def bad_values(self, command: dict[str, Array]) -> dict[int, str]: ...
+
+
+@dataclass(frozen=True)
+class UserClass:
+    """Makes the `Commander` for a controller class, or for a text that names one."""
+
+    given: str | ControllerClass
+
+    def __call__(self, robot: RobotInfo) -> Commander:
+        return Controller(load_controller(self.given), robot)
+
+    def __str__(self) -> str:
+        return self.given if isinstance(self.given, str) else getattr(self.given, "__name__", "the controller")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """``given`` is what the parameter files hold, and ``changes`` override that by full name.
+
+    ``commands`` makes a new `Commander` for each batch of worlds, and prints as its name. The other fields are the
+    options of ``actuator_sim run``, in s, degrees and m.
+    """
+
+    given: Given
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    scene: Scene
+    commands: Callable[[RobotInfo], Commander]
+    duration: float | None = None
+    until_failure: bool = False
+    requirements: Sequence[Requirement] = ()
+    max_tilt: float = MAX_TILT
+    min_height: float | None = None
+    device: str = "cpu"
+    physics: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.duration is None and not self.until_failure:
+            raise UserError("give --duration in seconds, or --until failure")
+        if self.duration is not None and not 0 < self.duration <= LONGEST_RUN:
+            raise UserError(f"--duration: {self.duration:g} must be above 0 and at most {LONGEST_RUN:g} s")
+        if not 0 < self.max_tilt <= 180:
+            raise UserError(f"--max-tilt: {self.max_tilt:g} must be above 0 and at most 180 degrees")
+        if self.min_height is not None and not self.min_height >= 0:
+            raise UserError(f"--min-height: {self.min_height:g} must be 0 m or more")
+        if self.physics not in (None, *PHYSICS):
+            raise UserError(f"--physics: {self.physics!r:.40} is neither {' nor '.join(PHYSICS)}")
+        if self.device.partition(":")[0] not in ("cpu", "cuda"):
+            raise UserError(f"--device: {self.device!r:.40} is not cpu, cuda or cuda:N")
+        if self.physics == "mujoco" and self.device != "cpu":
+            raise UserError("--physics mujoco runs on the CPU only: leave out --device or --physics")
+
+    @property
+    def in_warp(self) -> bool:
+        """Whether the bodies run in MuJoCo Warp."""
+        return self.physics == "mujoco_warp" or self.device != "cpu"
+
+    def configure(self, changes: Mapping[str, Any] | None = None) -> Config:
+        """Return the set-up with these further keys changed.
+
+        The body has no drives of its own, so a set-up that shadows or corrects a real robot gives its whole effort.
+        """
+        from actuator_sim.config.load import load_given  # which loads Warp
+
+        return load_given(self.given, merge(merge(self.changes, changes or {}), _CLOSED_LOOP))
+
+    def notes(self) -> list[str]:
+        """Return which of the parameters a closed loop does not follow."""
+        values = merge(self.given.values, self.changes)
+        return [
+            f"{key} is '{values[key]}' in the parameters; here the emulated drives give the body its whole effort"
+            for key, value in _CLOSED_LOOP.items()
+            if values.get(key, value) != value
+        ]

@@ -1,0 +1,273 @@
+"""Runs a job in one world, or in many that differ by live parameters."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from actuator_sim.codegen.kernel_cache import despite_cache_problems
+from actuator_sim.errors import UserError
+from actuator_sim.flags import Status
+from actuator_sim.loop.topics import GAINS
+from actuator_sim.offline.variant_worlds import variant_worlds
+from actuator_sim.pipeline import Pipeline
+from actuator_sim.pipeline.runner import quiet_warp
+from actuator_sim.pipeline.summary import Figures
+from actuator_sim.plant.closed_loop import kernels
+from actuator_sim.plant.closed_loop.bodies import Bodies, MujocoBodies, Worlds
+from actuator_sim.plant.closed_loop.coupling import TARGETS, Coupling, joint_columns
+from actuator_sim.plant.closed_loop.figures import RunFigures, watch_requirements
+from actuator_sim.plant.closed_loop.job import LONGEST_RUN, Commander, Job
+from actuator_sim.plant.closed_loop.verdict import Verdicts, failure
+from actuator_sim.plant.controller import Array, ControllerFailure, OneWorldOnly, RobotInfo
+from actuator_sim.plant.robot import Robot
+from actuator_sim.report.output import listing
+
+Changes = Mapping[str, Any]
+"""Parameters by full name."""
+_LOOK_PERIOD = 0.02  # s; at least this often, a run looks for falls and drops the worlds that have failed
+_EARLY = 1e-6  # of a tick, which keeps rounding from putting off what is due
+_SURELY_FINE = 1e8  # a command whose sum of squares is under this has no bad value
+
+
+class Simulation:
+    """`run` it once, then take its `results`. ``worlds`` has each world's own parameters.
+
+    A world ends when its controller or its physics fails, and under ``until_failure`` at any failure.
+    With ``reports``, a single world keeps the statistics that the node's messages need.
+    """
+
+    def __init__(
+        self, job: Job, worlds: Sequence[Changes] = ({},), threads: int | None = None, reports: bool = False
+    ) -> None:
+        quiet_warp()
+        self.job, config = job, job.configure(worlds[0])
+        self.dt, self.ticks = 1 / config.settings.rate, 0
+        self.robot = job.scene.robot(self.dt)
+        driven = set(joint_columns(self.robot, config.settings.joints, job))
+        self.notes = [*job.notes(), *self.robot.notes]
+        """What the user should know of the run, in all its worlds."""
+        if idle := [name for number, name in enumerate(self.robot.joints) if number not in driven]:
+            self.notes.append(
+                f"these joints of the model are not in the parameters, and get no effort: {listing(idle)}"
+            )
+        build = partial(Pipeline, device=job.device, statistics=True, as_batch=not reports, note_refusals=True)
+        self.pipeline = pipeline = variant_worlds(config, worlds, build)
+        self._find_rest()
+        if job.duration is None and not np.isfinite(pipeline.outputs.capacity).any():
+            raise UserError("--until failure needs --duration here: no battery has a capacity, so none would run out")
+        self.last_tick = max(1, math.ceil((job.duration or LONGEST_RUN) / self.dt - _EARLY))
+        if self.last_tick >= 1 << 31:
+            raise UserError(f"{self.last_tick} ticks are too many: lower --duration or the rate")
+        self._bodies = _bodies(job, self.robot, pipeline, threads)
+        self.coupling = Coupling(job, self.robot, pipeline, self._bodies)
+        despite_cache_problems(self.coupling.look)
+        self._figures = RunFigures(self.robot, pipeline, self.coupling)
+        watched = watch_requirements(job.requirements, self._figures, self.coupling)
+        self._verdicts = Verdicts(job, pipeline, self.coupling, watched)
+        self._advance = self._bodies.stepper(self.coupling.tick, pipeline.captured)
+        self.running = np.ones(len(worlds), bool)
+        self._stopped: dict[int, Figures] = {}
+        self._at_failure: dict[int, Figures] = {}
+        self._gains: dict[str, bytes] = {}
+        self._given: tuple[str, ...] = ()
+
+    @property
+    def time(self) -> float:
+        """[s] from the start."""
+        return self.ticks / self.pipeline.config.settings.rate
+
+    def run(
+        self, each_look: Callable[[], bool | None] | None = None, each_tick: Callable[[], None] | None = None
+    ) -> None:
+        """Run to the end. ``each_look`` is called at least every 20 ms, and stops the run by returning false.
+
+        Raises `ControllerFailure` if a controller fails in a batch, since that cannot be put down to one world.
+        """
+        pipeline = self.pipeline
+        try:
+            commander = self.job.commands(
+                RobotInfo([*pipeline.joint_names], pipeline.worlds, [*pipeline.battery_names])
+            )
+            self._run(commander, each_look, each_tick)
+        except ControllerFailure as error:
+            if pipeline.worlds > 1:
+                raise
+            self._stop({0: failure("controller", str(error), self.time)})
+
+    def results(self) -> list[Figures]:
+        """Return each world's figures and verdict, as of when it ended."""
+        self.notes += [f"the script's change was refused: {problem}" for problem in self.pipeline.script.refused]
+        cut_short = self.running & (self.ticks < self.last_tick)
+        self._stopped |= {
+            world: failure("stopped", "the run was stopped before its end", self.time)
+            for world in np.flatnonzero(cut_short).tolist()
+        }
+        return self._verdicts.judge(self._figures.read(), self._stopped, self._at_failure, self.last_tick)
+
+    def _find_rest(self) -> None:
+        """Bring the outputs in line with each world's parameters, so that the first state has the right voltage."""
+        pipeline = self.pipeline
+        pipeline.inputs.status[:] = Status.WAITING
+        with pipeline.statistics.paused():
+            pipeline.step(0.0)
+        pipeline.inputs.status[:] = 0
+        pipeline.restart_control()
+        pipeline.layout.upload()
+
+    def _run(
+        self, commander: Commander, each_look: Callable[[], Any] | None, each_tick: Callable[[], None] | None
+    ) -> None:
+        pipeline, coupling, bodies, dt = self.pipeline, self.coupling, self._bodies, self.dt
+        period, between_looks = max(commander.period / dt, 1.0), max(1, int(_LOOK_PERIOD / dt + _EARLY))
+        self._review_period(commander.period)
+        pushes, news = sorted(self.robot.pushes, reverse=True), coupling.seen["news"].data
+        tick = calls = next_call = 0
+        known, going = 0.0, True
+        while tick < self.last_tick and going:
+            if tick == next_call:
+                going = self._command(commander)
+                calls += 1
+                next_call = math.ceil(calls * period - _EARLY)
+            end = min(next_call, tick + between_looks, self.last_tick)
+            while tick < end and going:
+                if pushes and pushes[-1] == tick:
+                    bodies.push(self.robot.pushes[pushes.pop()])
+                pipeline.time = tick * dt
+                pipeline.pass_time(dt)
+                until = tick + 1 if each_tick else min(end, pushes[-1]) if pushes else end
+                if pipeline.script.next_time <= until * dt:  # a change acts from the tick that ends at its time
+                    until = max(tick + 1, math.ceil(pipeline.script.next_time / dt) - 1)
+                self._advance(until - tick)
+                self.ticks = tick = until
+                if each_tick:
+                    each_tick()
+            coupling.look()
+            if (broken := bodies.broken()) or news[0, 0] != known:
+                known, going = news[0, 0], self._attend(broken)
+            if each_look and each_look() is False:
+                break
+
+    def _review_period(self, period: float) -> None:
+        settings = self.pipeline.config.settings
+        if 0 < period < self.dt * (1 - _EARLY):
+            self.notes.append(
+                f"the controller is called once a tick, at {settings.rate:g} Hz, which is under its own rate"
+            )
+        if 0 < settings.command_timeout <= period:
+            self.notes.append(f"each command is held for {period:g} s; in the node, command_timeout would let it lapse")
+
+    def _command(self, commander: Commander) -> bool:
+        """Ask for a command and pass it on. Return whether any world goes on."""
+        coupling, going = self.coupling, True
+        command = commander(coupling.state(self.time))
+        if (given := tuple(command)) != self._given:
+            self._given = given
+            for name in TARGETS.keys() - given:
+                coupling.orders[TARGETS[name]][:] = math.nan
+        doubtful = False
+        for name, values in command.items():
+            if name in GAINS:
+                doubtful |= self._gains.get(name) != values.tobytes()
+            else:
+                (orders := coupling.orders[TARGETS[name]])[:] = values
+                doubtful |= not np.vdot(orders, orders) < _SURELY_FINE
+        if doubtful:
+            if bad := {world: cause for world, cause in commander.bad_values(command).items() if self.running[world]}:
+                going = self._stop({world: failure("controller", cause, self.time) for world, cause in bad.items()})
+            for name in command.keys() & GAINS:
+                self._write_gain(name, command[name])
+        coupling.send()
+        return going
+
+    def _write_gain(self, name: str, values: Array) -> None:
+        if name not in self._gains and not any(key.endswith(f".drive.{name}") for key in self.pipeline.config.keys()):  # noqa: SIM118
+            self.notes.append(f"the controller gives {name}, which no drive in the parameters has")
+        if self._gains.get(name) != values.tobytes():
+            self._gains[name] = values.tobytes()
+            self.pipeline.write_gain(name, np.broadcast_to(values, self.pipeline.outputs.effort.shape))
+
+    def _attend(self, broken: Mapping[int, str]) -> bool:
+        """See to what the kernels and the physics have found. Return whether any world goes on."""
+        events = self.coupling.seen["events"]
+        diverged = np.flatnonzero(self.running & (events[:, kernels.DIVERGED] < math.inf)).tolist()
+        causes = dict.fromkeys(diverged, "a speed grew without bound") | dict(broken)
+        advice = "Lower the gains, or raise --armature or the rate"
+        self._stop(
+            {
+                world: failure(
+                    "diverged",
+                    f"the simulation diverged ({cause}). {advice}",
+                    min(self.time, events[world, kernels.DIVERGED]),
+                )
+                for world, cause in causes.items()
+            }
+        )
+        failed = np.flatnonzero(self.running & (events.min(axis=1) < math.inf))
+        if self.job.until_failure:
+            self._end(failed)
+        elif new := [world for world in failed.tolist() if world not in self._at_failure]:
+            figures = self._figures.read()
+            self._at_failure |= {world: figures[world] for world in new}
+        self.coupling.follow_far_joints(self.running)
+        return bool(self.running.any())
+
+    def _stop(self, failures: Mapping[int, Figures]) -> bool:
+        self._stopped |= failures
+        self._end(np.array(list(failures), np.intp))
+        return bool(self.running.any())
+
+    def _end(self, worlds: Worlds) -> None:
+        if len(worlds):
+            self.running[worlds] = False
+            self._bodies.drop(worlds)
+            self._figures.freeze(worlds)
+
+
+def _bodies(job: Job, robot: Robot, pipeline: Pipeline, threads: int | None) -> Bodies:
+    if job.in_warp:
+        from actuator_sim.plant.closed_loop.warp_bodies import WarpBodies
+
+        return WarpBodies(robot, pipeline.worlds, pipeline.device)
+    return MujocoBodies(robot, pipeline.worlds, threads or len(os.sched_getaffinity(0)))
+
+
+def run_worlds(
+    job: Job, worlds: Sequence[Changes], threads: int | None = None, done: Callable[[float], None] | None = None
+) -> list[Figures]:
+    """Return the results of worlds that differ only by live parameters, each as it would be alone.
+
+    ``done`` hears now and then what share of the work has been done since it last did. Each result has the
+    ``notes`` of its run and the ``warnings`` of its world.
+    """
+    simulation, reported = Simulation(job, worlds, threads), 0.0
+
+    def report() -> None:
+        nonlocal reported
+        if done and (share := simulation.ticks / simulation.last_tick) > reported + 0.01:
+            done(share - reported)
+            reported = share
+
+    try:
+        simulation.run(report if done else None)
+    except ControllerFailure as error:  # any of the worlds may be to blame, so they run again in smaller batches
+        size = 1 if isinstance(error, OneWorldOnly) else -(-len(worlds) // 2)
+        results = []
+        for first in range(0, len(worlds), size):
+            results += run_worlds(job, some := worlds[first : first + size], threads)
+            if done:
+                done((1 - reported) * len(some) / len(worlds))
+        if isinstance(error, OneWorldOnly) or not any(one["failures"] for one in results):
+            slow = "each variant ran alone, which is slow, since the controller cannot steer several worlds at once"
+            for result in results:
+                result["notes"] = list(dict.fromkeys((*result["notes"], slow)))
+        return results
+    if done:
+        done(1 - reported)
+    results = simulation.results()
+    return [{**result, "notes": simulation.notes} for result in results]

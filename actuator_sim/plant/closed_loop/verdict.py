@@ -1,0 +1,148 @@
+"""Whether a run has passed; if not, what gave way and when; and how near the rest came."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from actuator_sim.flags import Limit
+from actuator_sim.pipeline import Pipeline
+from actuator_sim.pipeline.ends import battery_setting
+from actuator_sim.pipeline.summary import Figures
+from actuator_sim.pipeline.trips import fed_joints, trip_levels
+from actuator_sim.plant.closed_loop import kernels
+from actuator_sim.plant.closed_loop.coupling import Coupling
+from actuator_sim.plant.closed_loop.job import Job
+from actuator_sim.report.trips import trip_name
+
+KINDS = ("controller", "diverged", "cutoff", "trip", "fall", "requirement", "stopped")
+"""Of failure. Those at the same time are listed in this order."""
+_UNDER, _OVER = 1, -1  # the sign that makes a value less its limit a margin
+_PROTECTIONS = {
+    "cutoff_voltage": ("under-voltage", "lowest_voltage", _UNDER, "V"),
+    "overvoltage": ("over-voltage", "highest_voltage", _OVER, "V"),
+    "overcurrent": ("over-current", "peak_current", _OVER, "A"),
+    "overtemperature": ("over-temperature", "final_temperature", _OVER, "°C"),
+}
+_BUS_TRIPS = {
+    Limit.UNDERVOLTAGE: ("undervoltage", "lowest_voltage", _UNDER),
+    Limit.OVERVOLTAGE: ("overvoltage", "highest_voltage", _OVER),
+    Limit.COMPUTER: ("computer", "lowest_voltage", _UNDER),
+}
+
+
+def failure(kind: str, cause: str, time: float) -> Figures:
+    """Return an entry of ``failures``. Its ``cause`` has no figure that would differ between like failures."""
+    return {"cause": cause, "time": round(float(time), 9), "kind": kind}
+
+
+def _cutoff(battery: str, cause: str) -> str:
+    return f"{battery} cut off ({cause})"
+
+
+class Verdicts:
+    """``watched`` says which of the job's requirements the kernels watch."""
+
+    def __init__(self, job: Job, pipeline: Pipeline, coupling: Coupling, watched: Sequence[bool]) -> None:
+        self._job, self._pipeline, self._coupling, self._watched = job, pipeline, coupling, watched
+        base = coupling.base
+        self._falls = {
+            kernels.TIPPED: f"the robot fell: it tilted by more than {base.max_tilt:g}° (--max-tilt)",
+            kernels.SANK: "the robot fell: its centre of mass sank too low (--min-height)",
+        }
+
+    def judge(
+        self, worlds: Sequence[Figures], stopped: Mapping[int, Figures], earlier: Mapping[int, Figures], last_tick: int
+    ) -> list[Figures]:
+        """Return each world's figures with its verdict.
+
+        ``stopped`` has the failures that no figure shows. ``earlier`` has the figures at its first failure, for a
+        world that ran on after that.
+        """
+        margins, results = _Margins(self._pipeline, self._coupling), []
+        whole = self._coupling.wiring.ticks.numpy() >= last_tick
+        for world, figures in enumerate(worlds):
+            events = self._coupling.seen["events"][world].tolist()
+            failures = [*self._of_power(figures), *([stopped[world]] if world in stopped else [])]
+            if fall := min(((events[event], event) for event in self._falls if events[event] < math.inf), default=None):
+                failures.append(failure("fall", self._falls[fall[1]], fall[0]))
+            requirements = self._requirements(figures, events[kernels.WATCHED :], whole[world], failures)
+            failures.sort(key=lambda one: (one["time"], KINDS.index(one["kind"])))
+            # A cause that ends a run early is not the fault of those that it then no longer meets.
+            first = {failures[0]["cause"], *[_FALL] * (failures[0]["kind"] == "fall")} if failures else set()
+            rest = [one for cause, one in margins.of(world, earlier.get(world, figures)) if cause not in first]
+            verdict = {"passed": not failures, "failures": failures, "requirements": requirements, "margins": rest}
+            results.append({**verdict, **figures})
+        return results
+
+    def _of_power(self, figures: Figures) -> Iterator[Figures]:
+        for name, pack in figures["batteries"].items():
+            if pack["cutoffs"]:
+                yield failure("cutoff", _cutoff(name, pack["first_cutoff_cause"]), pack["first_cutoff_time"])
+        for trip in figures["trips"]:
+            yield failure("trip", trip_name(trip["cause"]), trip["first_time"]) | {"joints": trip["joints"]}
+
+    def _requirements(
+        self, figures: Figures, broken_at: Sequence[float], whole: bool, failures: list[Figures]
+    ) -> list[Figures]:
+        """Judge them, and add those that do not hold to ``failures``.
+
+        In a run that was not ``whole``, one that might yet have held has ``None`` for its verdict.
+        """
+        judged, excused = [], bool(failures)
+        for requirement, time, watched in zip(self._job.requirements, broken_at, self._watched, strict=True):
+            judged.append(one := requirement.judge(figures))
+            # The dead bus of a pack that has cut off sets off a watch, though it does not count in the figure.
+            one["holds"] &= excused or time == math.inf
+            if not whole and (one["holds"] or not watched or one["value"] is None):
+                one["holds"] = None
+            elif not one["holds"]:
+                unknown = f"{requirement.figure} is not known in this run, so " * (one["value"] is None)
+                cause = f"{unknown}{requirement.text} does not hold"
+                failures.append(failure("requirement", cause, min(time, figures["duration"])))
+        return judged
+
+
+_FALL = "fall"
+
+
+class _Margins:
+    """How near each world came to each limit that would fail it."""
+
+    def __init__(self, pipeline: Pipeline, coupling: Coupling) -> None:
+        self._base, cells = coupling.base, np.nan_to_num(pipeline.outputs.cells, nan=1.0)
+        self._limits: list[tuple[str, str, str, int, str, list[float]]] = []
+        for key, (cause, figure, sign, unit) in _PROTECTIONS.items() if pipeline.battery_names else ():
+            levels = battery_setting(pipeline, key) * (cells if unit == "V" else 1)
+            for name, column in zip(pipeline.battery_names, levels.T.tolist(), strict=True):
+                self._limits.append((_cutoff(name, cause), name, figure, sign, unit, column))
+        for bit, (cause, figure, sign) in _BUS_TRIPS.items():
+            levels = trip_levels(pipeline, bit)
+            for name, fed in zip(pipeline.battery_names, fed_joints(pipeline.config), strict=True):
+                column = (sign * np.fmax.reduce(sign * levels[:, fed], axis=1, initial=math.nan)).tolist()
+                self._limits.append((trip_name(cause), name, figure, sign, "V", column))
+        self._too_hot = trip_levels(pipeline, Limit.OVERTEMPERATURE).tolist()
+
+    def of(self, world: int, figures: Figures) -> Iterator[tuple[str, Figures]]:
+        """Yield the cause of each failure that could have come, with its entry of ``margins``."""
+        rows = [
+            (cause, cause, name, figures["batteries"][name][figure], column[world], sign, unit)
+            for cause, name, figure, sign, unit, column in self._limits
+            if column[world]
+        ]
+        for name, pack in figures["batteries"].items():
+            rows.append((*[_cutoff(name, "empty")] * 2, name, pack["lowest_state_of_charge"], 0.0, _UNDER, ""))
+        heat = [
+            (level - joint["peak_temperature"], name, joint["peak_temperature"], level)
+            for (name, joint), level in zip(figures["joints"].items(), self._too_hot[world], strict=True)
+            if joint["peak_temperature"] is not None and not math.isnan(level)
+        ]
+        rows += [(*[trip_name("overtemperature")] * 2, *min(heat)[1:], _OVER, "°C")] if heat else []
+        rows.append((_FALL, "fall (tilt)", None, figures["peak_tilt"], self._base.max_tilt, _OVER, "°"))
+        rows.append((_FALL, "fall (height)", None, figures["lowest_height"], self._base.min_height, _UNDER, "m"))
+        for cause, what, owner, value, limit, sign, unit in rows:
+            if value is not None and math.isfinite(limit):
+                margin = sign * (value - limit)
+                yield cause, {"to": what, "of": owner, "value": value, "limit": limit, "margin": margin, "unit": unit}
