@@ -3,15 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from actuator_sim.errors import ConfigError
+from actuator_sim.errors import ConfigError, UserError
 
 if TYPE_CHECKING:
     from actuator_sim.pipeline import Pipeline
+    from actuator_sim.plant.closed_loop.single_run import run
     from actuator_sim.plant.controller import Targets
 
 __version__ = "0.2.0"
-__all__ = ["ConfigError", "Pipeline", "Targets"]
-_HOMES = {"Pipeline": "pipeline", "Targets": "plant.controller"}
+__all__ = ["ConfigError", "Pipeline", "Targets", "UserError", "run"]
+_HOMES = {"Pipeline": "pipeline", "Targets": "plant.controller", "run": "plant.closed_loop.single_run"}
 
 
 def __getattr__(name: str) -> Any:

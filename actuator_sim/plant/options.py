@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline.options import number
-from actuator_sim.plant.scene import PAYLOAD_FORM, PUSH_DURATION, PUSH_FORM, STEEPEST, Payload, Push, Scene
+from actuator_sim.plant.scene import PAYLOAD_FORM, PUSH_DURATION, PUSH_FORM, STEEPEST, Scene, make_scene
 from actuator_sim.report.output import require_tools
 
 _ROS_MODULES = ("rclpy", "sensor_msgs", "nav_msgs", "rosgraph_msgs")
@@ -78,6 +78,4 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGr
 
 def scene_of(arguments: argparse.Namespace) -> Scene:
     """Return what the options of `add_scene_arguments` and a ``model`` ask for."""
-    given = {field.name: getattr(arguments, field.name) for field in fields(Scene)}
-    loads = {"payload": list(map(Payload.parse, arguments.payload)), "push": list(map(Push.parse, arguments.push))}
-    return Scene(**given | loads)
+    return make_scene(**{field.name: getattr(arguments, field.name) for field in fields(Scene)})

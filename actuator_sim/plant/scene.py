@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from actuator_sim.errors import UserError
+from actuator_sim.errors import UserError, suggest
 
 if TYPE_CHECKING:
     from actuator_sim.plant.robot import Robot
@@ -24,6 +25,7 @@ PUSH_DURATION = 0.1
 STEEPEST = 90.0
 """Degrees of slope."""
 _LARGEST = 1e9
+_PER_JOINT = ("pose", "armature", "damping", "max_effort")
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class Scene:
     def __post_init__(self) -> None:
         if not abs(self.slope) <= STEEPEST:
             raise UserError(f"--slope: {self.slope:g} is not an angle from -{STEEPEST:g} to {STEEPEST:g} degrees")
-        for name in ("armature", "damping", "max_effort"):
+        for name in _PER_JOINT[1:]:
             if bad := [value for _, value in getattr(self, name) if not 0 <= value < math.inf]:
                 raise UserError(f"--{name.replace('_', '-')}: {bad[0]:g} is not a number of 0 or more")
 
@@ -118,5 +120,30 @@ class Scene:
             payloads=self.payload,
             pushed=[push.link for push in self.push if push.link],
         )
-        per_joint = {name: getattr(self, name) for name in ("pose", "armature", "damping", "max_effort")}
+        per_joint = {name: getattr(self, name) for name in _PER_JOINT}
         return Robot(model, period, height=self.height, kp=kp, kd=kd, pushes=self.push, slope=self.slope, **per_joint)
+
+
+def several(given: Any) -> list[Any]:
+    """Return an option that may be repeated as a list, though it was given once or not at all."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def make_scene(model: str | os.PathLike[str], **options: Any) -> Scene:
+    """Return a scene from its fields by name, as Python or the command line gives them.
+
+    A value for each joint may be one number or a dictionary by pattern. A payload may be a text or a dictionary of
+    masses by link, and a push a text.
+    """
+    names = [field.name for field in fields(Scene)]
+    if unknown := [name for name in options if name not in names]:
+        raise UserError(f"there is no option '{unknown[0]}'. {suggest(unknown[0], names).partition(' Allowed')[0]}")
+    for name in options.keys() & _PER_JOINT:
+        given = options[name].items() if isinstance(options[name], Mapping) else several(options[name])
+        options[name] = [one if isinstance(one, tuple) else ("*", one) for one in given]
+    payloads = options.get("payload")
+    if isinstance(payloads, Mapping):
+        payloads = [Payload(link, mass) for link, mass in payloads.items()]
+    options["payload"] = [one if isinstance(one, Payload) else Payload.parse(str(one)) for one in several(payloads)]
+    options["push"] = [one if isinstance(one, Push) else Push.parse(str(one)) for one in several(options.get("push"))]
+    return Scene(model=Path(model), **options)

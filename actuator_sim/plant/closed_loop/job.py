@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from actuator_sim.config.keys import merge
@@ -36,11 +37,26 @@ class Commander(Protocol):
     def bad_values(self, command: dict[str, Array]) -> dict[int, str]: ...
 
 
+class Commands(Protocol):
+    """Makes a new `Commander` for each batch of worlds. It can be pickled, and prints as its name."""
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that it reads, which no output may replace."""
+
+    def __call__(self, robot: RobotInfo) -> Commander: ...
+
+
 @dataclass(frozen=True)
 class UserClass:
-    """Makes the `Commander` for a controller class, or for a text that names one."""
+    """The `Commands` of a controller class, or of a text that names one."""
 
     given: str | ControllerClass
+
+    @property
+    def files(self) -> list[Path]:
+        source = self.given.rpartition(":")[0] if isinstance(self.given, str) else ""
+        return [Path(source).expanduser()] if source.endswith(".py") else []
 
     def __call__(self, robot: RobotInfo) -> Commander:
         return Controller(load_controller(self.given), robot)
@@ -53,14 +69,13 @@ class UserClass:
 class Job:
     """``given`` is what the parameter files hold, and ``changes`` override that by full name.
 
-    ``commands`` makes a new `Commander` for each batch of worlds, and prints as its name. The other fields are the
-    options of ``actuator_sim run``, in s, degrees and m.
+    The fields after ``commands`` are the options of ``actuator_sim run``, in s, degrees and m.
     """
 
     given: Given
     changes: Mapping[str, Any] = field(default_factory=dict)
     scene: Scene
-    commands: Callable[[RobotInfo], Commander]
+    commands: Commands
     duration: float | None = None
     until_failure: bool = False
     requirements: Sequence[Requirement] = ()

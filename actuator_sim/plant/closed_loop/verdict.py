@@ -34,8 +34,11 @@ _BUS_TRIPS = {
 
 
 def failure(kind: str, cause: str, time: float) -> Figures:
-    """Return an entry of ``failures``. Its ``cause`` has no figure that would differ between like failures."""
-    return {"cause": cause, "time": round(float(time), 9), "kind": kind}
+    """Return an entry of ``failures``. Its ``cause`` has no figure that would differ between like failures.
+
+    The time [s] is rounded to the digits that a sum of float32 ticks has.
+    """
+    return {"cause": cause, "time": float(f"{time:.7g}"), "kind": kind}
 
 
 def _cutoff(battery: str, cause: str) -> str:
@@ -70,7 +73,6 @@ class Verdicts:
                 failures.append(failure("fall", self._falls[fall[1]], fall[0]))
             requirements = self._requirements(figures, events[kernels.WATCHED :], whole[world], failures)
             failures.sort(key=lambda one: (one["time"], KINDS.index(one["kind"])))
-            # A cause that ends a run early is not the fault of those that it then no longer meets.
             first = {failures[0]["cause"], *[_FALL] * (failures[0]["kind"] == "fall")} if failures else set()
             rest = [one for cause, one in margins.of(world, earlier.get(world, figures)) if cause not in first]
             verdict = {"passed": not failures, "failures": failures, "requirements": requirements, "margins": rest}

@@ -1,0 +1,48 @@
+"""Run a controller on a simulated robot and its pack, and say whether it does its job.
+
+    actuator_sim run robot.yaml --model go1.xml --controller walk.py:Policy --duration 20
+    actuator_sim run robot.yaml cold.yaml --model go1.xml --controller walk.py:Policy --until failure
+
+It needs no ROS. A run passes if no pack cuts off, no driver trips, a free body stays upright and each --require holds.
+The exit status is then 0. It is 3 for a run that fails, and 1 or 2 where none could be made.
+Options that take [JOINT=]VALUE may be repeated. JOINT is a name or a shell pattern; without it, all joints.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from actuator_sim.offline import options
+from actuator_sim.plant.closed_loop.options import add_job_arguments, job_of
+from actuator_sim.report.output import json_text, require_tools
+
+FAILED = 3
+"""The exit status."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "params", type=Path, nargs="+", metavar="PARAMS", help="the node's parameter files; later ones override"
+    )
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="override a parameter; may be repeated"
+    )
+    parser.add_argument("--node", metavar="NAME", help="the node's full name, if the file has sections for several")
+    add_job_arguments(parser, required=True)
+    parser.add_argument("--viewer", action="store_true", help="watch it in MuJoCo's viewer, in real time")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="the verdict as JUnit XML")
+    options.add_output_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    require_tools("mujoco", "tqdm")
+    from actuator_sim.plant.closed_loop.single_run import run_job
+
+    with redirect_stdout(sys.stderr if arguments.json else sys.stdout):  # a controller may print
+        job = job_of(arguments.params, arguments)
+        result = run_job(job, arguments.params, arguments.junit, arguments.viewer, arguments.force)
+    print(json_text(result) if arguments.json else result)
+    return 0 if result["passed"] else FAILED

@@ -1,0 +1,121 @@
+"""Turns the options of ``run`` and of a closed-loop ``sweep`` into a `Job`, from the command line or from Python.
+
+This module imports nothing heavy.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from actuator_sim.config.ros_yaml import Given, gather
+from actuator_sim.errors import UserError
+from actuator_sim.offline import variants
+from actuator_sim.offline.options import number
+from actuator_sim.plant.closed_loop.job import LOWEST_SHARE, MAX_TILT, PHYSICS, Job, UserClass
+from actuator_sim.plant.closed_loop.requirements import Requirement
+from actuator_sim.plant.controller import ControllerClass, load_controller
+from actuator_sim.plant.options import add_scene_arguments
+from actuator_sim.plant.scene import Scene, make_scene, several
+from actuator_sim.report.output import require_tools
+
+PathLike = str | os.PathLike[str]
+_OPTIONS = ("controller", "duration", "until", "set", "require", "max_tilt", "min_height", "node", "device", "physics")
+
+
+def add_job_arguments(parser: argparse.ArgumentParser, required: bool) -> None:
+    """Add the options that `job_of` reads, but for ``--set`` and ``--node``."""
+    loop = parser.add_argument_group("the closed loop")
+    loop.add_argument("--model", type=Path, required=required, metavar="FILE", help="the robot, as MJCF or URDF")
+    loop.add_argument("--controller", metavar="FILE.py:CLASS", help="or package.module:Class")
+    loop.add_argument("--duration", type=number(), metavar="S", help="simulated seconds")
+    loop.add_argument("--until", choices=["failure"], help="stop at the first failure; --duration may be left out")
+    loop.add_argument("--device", default="cpu", help="cpu (the default), or cuda for bodies in MuJoCo Warp")
+    loop.add_argument("--physics", choices=PHYSICS, help="default: mujoco on the CPU, and mujoco_warp on CUDA")
+    verdict = parser.add_argument_group("the verdict")
+    verdict.add_argument(
+        "--require",
+        action="append",
+        default=[],
+        metavar="'FIGURE<op>NUMBER'",
+        help="such as 'lowest_voltage>15' or 'knee/peak_temperature<80', with the JSON's names; may be repeated",
+    )
+    verdict.add_argument(
+        "--max-tilt",
+        type=number(),
+        default=MAX_TILT,
+        metavar="DEGREES",
+        help=f"a free body that tilts further has fallen (default: {MAX_TILT:g}; 180 for never)",
+    )
+    verdict.add_argument(
+        "--min-height",
+        type=number(),
+        metavar="M",
+        help=f"so has one whose centre of mass sinks lower (default: {LOWEST_SHARE:g} of its standing; 0: never)",
+    )
+    add_scene_arguments(parser)
+
+
+def job_of(params: Sequence[Path], arguments: argparse.Namespace) -> Job:
+    """Return the job that a command line asks for."""
+    names = (*_OPTIONS, *(field.name for field in fields(Scene)))
+    return make_job(params, **{name: getattr(arguments, name) for name in names})
+
+
+def make_job(
+    params: PathLike | Sequence[PathLike],
+    model: PathLike,
+    controller: str | ControllerClass | None = None,
+    duration: float | None = None,
+    *,
+    until: str | None = None,
+    set: Mapping[str, Any] | Sequence[str] = (),
+    require: str | Sequence[str] = (),
+    max_tilt: float = MAX_TILT,
+    min_height: float | None = None,
+    node: str | None = None,
+    device: str = "cpu",
+    physics: str | None = None,
+    **scene: Any,
+) -> Job:
+    """Return a job from the options of ``actuator_sim run``, each by its name. Raises `UserError`."""
+    require_tools("mujoco")
+    if controller is None:
+        raise UserError("give --controller FILE.py:Class")
+    if until not in (None, "failure"):
+        raise UserError(f"--until: {until!r:.40} is not 'failure'")
+    given = gather([Path(path) for path in several(params)], node)
+    job = Job(
+        given=given,
+        scene=make_scene(model, **scene),
+        commands=UserClass(controller),
+        duration=duration,
+        until_failure=until is not None,
+        requirements=[Requirement.parse(text) for text in several(require)],
+        max_tilt=max_tilt,
+        min_height=min_height,
+        device=device,
+        physics=physics,
+        changes=_changes(given, set),
+    )
+    load_controller(controller)  # so that a wrong name is an error, and not a run that fails
+    return job
+
+
+def _changes(given: Given, overrides: Mapping[str, Any] | Sequence[str]) -> dict[str, Any]:
+    """Return, by full name, the values that short keys or texts such as ``series_cells=6`` give."""
+    from actuator_sim.config.load import load_given  # which loads Warp
+    from actuator_sim.config.short_keys import full_names
+    from actuator_sim.pipeline.runner import quiet_warp
+
+    quiet_warp()
+    config, presets = load_given(given), [key for key in given.values if key.endswith(".preset")]
+    if not isinstance(overrides, Mapping):
+        changes = (variants.override(text, config, given.values) for text in several(overrides))
+        return {key: value for change in changes for key, value in change.items()}
+    plain = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in overrides.items()}
+    return {key: value for name, value in plain.items() for key in full_names(name, config, presets)}
