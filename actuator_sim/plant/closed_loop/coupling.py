@@ -86,7 +86,8 @@ class Coupling:
 
         self.base = _base(robot, job)
         self._can_shift = can_shift(pipeline)
-        self.wiring = wiring = kernels.Wiring()
+        wiring: Any = kernels.Wiring()
+        self.wiring = wiring
         wiring.dt, wiring.places = self.dt, self._places(robot)
         wiring.body_of, wiring.parted = bodies.body_of, bodies.parted
         full = partial(wp.full, device=self._device)
@@ -98,7 +99,7 @@ class Coupling:
             full((worlds, 1), 0.0),
         )
         wiring.lowest_height, wiring.lowest_charge = full((worlds, 1), math.inf), full(batteries, math.inf)
-        for name in kernels.Wiring.vars:
+        for name in vars(kernels.Wiring)["vars"]:
             if name.startswith(("in_", "out_")):
                 setattr(wiring, name, self.of_pipeline(name.partition("_")[2]))
         for name, array in (self._orders.arrays | self._seen.arrays).items():
@@ -151,7 +152,7 @@ class Coupling:
         wp.launch(kernel, self._pipeline.worlds, [self.wiring, *arguments], device=self._device)
 
     def _places(self, robot: Robot) -> Any:
-        places = np.zeros(len(self.columns), kernels.JointPlace.numpy_dtype())
+        places: Any = wp.zeros(len(self.columns), dtype=kernels.JointPlace, device="cpu").numpy().copy()
         places["coordinate"], places["dof"] = robot.coordinates[self.columns], robot.dofs[self.columns]
         places["least"], places["most"] = robot.effort_limits[:, self.columns]
         places["wraps"] = np.isin(self._pipeline.joint_names, self._pipeline.config.settings.continuous_joints)
@@ -160,7 +161,8 @@ class Coupling:
 
 
 def _base(robot: Robot, job: Job) -> Any:
-    base, physics, data = kernels.Base(), robot.physics, robot.data
+    base: Any = kernels.Base()
+    physics, data = robot.physics, robot.data
     base.coordinate = -1
     if (joint := robot.base_joint) is None:
         return base

@@ -35,7 +35,9 @@ _WATCHED = {
 
 def _plain(values: Any) -> list[Any]:
     """Return an array as lists, with ``None`` for what is not finite."""
-    return np.where(np.isfinite(values), values.astype(object), None).tolist()  # type: ignore[no-any-return, call-overload]
+    rows = values.astype(object)
+    rows[~np.isfinite(values)] = None
+    return list(rows.tolist())
 
 
 class RunFigures:

@@ -8,7 +8,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from numbers import Real
 from typing import Any
 
 from actuator_sim.errors import UserError, comma_hint, suggest
@@ -102,5 +101,5 @@ def _numbers(figures: Mapping[str, Any]) -> dict[str, float | None]:
     return {
         key: value
         for key, value in figures.items()
-        if isinstance(value, Real) or (value is None and not key.endswith(_TEXTS))
+        if isinstance(value, int | float) or (value is None and not key.endswith(_TEXTS))
     }

@@ -58,7 +58,7 @@ def run(
     options that have a value for each joint. Bad input raises `UserError`; a run that fails raises nothing.
     """
     job = make_job(params, model, controller, duration, **options)
-    return run_job(job, [Path(path) for path in several(params)], junit and Path(junit), viewer, force)
+    return run_job(job, [Path(path) for path in several(params)], Path(junit) if junit else None, viewer, force)
 
 
 def run_job(job: Job, params: Sequence[Path], junit: Path | None, viewer: bool, force: bool) -> RunResult:

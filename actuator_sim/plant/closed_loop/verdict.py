@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -129,7 +130,7 @@ class _Margins:
 
     def of(self, world: int, figures: Figures) -> Iterator[tuple[str, Figures]]:
         """Yield the cause of each failure that could have come, with its entry of ``margins``."""
-        rows = [
+        rows: list[tuple[Any, ...]] = [
             (cause, cause, name, figures["batteries"][name][figure], column[world], sign, unit)
             for cause, name, figure, sign, unit, column in self._limits
             if column[world]
