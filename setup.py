@@ -31,7 +31,9 @@ WARP = "warp-lang>=1.19,<1.21"
 NEURAL = ["onnx>=1.17", "protobuf"]
 TOOLS = ["glfw", "matplotlib>=3.5", "mujoco>=3.3.7", "pandas>=2.0", "rosbags>=0.11", "scipy>=1.8", "tqdm", *NEURAL]
 CLUSTER = ["distributed"]
-MUJOCO_WARP = ['mujoco-warp>=3.11; python_version >= "3.11"']
+MUJOCO_WARP = ['mujoco-warp>=4.2; python_version >= "3.11"']
+# The actuator leans on when mjlab calls it, which mjlab does not document. mjlab pins its own MuJoCo.
+MJLAB = ["mjlab>=1.6.1,<1.7"]
 # Tests that compare with a peer skip on the Python versions that it has no release for.
 PEERS = [
     "motulator==0.5.0",
@@ -74,6 +76,7 @@ setup(
         "tools": TOOLS,
         "cluster": CLUSTER,
         "mujoco-warp": MUJOCO_WARP,
+        "mjlab": MJLAB,
         "all": [*STANDALONE, *TOOLS],
         "test": TEST,
         "dev": DEV,

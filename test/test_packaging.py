@@ -118,7 +118,9 @@ def test_every_import_of_the_library_is_a_declared_dependency(source, wheel):
     imported = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names - {"actuator_sim"}
 
     modules = {"protobuf": "google", "pyyaml": "yaml", "warp-lang": "warp"}
-    from_pip = {modules.get(each.name.lower(), each.name.replace("-", "_")) for each in requirements(wheel, "tools")}
+    optional = [each for extra in ("tools", "cluster", "mujoco-warp", "mjlab") for each in requirements(wheel, extra)]
+    from_pip = {modules.get(each.name.lower(), each.name.replace("-", "_")) for each in optional}
+    from_pip |= {"mujoco_warp", "torch"}  # which mjlab brings on every Python
     from_ros = {element.text for element in ElementTree.parse(ROOT / "package.xml").iter("exec_depend")}
     assert imported - from_pip - from_ros == set()
     as_wheels = {each.name.removeprefix("ros-jazzy-").replace("-", "_") for each in requirements(wheel, "standalone")}
