@@ -24,7 +24,7 @@ from actuator_sim.plant.closed_loop.job import LOWEST_SHARE, Job
 from actuator_sim.plant.controller import Array, RobotState
 from actuator_sim.plant.robot import Robot
 
-TARGETS = {"position": "aim", "velocity": "pace", "effort": "push"}
+TARGETS = {"position": "target_position", "velocity": "target_velocity", "effort": "feedforward"}
 """The array that each of a command's targets goes to."""
 _STATE = [field.name for field in fields(RobotState)][1:]
 
@@ -92,7 +92,8 @@ class Coupling:
         wiring.body_of, wiring.parted = bodies.body_of, bodies.parted
         full = partial(wp.full, device=self._device)
         wiring.ticks = full(worlds, 0, wp.int32)
-        wiring.records = wp.zeros(joints, dtype=kernels.JointRecord, device=self._device)
+        wiring.position_errors = wp.zeros(joints, dtype=kernels.ErrorSums, device=self._device)
+        wiring.speed_errors = wp.zeros_like(wiring.position_errors)
         wiring.peak_error, wiring.peak_cut, wiring.peak_tilt = (
             full(joints, 0.0),
             full(joints, 0.0),

@@ -94,14 +94,14 @@ class RunFigures:
 
     def _tracking(self) -> dict[str, list[Any]]:
         wiring = self._coupling.wiring
-        sums = wiring.records.numpy()
-        aimed, paced = (np.where(sums[key] > 0, sums[key], math.nan) for key in ("aimed_ticks", "paced_ticks"))
+        errors, speeds = wiring.position_errors.numpy(), wiring.speed_errors.numpy()
+        aimed, paced = (np.where(sums["ticks"] > 0, sums["ticks"], math.nan) for sums in (errors, speeds))
         return {
-            "tracking_error": _plain(np.sqrt(sums["error_squares"] / aimed)),
-            "peak_tracking_error": _plain(wiring.peak_error.numpy() + 0 * aimed),
-            "sag": _plain(np.abs(sums["error_sum"]) / aimed),
-            "speed_error": _plain(np.sqrt(sums["speed_error_squares"] / paced)),
-            "position_unit": [self._units] * len(sums),
+            "tracking_error": _plain(np.sqrt(errors["squares"] / aimed)),
+            "peak_tracking_error": _plain(np.where(aimed > 0, wiring.peak_error.numpy(), math.nan)),
+            "sag": _plain(np.abs(errors["total"]) / aimed),
+            "speed_error": _plain(np.sqrt(speeds["squares"] / paced)),
+            "position_unit": [self._units] * len(errors),
         }
 
     def _cut_warning(self, cut: Any) -> list[str]:

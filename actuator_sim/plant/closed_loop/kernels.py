@@ -16,6 +16,7 @@ POWER_LOST, DIVERGED, TIPPED, SANK, WATCHED = range(5)
 """The columns of ``events``, each the time at which that first happened. Watched requirements take the last ones."""
 FAR = 32.0
 """How far [rad] a joint may be from its origin: up to here, the pipeline's float32 resolves 2e-6 rad."""
+_TOO_FAST = 10 * LARGEST_VELOCITY  # the sum of all a body's speeds
 _TURN = wp.constant(wp.float64(6.283185307179586))
 _NEVER = wp.constant(wp.float64(wp.inf))
 _ZERO, _ONE = wp.constant(wp.float64(0.0)), wp.constant(wp.float64(1.0))
@@ -34,14 +35,12 @@ class JointPlace:
 
 
 @wp.struct
-class JointRecord:
-    """How a joint has followed its targets. An error is the actual value less the target."""
+class ErrorSums:
+    """How a joint has followed one kind of target, over the ticks that had one. An error is actual less target."""
 
-    aimed_ticks: wp.float64
-    error_sum: wp.float64
-    error_squares: wp.float64
-    paced_ticks: wp.float64
-    speed_error_squares: wp.float64
+    ticks: wp.float64
+    total: wp.float64
+    squares: wp.float64
 
 
 @wp.struct
@@ -71,9 +70,9 @@ class Wiring:
     ticks: wp.array[wp.int32]
 
     # From the host.
-    aim: wp.array2d[wp.float64]
-    pace: wp.array2d[wp.float64]
-    push: wp.array2d[wp.float64]
+    target_position: wp.array2d[wp.float64]
+    target_velocity: wp.array2d[wp.float64]
+    feedforward: wp.array2d[wp.float64]
     origin: wp.array2d[wp.float64]
 
     # To the host.
@@ -91,7 +90,8 @@ class Wiring:
     state_of_charge: wp.array2d[wp.float64]
 
     # Read at the end.
-    records: wp.array2d[JointRecord]
+    position_errors: wp.array2d[ErrorSums]
+    speed_errors: wp.array2d[ErrorSums]
     peak_error: wp.array2d[float]
     peak_cut: wp.array2d[float]
     """The most effort that the model's own limit has taken away."""
@@ -124,10 +124,25 @@ def _note(
 
 
 @wp.func
+def _with(sums: ErrorSums, error: wp.float64) -> ErrorSums:
+    return ErrorSums(sums.ticks + _ONE, sums.total + error, sums.squares + error * error)
+
+
+@wp.func
 def _whole_turns(angle: wp.float64) -> wp.float64:
     return _TURN * wp.rint(angle / _TURN)
 
 
+@wp.func
+def _is_sound(speeds: wp.array[Any]) -> bool:
+    """Return false for a body with a speed that is NaN, or that no machine reaches."""
+    total = float(0.0)
+    for dof in range(speeds.shape[0]):
+        total += wp.abs(float(speeds[dof]))
+    return total < _TOO_FAST
+
+
+# These two run on every tick. They take each world's rows first, which saves half of their time on the CPU.
 @wp.kernel
 def sense(w: Wiring, qpos: wp.array2d[Any], qvel: wp.array2d[Any]) -> None:
     """Give the pipeline its inputs, and sum up the errors."""
@@ -135,34 +150,35 @@ def sense(w: Wiring, qpos: wp.array2d[Any], qvel: wp.array2d[Any]) -> None:
     body = w.body_of[world]
     if body < 0 or w.events[world, DIVERGED] < _NEVER:
         return
-    for dof in range(qvel.shape[1]):
-        if not wp.abs(float(qvel[body, dof])) < LARGEST_VELOCITY:
-            _note(w.events, w.news, world, DIVERGED, wp.float64(w.ticks[world]) * w.dt)
-            return
-    for joint in range(w.places.shape[0]):
-        place = w.places[joint]
-        record = w.records[world, joint]
-        position, velocity = wp.float64(qpos[body, place.coordinate]), wp.float64(qvel[body, place.dof])
-        aim = w.aim[world, joint]
-        pace, origin = w.pace[world, joint], w.origin[world, joint]
-        if not wp.isnan(aim):
+    coordinates, speeds, places = qpos[body], qvel[body], w.places
+    if not _is_sound(speeds):
+        _note(w.events, w.news, world, DIVERGED, wp.float64(w.ticks[world]) * w.dt)
+        return
+    aims, paces, efforts = w.target_position[world], w.target_velocity[world], w.feedforward[world]
+    origins = w.origin[world]
+    errors, speed_errors, peaks = w.position_errors[world], w.speed_errors[world], w.peak_error[world]
+    positions, velocities, feedforwards = w.in_position[world], w.in_velocity[world], w.in_feedforward[world]
+    target_positions, target_velocities = w.in_target_position[world], w.in_target_velocity[world]
+    for joint in range(places.shape[0]):
+        place = places[joint]
+        position, velocity = wp.float64(coordinates[place.coordinate]), wp.float64(speeds[place.dof])
+        aim = aims[joint]
+        pace, origin = paces[joint], origins[joint]
+        if aim == aim:
             error = position - aim
             if place.wraps:
                 aim = aim + wp.where(wp.abs(error) > wp.float64(FAR), _whole_turns(error), _ZERO)
                 error -= _whole_turns(error)
-            record.aimed_ticks += _ONE
-            record.error_sum += error
-            record.error_squares += error * error
-            w.peak_error[world, joint] = wp.max(w.peak_error[world, joint], float(wp.abs(error)))
-        if not wp.isnan(pace):
-            record.paced_ticks += _ONE
-            record.speed_error_squares += (velocity - pace) * (velocity - pace)
-        w.records[world, joint] = record
-        w.in_position[world, joint] = float(position - origin)
-        w.in_velocity[world, joint] = float(velocity)
-        w.in_target_position[world, joint] = float(aim - origin)
-        w.in_target_velocity[world, joint] = float(pace)
-        w.in_feedforward[world, joint] = float(w.push[world, joint])
+            errors[joint] = _with(errors[joint], error)
+            if float(wp.abs(error)) > peaks[joint]:
+                peaks[joint] = float(wp.abs(error))
+        if pace == pace:
+            speed_errors[joint] = _with(speed_errors[joint], velocity - pace)
+        positions[joint] = float(position - origin)
+        velocities[joint] = float(velocity)
+        target_positions[joint] = float(aim - origin)
+        target_velocities[joint] = float(pace)
+        feedforwards[joint] = float(efforts[joint])
 
 
 @wp.kernel
@@ -172,18 +188,21 @@ def act(w: Wiring, qfrc_applied: wp.array2d[Any]) -> None:
     body = w.body_of[world]
     if body < 0:
         return
-    time, trips = wp.float64(w.ticks[world]) * w.dt, int(0)
+    time, trips, places = wp.float64(w.ticks[world]) * w.dt, int(0), w.places
     w.ticks[world] = w.ticks[world] + 1
-    for joint in range(w.places.shape[0]):
-        place, effort = w.places[joint], w.out_effort[world, joint]
-        if body != world and effort != w.out_effort[body, joint]:
+    efforts, hosts, limits = w.out_effort[world], w.out_effort[body], w.out_limit[world]
+    forces, measured = qfrc_applied[world], w.in_measured_effort[world]
+    for joint in range(places.shape[0]):
+        place = places[joint]
+        effort = efforts[joint]
+        if effort != hosts[joint]:
             w.parted[0] = 1
-        applied = wp.clamp(effort, place.least, place.most)
+        applied = wp.where(effort < place.least, place.least, wp.where(effort > place.most, place.most, effort))
         if applied != effort:
             w.peak_cut[world, joint] = wp.max(w.peak_cut[world, joint], wp.abs(effort - applied))
-        qfrc_applied[world, place.dof] = qfrc_applied.dtype(applied)
-        w.in_measured_effort[world, joint] = applied
-        trips |= w.out_limit[world, joint] & ANY_TRIP
+        forces[place.dof] = qfrc_applied.dtype(applied)
+        measured[joint] = applied
+        trips |= limits[joint] & ANY_TRIP
     for battery in range(w.out_cutoff.shape[1]):
         trips |= w.out_cutoff[world, battery]
         if w.out_state_of_charge[world, battery] < w.lowest_charge[world, battery]:
@@ -219,10 +238,9 @@ def observe(w: Wiring, base: Base, qpos: wp.array2d[Any], qvel: wp.array2d[Any],
     if body < 0 or w.events[world, DIVERGED] < _NEVER:
         return
     time = wp.float64(w.ticks[world]) * w.dt
-    for dof in range(qvel.shape[1]):
-        if not wp.abs(float(qvel[body, dof])) < LARGEST_VELOCITY:
-            _note(w.events, w.news, world, DIVERGED, time)
-            return
+    if not _is_sound(qvel[body]):
+        _note(w.events, w.news, world, DIVERGED, time)
+        return
     for joint in range(w.places.shape[0]):
         place = w.places[joint]
         position = wp.float64(qpos[body, place.coordinate])
