@@ -151,7 +151,7 @@ def bam_controller(walker: Walker, worlds: int) -> Run:
     from bam.model import models
     from bam.mujoco import MujocoController
 
-    model, data = walker.model("motor")
+    model = walker.model("motor")[0]
     law = models["m1"]()
     law.set_actuator(actuators["unitree_go1"]())
     law.actuator.kp, law.actuator.damping = walker.gains()

@@ -38,6 +38,8 @@ class LoadedModel:
     """What was mended or left out, for the user."""
     pushed: dict[str, str]
     """The body that each pushed link's name stands for."""
+    first_driven: str
+    """A joint of the robot itself, where the file has other things too, such as a door."""
 
 
 def load_model(
@@ -48,6 +50,7 @@ def load_model(
     keyframe: str | None = None,
     payloads: Sequence[Payload] = (),
     pushed: Sequence[str] = (),
+    driven: Sequence[str] = (),
 ) -> LoadedModel:
     """Compile ``path`` with a physics step that divides ``period`` [s]. A free robot gets a floor if it has none."""
     if not path.is_file():
@@ -75,7 +78,8 @@ def load_model(
             missing, mesh_notes = mend_meshes(spec, folder, shapes_have_mass=not is_urdf)
             notes += mesh_notes + (state_urdf_masses(spec) if is_urdf else []) + mend_inertias(spec)
         pose = _take_keyframe(spec, keyframe)
-        root = spec.joint(joints[0]).parent
+        first_driven = next((name for name in driven if name in joints), joints[0])
+        root = spec.joint(first_driven).parent
         while root.parent.name != "world":
             root = root.parent
         if floating_base and not _is_free(root):
@@ -89,7 +93,7 @@ def load_model(
         bodies, load_notes = add_loads(spec, payloads, pushed)
         spec.option.timestep = period / math.ceil(period / spec.option.timestep - 1e-9)
         spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ACTUATION)  # the file's own servos would fight ours
-        return LoadedModel(spec.compile(), is_urdf, joints, pose, missing, notes + load_notes, bodies)
+        return LoadedModel(spec.compile(), is_urdf, joints, pose, missing, notes + load_notes, bodies, first_driven)
     except UserError:
         raise
     except ValueError as error:

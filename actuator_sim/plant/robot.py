@@ -86,7 +86,7 @@ class Robot:
         self._set_armature(armature, actuation.has_rotor(physics)[ids])
         self._note_gravity_compensation()
 
-        self.root = int(physics.body_rootid[physics.jnt_bodyid[ids[0]]])
+        self.root = int(physics.body_rootid[physics.joint(model.first_driven).bodyid[0]])
         first = physics.body_jntadr[self.root]
         self.floating = bool(first >= 0 and physics.jnt_type[first] == mujoco.mjtJoint.mjJNT_FREE)
         self.base_frame: str = physics.body(self.root).name or "base_link"
@@ -99,7 +99,7 @@ class Robot:
         to_floor = _matrix(self.floor_orientation).T
         physics.opt.gravity = to_floor @ physics.opt.gravity
         bodies: dict[str | None, int] = {name: physics.body(body).id for name, body in model.pushed.items()}
-        bodies |= {None: self.root} if physics.body_weldid[self.root] else {}
+        bodies |= {None: self.root} if self.floating else {}
         self.pushes = push_schedule(physics, pushes, bodies, to_floor, period)
         """MuJoCo's ``xfrc_applied``, by the steps at which it changes."""
         self._steps = 0

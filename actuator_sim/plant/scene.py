@@ -107,8 +107,11 @@ class Scene:
             if bad := [value for _, value in getattr(self, name) if not 0 <= value < math.inf]:
                 raise UserError(f"--{name.replace('_', '-')}: {bad[0]:g} is not a number of 0 or more")
 
-    def robot(self, period: float, kp: Settings = (), kd: Settings = ()) -> Robot:
-        """Load the model, for steps of ``period`` [s]. ``kp`` and ``kd`` are those of the robot's own PD."""
+    def robot(self, period: float, kp: Settings = (), kd: Settings = (), driven: Sequence[str] = ()) -> Robot:
+        """Load the model, for steps of ``period`` [s]. ``kp`` and ``kd`` are those of the robot's own PD.
+
+        The robot is the tree of links that has the ``driven`` joints or, by default, the model's first joint.
+        """
         from actuator_sim.plant.model import load_model
         from actuator_sim.plant.robot import Robot
 
@@ -119,6 +122,7 @@ class Scene:
             keyframe=self.keyframe,
             payloads=self.payload,
             pushed=[push.link for push in self.push if push.link],
+            driven=driven,
         )
         per_joint = {name: getattr(self, name) for name in _PER_JOINT}
         return Robot(model, period, height=self.height, kp=kp, kd=kd, pushes=self.push, slope=self.slope, **per_joint)

@@ -164,7 +164,7 @@ class Coupling:
 def _base(robot: Robot, job: Job) -> Any:
     base: Any = kernels.Base()
     physics, data = robot.physics, robot.data
-    base.coordinate = -1
+    base.coordinate, base.max_tilt, base.min_height = -1, job.max_tilt, -math.inf
     if (joint := robot.base_joint) is None:
         return base
     mujoco.mj_kinematics(physics, data)
@@ -173,7 +173,7 @@ def _base(robot: Robot, job: Job) -> Any:
     base.coordinate, base.dof = int(physics.jnt_qposadr[joint]), int(physics.jnt_dofadr[joint])
     base.up, base.centre = wp.vec3d(*to_base[:, 2]), wp.vec3d(*to_base @ (centre - data.xpos[robot.root]))
     base.to_world = wp.quatd(*robot.floor_orientation[[1, 2, 3, 0]])
-    base.floor, base.max_tilt = float(data.geom_xpos[robot.floor, 2]), job.max_tilt
+    base.floor = float(data.geom_xpos[robot.floor, 2])
     standing = float(centre[2]) - base.floor - (robot.clearance() or 0.0)
     base.min_height = LOWEST_SHARE * standing if job.min_height is None else job.min_height or -math.inf
     return base
