@@ -91,7 +91,8 @@ class Coupling:
         wiring.dt, wiring.places = self.dt, self._places(robot)
         wiring.body_of, wiring.parted = bodies.body_of, bodies.parted
         full = partial(wp.full, device=self._device)
-        wiring.ticks = full(worlds, 0, wp.int32)
+        wiring.ticks, wiring.looks = full(worlds, 0, wp.int32), full(worlds, 0, wp.int32)
+        wiring.earlier_velocity, wiring.zigzags = full(joints, 0.0), full(joints, 0, wp.int32)
         wiring.position_errors = wp.zeros(joints, dtype=kernels.ErrorSums, device=self._device)
         wiring.speed_errors = wp.zeros_like(wiring.position_errors)
         wiring.peak_error, wiring.peak_cut, wiring.peak_tilt = (

@@ -18,6 +18,15 @@ from actuator_sim.plant.robot import Robot
 from actuator_sim.report.output import listing
 
 _ROUNDING = 1e-4  # N·m or N by which a limit that the pipeline holds in 32 bits may pass the model's
+_SHAKING, _FEWEST_ZIGZAGS = 0.25, 3  # the share of a run's looks, and their number; a foot's impacts stay far under it
+_CUT = (
+    "the model's own limit cut the effort of {}, but the pack paid for all of it. "
+    "Give the parameters that limit, or raise it with --max-effort"
+)
+_SHAKES = (
+    "{} shook from tick to tick, so current, heat and the verdict may be far off: one tick's effort overshoots. "
+    "Give the rotors' inertia with --armature, lower kd and kp, raise the rate, or set effort_mode: implicit"
+)
 _WATCHED = {
     "lowest_voltage": ("batteries", "voltage", -1),
     "highest_voltage": ("batteries", "voltage", 1),
@@ -81,14 +90,14 @@ class RunFigures:
             "peak_tilt": _plain(free * wiring.peak_tilt.numpy()[:, 0]),
             "lowest_height": _plain(wiring.lowest_height.numpy()[:, 0]),
         }
-        cut, worlds = wiring.peak_cut.numpy() > _ROUNDING, []
+        warnings, worlds = self._warnings(), []
         for world in range(pipeline.worlds):
             figures = summary.figures(world) | {key: rows[world] for key, rows in whole.items()}
             for kind, columns in (("batteries", batteries), ("joints", joints)):
                 for key, rows in columns.items():
                     for own, value in zip(figures[kind].values(), rows[world], strict=True):
                         own[key] = value
-            figures["warnings"] = summary.warnings(world) + self._cut_warning(cut[world])
+            figures["warnings"] = summary.warnings(world) + warnings[world]
             worlds.append(figures)
         return worlds
 
@@ -104,14 +113,16 @@ class RunFigures:
             "position_unit": [self._units] * len(errors),
         }
 
-    def _cut_warning(self, cut: Any) -> list[str]:
-        if not cut.any():
-            return []
-        names = listing(np.array(self._pipeline.joint_names)[cut], 4)
-        return [
-            f"the model's own limit cut the effort of {names}, but the pack paid for all of it. "
-            "Give the parameters that limit, or raise it with --max-effort"
-        ]
+    def _warnings(self) -> list[list[str]]:
+        """Return, for each world, what the model does that a real robot may not."""
+        wiring, names = self._coupling.wiring, np.array(self._pipeline.joint_names)
+        shaking = wiring.zigzags.numpy() > np.maximum(_SHAKING * wiring.looks.numpy()[:, None], _FEWEST_ZIGZAGS)
+        found = {_CUT: wiring.peak_cut.numpy() > _ROUNDING, _SHAKES: shaking}
+        warnings: list[list[str]] = [[] for _ in shaking]
+        for text, joints in found.items():
+            for world in np.flatnonzero(joints.any(axis=1)):
+                warnings[world].append(text.format(listing(names[joints[world]], 4)))
+        return warnings
 
 
 def watch_requirements(requirements: Sequence[Requirement], figures: RunFigures, coupling: Coupling) -> list[bool]:

@@ -17,6 +17,7 @@ POWER_LOST, DIVERGED, TIPPED, SANK, WATCHED = range(5)
 FAR = 32.0
 """How far [rad] a joint may be from its origin: up to here, the pipeline's float32 resolves 2e-6 rad."""
 _TOO_FAST = 10 * LARGEST_VELOCITY  # the sum of all a body's speeds
+_LEAP = 0.1  # rad/s or m/s in one tick
 _TURN = wp.constant(wp.float64(6.283185307179586))
 _NEVER = wp.constant(wp.float64(wp.inf))
 _ZERO, _ONE = wp.constant(wp.float64(0.0)), wp.constant(wp.float64(1.0))
@@ -68,6 +69,8 @@ class Wiring:
     parted: wp.array[wp.int32]
     """Becomes 1 when the efforts on a shared body differ."""
     ticks: wp.array[wp.int32]
+    earlier_velocity: wp.array2d[float]
+    """The last ``in_velocity`` but one."""
 
     # From the host.
     target_position: wp.array2d[wp.float64]
@@ -95,6 +98,9 @@ class Wiring:
     peak_error: wp.array2d[float]
     peak_cut: wp.array2d[float]
     """The most effort that the model's own limit has taken away."""
+    looks: wp.array[wp.int32]
+    zigzags: wp.array2d[wp.int32]
+    """In how many of those a joint's speed had leapt one way in a tick, and back in the next."""
     peak_tilt: wp.array2d[float]
     """[degrees]"""
     lowest_height: wp.array2d[float]
@@ -155,7 +161,7 @@ def sense(w: Wiring, qpos: wp.array2d[Any], qvel: wp.array2d[Any]) -> None:
         _note(w.events, w.news, world, DIVERGED, wp.float64(w.ticks[world]) * w.dt)
         return
     aims, paces, efforts = w.target_position[world], w.target_velocity[world], w.feedforward[world]
-    origins = w.origin[world]
+    origins, earlier = w.origin[world], w.earlier_velocity[world]
     errors, speed_errors, peaks = w.position_errors[world], w.speed_errors[world], w.peak_error[world]
     positions, velocities, feedforwards = w.in_position[world], w.in_velocity[world], w.in_feedforward[world]
     target_positions, target_velocities = w.in_target_position[world], w.in_target_velocity[world]
@@ -175,6 +181,7 @@ def sense(w: Wiring, qpos: wp.array2d[Any], qvel: wp.array2d[Any]) -> None:
         if pace == pace:
             speed_errors[joint] = _with(speed_errors[joint], velocity - pace)
         positions[joint] = float(position - origin)
+        earlier[joint] = velocities[joint]
         velocities[joint] = float(velocity)
         target_positions[joint] = float(aim - origin)
         target_velocities[joint] = float(pace)
@@ -232,7 +239,7 @@ def _vector(rows: wp.array2d[Any], row: int, first: int) -> wp.vec3d:
 
 @wp.kernel
 def observe(w: Wiring, base: Base, qpos: wp.array2d[Any], qvel: wp.array2d[Any], judging: bool) -> None:
-    """Write the state for the controller. With ``judging``, also look for a fall and for joints that have run far."""
+    """Write the state for the controller. With ``judging``, also look for a fall, and joints that shake or ran far."""
     world = wp.tid()
     body = w.body_of[world]
     if body < 0 or w.events[world, DIVERGED] < _NEVER:
@@ -247,8 +254,14 @@ def observe(w: Wiring, base: Base, qpos: wp.array2d[Any], qvel: wp.array2d[Any],
         w.position[world, joint] = position
         w.velocity[world, joint] = wp.float64(qvel[body, place.dof])
         w.effort[world, joint] = wp.float64(w.in_measured_effort[world, joint])
-        if judging and place.can_shift and wp.abs(position - w.origin[world, joint]) > wp.float64(FAR):
-            wp.atomic_add(w.news, 0, 0, _ONE)
+        if judging:
+            if place.can_shift and wp.abs(position - w.origin[world, joint]) > wp.float64(FAR):
+                wp.atomic_add(w.news, 0, 0, _ONE)
+            last = float(qvel[body, place.dof]) - w.in_velocity[world, joint]
+            before = w.in_velocity[world, joint] - w.earlier_velocity[world, joint]
+            if last * before < 0.0 and wp.min(wp.abs(last), wp.abs(before)) > _LEAP:
+                w.zigzags[world, joint] = w.zigzags[world, joint] + 1
+    w.looks[world] = w.looks[world] + wp.where(judging, 1, 0)
     for battery in range(w.voltage.shape[1]):
         w.voltage[world, battery] = wp.float64(w.out_voltage[world, battery])
         w.state_of_charge[world, battery] = wp.float64(w.out_state_of_charge[world, battery])

@@ -170,6 +170,12 @@ def test_the_models_own_limit_cuts_the_effort_and_says_so(tmp_path):
     assert any("own limit cut the effort of shoulder" in note for note in result.notes)
 
 
+def test_a_drive_that_is_unstable_at_this_rate_is_named_though_its_motor_keeps_it_bounded(tmp_path):
+    bound = 2 * 0.011 / 0.002  # the kd at which one tick reverses the wheel's speed
+    stable, unstable = (actuator_sim.run(*write(tmp_path), Wave, 1, set={"kd": share * bound}) for share in (0.7, 1.3))
+    assert not stable.notes and unstable.notes[0].startswith("wheel shook from tick to tick")
+
+
 @pytest.mark.parametrize("name", ["Go1", "G1"])
 def test_the_policies_walk_on_a_healthy_pack_and_not_on_a_cold_low_one(shared_data, name):
     pytest.importorskip("onnxruntime")
@@ -179,5 +185,5 @@ def test_the_policies_walk_on_a_healthy_pack_and_not_on_a_cold_low_one(shared_da
     job = make_job(folder / "robot.yaml", folder / "model.xml", getattr(policies, name), 6, until="failure")
     cold = {"batteries.main.ambient_temperature": 0, "batteries.main.state_of_health": 0.8}
     healthy, weak = run_worlds(job, [cold | {CHARGE: 0.9}, cold | {CHARGE: 0.2}])
-    assert healthy["passed"] and healthy["base_position"][0] == pytest.approx(5.5, abs=0.6)
+    assert healthy["passed"] and not healthy["warnings"] and healthy["base_position"][0] == pytest.approx(5.5, abs=0.6)
     assert weak["failures"][0]["cause"] in ("main cut off (under-voltage)", "undervoltage trip")

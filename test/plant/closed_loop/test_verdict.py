@@ -49,9 +49,9 @@ def test_a_trip_fails_the_run_and_names_its_joints(tmp_path):
 
 
 def test_a_cart_tips_on_the_slope_that_its_shape_says(tmp_path):
-    params, model = write(tmp_path, CART.replace('mass="4"', 'mass="4" friction="5"'))
+    params, model = write(tmp_path, CART.replace('mass="4"', 'mass="4" friction="1.2"'))
     edge = math.degrees(math.atan(0.1 / 0.13))  # half its width over the height of its centre of mass
-    standing, fallen = (actuator_sim.run(params, model, Hold, 1.5, slope=edge + more) for more in (-4, 4))
+    standing, fallen = (actuator_sim.run(params, model, Hold, 1.5, slope=edge + more) for more in (-2, 2))
     assert standing.passed and standing.peak_tilt < 1 and standing.lowest_height == pytest.approx(0.13, abs=0.003)
     assert kinds(fallen) == ["fall"] and "tilted by more than 60°" in fallen.failures[0]["cause"]
     assert actuator_sim.run(params, model, Hold, 1.5, slope=edge + 4, max_tilt=180, min_height=0).passed
