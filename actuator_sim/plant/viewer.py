@@ -35,6 +35,11 @@ def open_viewer(robot: Robot) -> Iterator[Callable[[], bool]]:
     with window.lock():
         window.opt.flags[mujoco.mjtVisFlag.mjVIS_INERTIA] = robot.lacks_meshes
         window.cam.lookat[:] = robot.data.subtree_com[robot.root]
+        own = robot.physics.body_rootid[robot.physics.geom_bodyid] == robot.root
+        if own.any() and not window.opt.geomgroup[groups := robot.physics.geom_group[own].clip(0, 5)].any():
+            window.opt.geomgroup[groups] = 1  # it has only collision shapes, which are hidden as a rule
+        if robot.floating:
+            window.cam.type, window.cam.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, robot.root
         window.cam.azimuth, window.cam.elevation = 120, -15
     due = 0.0
 
