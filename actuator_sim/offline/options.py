@@ -49,7 +49,7 @@ def add_recording_arguments(parser: argparse.ArgumentParser, also: str = "") -> 
     add_reading_arguments(parser)
 
 
-def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+def add_reading_arguments(parser: argparse._ActionsContainer) -> None:
     """Add ``states``, ``commands`` and ``decimal``."""
     parser.add_argument(
         "--states", action="append", default=[], metavar="TOPIC", help="the measured JointState; may be repeated"

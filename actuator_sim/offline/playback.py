@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,6 @@ from actuator_sim.config.ros_yaml import Given, gather
 from actuator_sim.config.schema import Config
 from actuator_sim.config.settings import Settings
 from actuator_sim.errors import UserError
-from actuator_sim.loop.decoders import only_joints
 from actuator_sim.loop.loop import Listener, Loop
 from actuator_sim.loop.routes import BadMessage, JointArrays
 from actuator_sim.loop.topics import COMMANDS, STATES
@@ -26,6 +24,7 @@ from actuator_sim.loop.watchdog import from_mask
 from actuator_sim.offline import servo_voltage, variants
 from actuator_sim.offline.bag_reader import Bag, is_table
 from actuator_sim.offline.findings import Findings
+from actuator_sim.offline.recorded_loop import as_recorded, scheduled
 from actuator_sim.offline.recording import Recording
 from actuator_sim.offline.schedule import LEFT_OUT, RESTART
 from actuator_sim.pipeline import Pipeline
@@ -33,11 +32,10 @@ from actuator_sim.pipeline.handover import restart_motion
 from actuator_sim.pipeline.runner import quiet_warp
 from actuator_sim.pipeline.statistics import Sums
 from actuator_sim.pipeline.tape import Tape
-from actuator_sim.report.output import PATIENCE, listing, progress, require_tools, span
+from actuator_sim.report.output import PATIENCE, listing, progress, require_tools
 
 _LONG_GAP = 10_000_000_000  # ns without a message, past which the loop is polled less often than it asks
 _GAP_POLLS = 10_000
-_PIECE = 2_000  # messages
 
 playback_pipeline = partial(Pipeline, offline=True, statistics=True, recorded_motion=True, note_refusals=True)
 """Builds the kind of pipeline that a `Playback` plays to."""
@@ -104,7 +102,9 @@ class Playback:
 
     def play(self, pipeline: Pipeline, listener: Listener, title: str, keep: bool) -> Tape | None:
         """Play every pass, and return the ticks of one if asked to ``keep`` them. Long work shows its ``title``."""
-        settings, rollout = self._as_recorded(pipeline.config.settings), pipeline.options.rollout
+        settings, notes = as_recorded(self.recording, pipeline.config.settings, "command_timeout" in self._chosen)
+        self.notes += notes
+        rollout = pipeline.options.rollout
         count, taped = len(self.recording.schedule.order), keep or (rollout and self.repeat > 1)
         with progress(title, self.repeat * count, "messages", PATIENCE) as step, np.errstate(all="ignore"):
             with pipeline.taping() if taped else nullcontext() as tape:
@@ -132,27 +132,6 @@ class Playback:
         plain.play(rollout, Listener(), "Replaying on the file's supply", keep=False)
         return rollout.statistics.total.read("battery")
 
-    def _as_recorded(self, settings: Settings) -> Settings:
-        """Return the settings for the loop, with the watchdogs and the wrapping positions that the recorded robot had.
-
-        A controller holds its command until the next, so `command_timeout` acts only where the node got the commands.
-        """
-        recording = self.recording
-        lapses = recording.node_got_commands or "command_timeout" in self._chosen
-        if not lapses and settings.command_timeout:
-            self.notes += [
-                f"{topic} is silent for up to {span(silence / 1e9)}, and its last command is held. "
-                f"To let it lapse as in the node, add --set command_timeout={settings.command_timeout:g}"
-                for topic, silence in recording.schedule.silences.items()
-                if silence > settings.command_timeout * 1e9
-            ]
-        return replace(
-            settings,
-            command_timeout=settings.command_timeout * lapses,
-            state_timeout=recording.schedule.state_timeout / 1e9,
-            continuous_joints=(*settings.continuous_joints, *recording.wrapping),
-        )
-
     def _pass(
         self, pipeline: Pipeline, settings: Settings, listener: Listener, number: int, step: Callable[..., None]
     ) -> None:
@@ -164,7 +143,7 @@ class Playback:
         shaking = findings.watch(loop, start, start - number * (end - start)).oscillation
         loop.states.ignore_velocity(self.recording.contradicted)
         self._now, ticks, decode = start, 0, self.recording.state_decoder()
-        for (topic, data), now, date, stamp, mark in self._messages(step):
+        for (topic, data), now, date, stamp, mark in scheduled(self.recording, step):
             if now > self._now and loop.started:
                 if loop.deadline < now:
                     self._poll_until(loop, now)
@@ -203,24 +182,6 @@ class Playback:
         pipeline.inputs.load_current[:] = pipeline.inputs.charger_connected[:] = 0
         restart_motion(pipeline)
 
-    def _messages(self, step: Callable[..., None]) -> Iterator[tuple[tuple[str, bytes], int, int, int, int]]:
-        """Yield each message in its turn, with its entries in the schedule."""
-        schedule, reading = self.recording.schedule, enumerate(self.recording.messages())
-        early: dict[int, tuple[str, bytes]] = {}
-        owned = schedule.owned
-
-        def message(wanted: int) -> tuple[str, bytes]:
-            while wanted not in early:
-                number, (topic, _, data) = next(reading)
-                early[number] = topic, (number in owned and only_joints(data, owned[number])) or data
-            return early.pop(wanted)
-
-        columns = schedule.order, schedule.now, schedule.dates, schedule.stamps, schedule.marks
-        for begin in range(0, len(schedule.order), _PIECE):
-            order, *others = (column[begin : begin + _PIECE].tolist() for column in columns)
-            yield from zip(map(message, order), *others, strict=True)
-            step(count=len(order))
-
     def _poll_until(self, loop: Loop, end: int) -> None:
         stride = (end - self._now) // _GAP_POLLS if end - self._now > _LONG_GAP else 0
         while (now := max(loop.deadline, self._now + stride)) < end:
@@ -248,17 +209,18 @@ class Playback:
         self.notes += dropped
 
 
-def _open_log(given: argparse.Namespace) -> Bag:
-    if not is_table(given.bag):
-        return Bag(given.bag)
-    if given.states or given.commands:
-        raise UserError(f"--states and --commands choose a bag's topics, and {given.bag[0]} is a table")
+def open_log(
+    paths: Sequence[Path], config: Callable[[], Config], by_topic: bool, decimal: str | None, following: bool = False
+) -> Bag:
+    """Return a bag, or a table as one for the set-up that ``config`` gives. ``by_topic``: the user has named topics."""
+    if not is_table(paths):
+        return Bag(paths)
+    if by_topic:
+        raise UserError(f"--states and --commands choose a bag's topics, and {paths[0]} is a table")
     require_tools("pandas")
     from actuator_sim.offline.table_bag import TableBag  # a bag needs no pandas
 
-    parameters = gather([given.params], given.node)
-    changes = overridden_keys(given.set, parameters)
-    return TableBag(given.bag[0], load_given(parameters, changes), given.decimal)
+    return TableBag(paths[0], config(), decimal, following)
 
 
 @contextmanager
@@ -268,7 +230,12 @@ def open_playback(given: argparse.Namespace, axes: Sequence[variants.Axis] = ())
     if axes:
         added = variants.added_blocks(axes, load_given(gather([given.params], given.node)))
         given = argparse.Namespace(**{**vars(given), "set": [*given.set, *added]})
-    with _open_log(given) as bag:
+
+    def config() -> Config:
+        parameters = gather([given.params], given.node)
+        return load_given(parameters, overridden_keys(given.set, parameters))
+
+    with open_log(given.bag, config, bool(given.states or given.commands), given.decimal) as bag:
         choices = given.states, given.commands, given.measured, given.node
         yield Playback(given.params, bag, *choices, given.set, given.repeat, given.recorded_voltage)
 

@@ -49,7 +49,8 @@ class Recording:
     """``states`` and ``commands`` name topics, where they are not to be found by type and name.
 
     With ``measured``, or where there are no commands, the recorded effort stands in for the drives: ``changes`` then
-    holds the parameters that say so. ``use_sim_time`` is the parameter file's, if it has one.
+    holds the parameters that say so. ``use_sim_time`` is the parameter file's, if it has one. A body that is
+    ``following`` it needs no effort, and either states or commands will do.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Recording:
         commands: Sequence[str],
         measured: bool,
         use_sim_time: bool | None,
+        following: bool = False,
     ) -> None:
         self.bag, self._config, settings, joints = bag, config, config.settings, config.settings.joints
         self.notes: list[str] = []
@@ -68,19 +70,19 @@ class Recording:
         """Whether the node drove the recorded robot."""
         self.others: dict[str, Topic] = {}
         """The bag's topics that are further inputs of the node."""
-        self.states = self._find_states(states) if joints else []
+        self.states = self._find_states(states, commands if following else None) if joints else []
         self.commands: dict[str, str | None] = {}
         if commands and (measured or settings.shadow):
             raise UserError("--commands has no effect with --measured, or unless effort_source is 'model'")
         if joints and not measured and not settings.shadow:
             self.commands = search.find_commands(bag, commands, joints, self.states)
-        if joints and not self.commands and (measured or settings.effort_source != "motion"):
+        if joints and not self.commands and not following and (measured or settings.effort_source != "motion"):
             self._use_measured_effort(asked=measured or settings.shadow)
         self.node_got_commands = self.node_ran and not any(search.is_controllers(bag, name) for name in self.commands)
         self.not_taken = self._note_choices(bool(states), bool(commands))
         """The topics that could have served in place of those taken."""
         self.others = self._find_others()
-        if not self.states and not self.others:
+        if not (self.states or self.commands or self.others):
             raise UserError(f"the set-up has no joints, and {bag.name} no load_current: {search.inventory(bag)}")
         self._clocks = search.ending(bag, CLOCK)[:1] if use_sim_time is not False else []
 
@@ -171,11 +173,14 @@ class Recording:
         unused = search.unused_commands(self.bag, [*self.commands, *self.others])
         return f" (not usable as they are, or without --commands: {listing(unused)})" if unused else ""
 
-    def _find_states(self, given: Sequence[str]) -> list[str]:
+    def _find_states(self, given: Sequence[str], commands: Sequence[str] | None) -> list[str]:
+        """``commands`` are the topics named as such, where it is enough to find those."""
         bag, joints = self.bag, self._config.settings.joints
         found = search.find_states(bag, given, joints)
         if any(search.held(bag, topic, joints) for topic in found):
             return found
+        if commands is not None and not given and search.find_commands(bag, commands, joints, []):
+            return []
         every = found or bag.of_type(JOINT_STATE)
         unnamed = f"no joint, and does not hold {len(joints)} values"
         held = "; ".join(f"{name} names {listing(search.joints_of(bag, name)) or unnamed}" for name in every[:5])

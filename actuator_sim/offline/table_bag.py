@@ -13,7 +13,7 @@ import numpy as np
 
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError, suggest
-from actuator_sim.loop.topics import FIELDS, FLOAT, JOINT_STATE, STATES
+from actuator_sim.loop.topics import COMMANDS, FIELDS, FLOAT, JOINT_STATE, STATES
 from actuator_sim.loop.wire import LAST_TIME, JointStateWriter, float_message
 from actuator_sim.offline.bag_reader import Bag, Message, RecordedTopic
 from actuator_sim.offline.stamps import SECOND, Flags, Times
@@ -28,20 +28,26 @@ _LOST = 5  # of its usual steps, likewise
 class TableBag(Bag):
     """Its topics are ``joint_states`` and each ``BATTERY/load_current``. ``stamps`` [ns] has each row's time.
 
-    Only the joints of ``config`` are taken. ``decimal`` is as for `read_columns`.
+    Only the joints of ``config`` are taken. ``decimal`` is as for `read_columns`. For a body that is
+    ``following`` it, efforts do not count, and the columns of targets are the topic ``joint_commands``.
     """
 
     kind = "table"
 
-    def __init__(self, path: Path, config: Config, decimal: str | None = None) -> None:
+    def __init__(self, path: Path, config: Config, decimal: str | None = None, following: bool = False) -> None:
         super().__init__([path])
         self.columns = columns = read_columns(path, decimal)
         self.notes += columns.notes
         first, last = columns.time[[0, -1]]
         start = round(first * 1e6) * 1000 if first >= 1 and last * SECOND < LAST_TIME else SECOND
         self.stamps: Times = start + 1000 * np.rint((columns.time - first) * 1e6).astype(np.int64)
+        self._commanded, self._targets = self._joint_targets(config, following)
         self._joints = self._moving_joints(config)
-        self._check_efforts(config)
+        self._fields = FIELDS[:2] if following else FIELDS
+        if not following:
+            self._check_efforts(config)
+        if self._commanded:
+            self.topics[COMMANDS.name] = RecordedTopic(JOINT_STATE, len(self.stamps))
         self._rows, self._states = self._joint_states()
         if len(self._rows):
             self.topics[STATES.name] = RecordedTopic(JOINT_STATE, len(self._rows))
@@ -56,9 +62,12 @@ class TableBag(Bag):
         return self
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
-        """Yield the messages of these topics. A row's other loads come before its state."""
+        """Yield the messages of these topics. A row's other loads and commands come before its state."""
         streams = [self._load_messages(name) for name in self._loads if name in topics]
-        streams += [self._state_messages()] if STATES.name in topics else []
+        if COMMANDS.name in topics:
+            streams.append(_joint_messages(COMMANDS.name, self._commanded, self._targets, self.stamps))
+        if STATES.name in topics:
+            streams.append(_joint_messages(STATES.name, self._joints, self._states, self.stamps[self._rows]))
         return iter(heapq.merge(*streams, key=itemgetter(1)))
 
     def of_batteries(self, quantity: str, config: Config) -> dict[str, Array]:
@@ -72,10 +81,27 @@ class TableBag(Bag):
             self.notes += [note] * (note not in self.notes)
         return {names[name]: cells for name, cells in values[quantity].items() if name in names}
 
+    def _joint_targets(self, config: Config, following: bool) -> tuple[list[str], dict[str, Array]]:
+        """Return the joints that have targets, and those as `FIELDS`. An empty cell holds the target above it."""
+        given = {field: named for field in FIELDS if (named := self.columns.values[f"target_{field}"])}
+        names = list(dict.fromkeys(joint for named in given.values() for joint in named))
+        joints = [joint for joint in config.settings.joints if joint in names and following]
+        if names and following and not joints:
+            raise UserError(f"{self.name} has targets only of {listing(names)}. Make 'joints' match")
+        if unused := [name for name in names if name not in joints]:
+            reason = "the set-up lacks these joints" if following else "only run --follow takes a table's targets"
+            self.notes.append(f"the targets of {listing(unused)} are not used: {reason}")
+        rows, absent = np.arange(len(self.stamps))[:, None], np.full(len(self.stamps), math.nan)
+        targets = {}
+        for field, named in given.items() if joints else ():
+            cells = np.column_stack([named.get(joint, absent) for joint in joints])
+            targets[field] = np.take_along_axis(cells, np.maximum.accumulate(rows * ~np.isnan(cells)), axis=0)
+        return joints, targets
+
     def _moving_joints(self, config: Config) -> list[str]:
         moving, joints = {**self.columns.values["position"], **self.columns.values["velocity"]}, config.settings.joints
         found = [joint for joint in joints if joint in moving]
-        if joints and not found:
+        if joints and not found and not self._commanded:
             held = f"only of {listing(moving)}. Make 'joints' match" if moving else "and a log needs one of the two"
             raise UserError(f"{self.name} has no JOINT/velocity or JOINT/position of {listing(joints)}, {held}")
         if others := [joint for joint in moving if joint not in joints]:
@@ -99,7 +125,10 @@ class TableBag(Bag):
         """Return the rows that are states, and their `FIELDS` with the shape (rows, joints)."""
         time, values = self.columns.time, self.columns.values
         held = {
-            (field, joint): values[field][joint] for field in FIELDS for joint in self._joints if joint in values[field]
+            (field, joint): values[field][joint]
+            for field in self._fields
+            for joint in self._joints
+            if joint in values[field]
         }
         measured, known = np.zeros(len(time), bool), np.ones(len(time), bool)
         states = {field: np.full((len(time), len(self._joints)), math.nan) for field, _ in held}
@@ -121,18 +150,20 @@ class TableBag(Bag):
         rows = rows[np.diff(self.stamps[rows], append=LAST_TIME) > 0]  # of those with one time, the last
         return rows, {field: table[rows] for field, table in states.items()}
 
-    def _state_messages(self) -> Iterator[Message]:
-        writer, topic = JointStateWriter(self._joints, list(self._states)), SimpleNamespace(topic=STATES.name)
-        fields = [(getattr(writer, field), table) for field, table in self._states.items()]
-        for row, stamp in enumerate(self.stamps[self._rows].tolist()):
-            for view, table in fields:
-                view[:] = table[row]
-            yield topic, stamp, writer.message(stamp)
-
     def _load_messages(self, name: str) -> Iterator[Message]:
         cells, topic = self._loads[name], SimpleNamespace(topic=name)
         for stamp, value in zip(self.stamps[np.isfinite(cells)].tolist(), cells[np.isfinite(cells)], strict=True):
             yield topic, stamp, float_message(value)
+
+
+def _joint_messages(name: str, joints: list[str], tables: dict[str, Array], stamps: Times) -> Iterator[Message]:
+    """Yield a JointState for each stamp. ``tables`` has some of `FIELDS`, with the shape (stamps, joints)."""
+    writer, topic = JointStateWriter(joints, list(tables)), SimpleNamespace(topic=name)
+    fields = [(getattr(writer, field), table) for field, table in tables.items()]
+    for row, stamp in enumerate(stamps.tolist()):
+        for view, table in fields:
+            view[:] = table[row]
+        yield topic, stamp, writer.message(stamp)
 
 
 def _fill(time: Array, cells: Array, turn: float) -> tuple[Array, Flags]:

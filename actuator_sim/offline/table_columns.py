@@ -18,10 +18,15 @@ from actuator_sim.report.traces import Collector, Traces
 
 _AMPERES = {"A": 1.0, "mA": 1e-3}
 _DEGREE = math.pi / 180
+_POSITIONS = {"rad": 1.0, "m": 1.0, "mm": 1e-3, "deg": _DEGREE, "°": _DEGREE}
+_VELOCITIES = {"rad/s": 1.0, "m/s": 1.0, "mm/s": 1e-3, "deg/s": _DEGREE, "°/s": _DEGREE, "rpm": math.tau / 60}
 _UNITS: Mapping[str, Mapping[str, float]] = {
     "time": {"s": 1.0, "sec": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0},
-    "position": {"rad": 1.0, "m": 1.0, "mm": 1e-3, "deg": _DEGREE, "°": _DEGREE},
-    "velocity": {"rad/s": 1.0, "m/s": 1.0, "mm/s": 1e-3, "deg/s": _DEGREE, "°/s": _DEGREE, "rpm": math.tau / 60},
+    "position": _POSITIONS,
+    "velocity": _VELOCITIES,
+    "target_position": _POSITIONS,
+    "target_velocity": _VELOCITIES,
+    "target_effort": dict.fromkeys(("Nm", "N·m", "N"), 1.0),
     "effort": dict.fromkeys(("Nm", "N·m", "N", *_AMPERES), 1.0),  # the set-up says which it is
     "temperature": dict.fromkeys(("°C", "C", "degC"), 1.0),
     "voltage": {"V": 1.0, "mV": 1e-3},
