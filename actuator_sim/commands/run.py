@@ -2,6 +2,7 @@
 
     actuator_sim run robot.yaml --model go1.xml --controller walk.py:Policy --duration 20
     actuator_sim run robot.yaml cold.yaml --model go1.xml --controller walk.py:Policy --until failure
+    actuator_sim run arm.yaml --model arm.urdf --follow pick_bag --payload gripper=0.3
 
 It needs no ROS. A run passes if no pack cuts off, no driver trips, a free body stays upright and each --require holds.
 The exit status is then 0. It is 3 for a run that fails, and 1 or 2 where none could be made.

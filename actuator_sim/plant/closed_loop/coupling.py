@@ -107,12 +107,23 @@ class Coupling:
         for name, array in (self._orders.arrays | self._seen.arrays).items():
             setattr(wiring, name, array)
         self._watches: list[tuple[Any, ...]] = []
+        self._written: dict[str, bytes] = {}
         self._looks: dict[bool, Callable[[], None]] = {}
 
     def of_pipeline(self, name: str) -> Any:
         """Return one of the pipeline's inputs or outputs, as a device array with a row for each world."""
         views = self._pipeline.inputs if hasattr(self._pipeline.inputs, name) else self._pipeline.outputs
         return self._pipeline.layout.arrays[name].reshape(getattr(views, name).shape)
+
+    def write_input(self, name: str, values: NDArray[Any]) -> None:
+        """Give all worlds one row of another of the pipeline's inputs, such as ``status`` or ``inputs/NAME``."""
+        if self._written.get(name) != (row := values.tobytes()):
+            self._written[name], layout = row, self._pipeline.layout
+            custom = name.removeprefix("inputs/")
+            view = getattr(layout.inputs, name) if custom == name else layout.custom_inputs[custom]
+            view[:] = values
+            if self._pipeline.options.staged:
+                (layout.arrays[name] if custom == name else layout.custom_input(custom)).assign(view.ravel())
 
     def watch(self, number: int, values: Any, columns: Sequence[int], sign: float, most: float) -> None:
         """Have each `tick` run `kernels.watch` for the requirement of this number."""

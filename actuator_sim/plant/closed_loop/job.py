@@ -31,7 +31,10 @@ _CLOSED_LOOP = {"effort_source": "model", "effort_output": "total"}
 
 
 class Commander(Protocol):
-    """What gives a run its commands. `Controller` explains the members."""
+    """What gives a run its commands. `Controller` explains the members.
+
+    A command may also hold what `Coupling.write_input` takes. A gain that is all NaN goes back to the parameters'.
+    """
 
     period: float
 
@@ -47,6 +50,14 @@ class Commands(Protocol):
     def files(self) -> list[Path]:
         """Those that it reads, which no output may replace."""
 
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the user should know of them."""
+
+    @property
+    def sources(self) -> Mapping[str, Any]:
+        """The topics that they were read from, under the names of a replay's JSON."""
+
     def __call__(self, robot: RobotInfo) -> Commander: ...
 
 
@@ -55,6 +66,11 @@ class UserClass:
     """The `Commands` of a controller class, or of a text that names one."""
 
     given: str | ControllerClass
+    notes = ()
+
+    @property
+    def sources(self) -> Mapping[str, Any]:
+        return {"states": [], "commands": [], "not_taken": [], "orders": {}, "not_counted": 0.0}
 
     @property
     def files(self) -> list[Path]:
@@ -109,19 +125,24 @@ class Job:
         return self.physics == "mujoco_warp" or self.device != "cpu"
 
     def configure(self, changes: Mapping[str, Any] | None = None) -> Config:
-        """Return the set-up with these further keys changed.
-
-        The body has no drives of its own, so a set-up that shadows or corrects a real robot gives its whole effort.
-        """
-        from actuator_sim.config.load import load_given  # which loads Warp
-
-        return load_given(self.given, merge(merge(self.changes, changes or {}), _CLOSED_LOOP))
+        """Return the set-up with these further keys changed."""
+        return closed_loop_config(self.given, merge(self.changes, changes or {}))
 
     def notes(self) -> list[str]:
-        """Return which of the parameters a closed loop does not follow."""
+        """Return which of the parameters a closed loop does not follow, and the notes of its commands."""
         values = merge(self.given.values, self.changes)
         return [
             f"{key} is '{values[key]}' in the parameters; here the emulated drives give the body its whole effort"
             for key, value in _CLOSED_LOOP.items()
             if values.get(key, value) != value
-        ]
+        ] + list(self.commands.notes)
+
+
+def closed_loop_config(given: Given, changes: Mapping[str, Any]) -> Config:
+    """Return the set-up with these keys changed.
+
+    The body has no drives of its own, so a set-up that shadows or corrects a real robot gives its whole effort.
+    """
+    from actuator_sim.config.load import load_given  # which loads Warp
+
+    return load_given(given, merge(changes, _CLOSED_LOOP))

@@ -15,8 +15,8 @@ from typing import Any
 from actuator_sim.config.ros_yaml import Given, gather
 from actuator_sim.errors import UserError
 from actuator_sim.offline import variants
-from actuator_sim.offline.options import number
-from actuator_sim.plant.closed_loop.job import LOWEST_SHARE, MAX_TILT, PHYSICS, Job, UserClass
+from actuator_sim.offline.options import add_reading_arguments, number
+from actuator_sim.plant.closed_loop.job import LONGEST_RUN, LOWEST_SHARE, MAX_TILT, PHYSICS, Commands, Job, UserClass
 from actuator_sim.plant.closed_loop.requirements import Requirement
 from actuator_sim.plant.controller import ControllerClass, load_controller
 from actuator_sim.plant.options import add_scene_arguments
@@ -24,7 +24,10 @@ from actuator_sim.plant.scene import Scene, make_scene, several
 from actuator_sim.report.output import require_tools
 
 PathLike = str | os.PathLike[str]
-_OPTIONS = ("controller", "duration", "until", "set", "require", "max_tilt", "min_height", "node", "device", "physics")
+_OPTIONS = (
+    *("controller", "follow", "states", "commands", "decimal", "duration", "until"),
+    *("set", "require", "max_tilt", "min_height", "node", "device", "physics"),
+)
 
 
 def add_job_arguments(parser: argparse.ArgumentParser, required: bool) -> None:
@@ -32,10 +35,19 @@ def add_job_arguments(parser: argparse.ArgumentParser, required: bool) -> None:
     loop = parser.add_argument_group("the closed loop")
     loop.add_argument("--model", type=Path, required=required, metavar="FILE", help="the robot, as MJCF or URDF")
     loop.add_argument("--controller", metavar="FILE.py:CLASS", help="or package.module:Class")
-    loop.add_argument("--duration", type=number(), metavar="S", help="simulated seconds")
+    loop.add_argument(
+        "--follow",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="BAG",
+        help="in place of a controller, the commands of a bag or a table (.csv); repeat it for a bag in several files",
+    )
+    loop.add_argument("--duration", type=number(), metavar="S", help="simulated seconds (default: the recording's)")
     loop.add_argument("--until", choices=["failure"], help="stop at the first failure; --duration may be left out")
     loop.add_argument("--device", default="cpu", help="cpu (the default), or cuda for bodies in MuJoCo Warp")
     loop.add_argument("--physics", choices=PHYSICS, help="default: mujoco on the CPU, and mujoco_warp on CUDA")
+    add_reading_arguments(parser.add_argument_group("the recording of --follow"))
     verdict = parser.add_argument_group("the verdict")
     verdict.add_argument(
         "--require",
@@ -72,6 +84,10 @@ def make_job(
     controller: str | ControllerClass | None = None,
     duration: float | None = None,
     *,
+    follow: PathLike | Sequence[PathLike] | None = None,
+    states: str | Sequence[str] = (),
+    commands: str | Sequence[str] = (),
+    decimal: str | None = None,
     until: str | None = None,
     set: Mapping[str, Any] | Sequence[str] = (),
     require: str | Sequence[str] = (),
@@ -84,25 +100,42 @@ def make_job(
 ) -> Job:
     """Return a job from the options of ``actuator_sim run``, each by its name. Raises `UserError`."""
     require_tools("mujoco")
-    if controller is None:
-        raise UserError("give --controller FILE.py:Class")
+    recording = [Path(path) for path in several(follow)]
+    if (controller is None) == (not recording):
+        raise UserError("give either --controller FILE.py:Class or --follow BAG")
+    if not recording and (states or commands or decimal):
+        raise UserError("--states, --commands and --decimal say how to read the recording of --follow")
     if until not in (None, "failure"):
         raise UserError(f"--until: {until!r:.40} is not 'failure'")
     given = gather([Path(path) for path in several(params)], node)
+    changes, start = _changes(given, set), make_scene(model, **scene)
+    requirements = [Requirement.parse(text) for text in several(require)]
+    source: Commands
+    if controller is None:
+        require_tools("rosbags", "scipy", "tqdm")
+        from actuator_sim.plant.closed_loop.follow import read_following
+
+        topics = {"states": several(states), "commands": several(commands)}
+        longest = duration or (LONGEST_RUN if until else 0.0)
+        source, start = read_following(recording, given, changes, start, longest, decimal=decimal, **topics)
+        duration = source.length if duration is None and not until else duration
+    else:
+        source = UserClass(controller)
     job = Job(
         given=given,
-        scene=make_scene(model, **scene),
-        commands=UserClass(controller),
+        scene=start,
+        commands=source,
         duration=duration,
         until_failure=until is not None,
-        requirements=[Requirement.parse(text) for text in several(require)],
+        requirements=requirements,
         max_tilt=max_tilt,
         min_height=min_height,
         device=device,
         physics=physics,
-        changes=_changes(given, set),
+        changes=changes,
     )
-    load_controller(controller)  # so that a wrong name is an error, and not a run that fails
+    if controller is not None:
+        load_controller(controller)  # so that a wrong name is an error, and not a run that fails
     return job
 
 

@@ -174,6 +174,8 @@ class Simulation:
         for name, values in command.items():
             if name in GAINS:
                 doubtful |= self._gains.get(name) != values.tobytes()
+            elif name not in TARGETS:
+                coupling.write_input(name, values)
             else:
                 (orders := coupling.orders[TARGETS[name]])[:] = values
                 doubtful |= not np.vdot(orders, orders) < _SURELY_FINE
@@ -190,7 +192,10 @@ class Simulation:
             self.notes.append(f"the controller gives {name}, which no drive in the parameters has")
         if self._gains.get(name) != values.tobytes():
             self._gains[name] = values.tobytes()
-            self.pipeline.write_gain(name, np.broadcast_to(values, self.pipeline.outputs.effort.shape))
+            if np.isnan(values).all():
+                self.pipeline.restore_gain(name)
+            else:
+                self.pipeline.write_gain(name, np.broadcast_to(values, self.pipeline.outputs.effort.shape))
 
     def _attend(self, broken: Mapping[int, str]) -> bool:
         """See to what the kernels and the physics have found. Return whether any world goes on."""
