@@ -29,7 +29,17 @@ STANDALONE = [
 # so raise the upper bound only after the tests have passed on the new one.
 WARP = "warp-lang>=1.19,<1.21"
 NEURAL = ["onnx>=1.17", "protobuf"]
-TOOLS = ["glfw", "matplotlib>=3.5", "mujoco>=3.3.7", "pandas>=2.0", "rosbags>=0.11", "scipy>=1.8", "tqdm", *NEURAL]
+TOOLS = [
+    "cloudpickle>=2",
+    "glfw",
+    "matplotlib>=3.5",
+    "mujoco>=3.3.7",
+    "pandas>=2.0",
+    "rosbags>=0.11",
+    "scipy>=1.8",
+    "tqdm",
+    *NEURAL,
+]
 CLUSTER = ["distributed"]
 MUJOCO_WARP = ['mujoco-warp>=4.2; python_version >= "3.11"']
 # The actuator leans on when mjlab calls it, which mjlab does not document. mjlab pins its own MuJoCo.

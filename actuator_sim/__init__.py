@@ -9,10 +9,16 @@ if TYPE_CHECKING:
     from actuator_sim.pipeline import Pipeline
     from actuator_sim.plant.closed_loop.single_run import run
     from actuator_sim.plant.controller import Targets
+    from actuator_sim.plant.sweeps.sweep import sweep
 
 __version__ = "0.2.0"
-__all__ = ["ConfigError", "Pipeline", "Targets", "UserError", "run"]
-_HOMES = {"Pipeline": "pipeline", "Targets": "plant.controller", "run": "plant.closed_loop.single_run"}
+__all__ = ["ConfigError", "Pipeline", "Targets", "UserError", "run", "sweep"]
+_HOMES = {
+    "Pipeline": "pipeline",
+    "Targets": "plant.controller",
+    "run": "plant.closed_loop.single_run",
+    "sweep": "plant.sweeps.sweep",
+}
 
 
 def __getattr__(name: str) -> Any:

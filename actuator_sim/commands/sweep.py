@@ -1,27 +1,41 @@
-"""Run a recording through every combination of some parameters, and show which variants were never limited.
+"""Try every combination of some parameters: with a controller on a simulated robot, or on a recording.
 
+    actuator_sim sweep robot.yaml --model go1.xml --controller walk.py:Policy --duration 20 \\
+        --vary main.ambient_temperature=-10,0,25 --find initial_state_of_charge=0:1
     actuator_sim sweep robot.yaml walk_bag --vary series_cells=5:8 --vary capacity_ah=3,5,8
-    actuator_sim sweep robot.yaml walk_bag --vary 'actuators.*.motor.kt=0.4:0.8:0.1' -o motors.csv
 
-A key is a full name, the end of one, or a shell pattern. A range FIRST:LAST:STEP includes both ends; STEP is 1 if
-left out. The recorded motion does not react to the emulated effort.
+With --model the loop is closed, and each variant passes or fails as under `run`. The exit status is 0 either way.
+With a BAG the recorded motion does not react to the emulated effort, and the sweep shows what was never limited.
+
+A key is a full name, the end of one, or a shell pattern; with --model also slope, payload.LINK, or push for the
+strength of --push. A range FIRST:LAST:STEP includes both ends; STEP is 1 if left out.
 """
 
 from __future__ import annotations
 
 import argparse
-from contextlib import nullcontext
+import os
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
+from typing import Any
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options, variants
+from actuator_sim.plant.closed_loop.options import add_job_arguments, job_of
 from actuator_sim.report.output import closing_text, json_text, require_tools, staged, unused_path
+
+_OF_BOTH = ("params", "bag", "set", "node")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_replay_arguments(parser)
+    parser.usage = "%(prog)s PARAMS [PARAMS ...] --model FILE [options]\n       %(prog)s PARAMS BAG [BAG ...] [options]"
+    parser.conflict_handler = "resolve"  # both forms may read a recording
+    _add_open_loop_arguments(parser)
     parser.add_argument(
-        "--vary", action="append", required=True, metavar="KEY=VALUES", help="numbers, ranges or false,true"
+        "--vary", action="append", default=[], metavar="KEY=VALUES", help="numbers, ranges or false,true"
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="all the figures, as a .csv or a .json")
     parser.add_argument(
@@ -31,9 +45,96 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a .png, .pdf or .svg (default: beside the output, or a new sweep.png)",
     )
     options.add_output_arguments(parser)
+    _add_closed_loop_arguments(parser)
+
+
+def _add_open_loop_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_replay_arguments(parser, bag_required=False)
+
+
+def _add_closed_loop_arguments(parser: argparse.ArgumentParser) -> None:
+    add_job_arguments(parser, required=False)
+    group = parser.add_argument_group("a closed-loop sweep")
+    group.add_argument(
+        "--find",
+        action="append",
+        default=[],
+        metavar="KEY=LOW:HIGH",
+        help="for each variant, which values of this key pass, to a hundredth of the range",
+    )
+    group.add_argument("--junit", type=Path, metavar="FILE", help="a test for each variant, as JUnit XML")
+    group.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, such as tcp://10.0.0.5:8786")
+
+
+def _defaults(add: Callable[[argparse.ArgumentParser], None], *words: str) -> dict[str, Any]:
+    add(parser := argparse.ArgumentParser())
+    return vars(parser.parse_args(words))
+
+
+def _refuse_the_other_form(arguments: argparse.Namespace) -> None:
+    closed, recorded = _defaults(_add_closed_loop_arguments), _defaults(_add_open_loop_arguments, "PARAMS")
+    own, other = (closed, recorded) if arguments.model else (recorded, closed)
+    for name, default in other.items():
+        if name not in (*own, *_OF_BOTH) and getattr(arguments, name) != default:
+            form = "of a recording, and not for one with --model" if arguments.model else "in closed loop: give --model"
+            raise UserError(f"--{name.replace('_', '-')} is for a sweep {form}")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    _refuse_the_other_form(arguments)
+    output: Path | None = arguments.output
+    options.check_sweep_output(output)
+    picture = arguments.plot or (output.with_suffix(".png") if output else unused_path(Path("sweep.png")))
+    (_sweep_model if arguments.model else _sweep_recording)(arguments, picture)
+    return 0
+
+
+@contextmanager
+def _prints_to_errors() -> Iterator[None]:
+    """Send all that is printed to standard error, a library's own writes too."""
+    sys.stdout.flush()
+    usual = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(usual, 1)
+        os.close(usual)
+
+
+def _sweep_model(arguments: argparse.Namespace, picture: Path) -> None:
+    params = [arguments.params, *(arguments.bag or ())]
+    for path in params:
+        if path.is_dir() or path.suffix.lower() in (".mcap", ".db3", ".bag", ".csv"):
+            raise UserError(f"{path}: with --model, these are parameter files. To follow a recording, use --follow")
+    if len(arguments.find) > 1:
+        raise UserError("--find takes one key. Give the others to --vary")
+    require_tools("mujoco", "matplotlib", "tqdm")
+    from actuator_sim.plant.sweeps.worker import end_workers, start_worker
+
+    start_worker(name := uuid.uuid4().hex)
+    try:
+        from actuator_sim.plant.sweeps.store import write_json
+        from actuator_sim.plant.sweeps.sweep import SweepFiles, sweep_job
+
+        files = SweepFiles(params, arguments.output, picture, arguments.junit, arguments.force)
+        with _prints_to_errors():
+            job, find = job_of(params, arguments), next(iter(arguments.find), None)
+            result = sweep_job(job, arguments.vary, find, files, cluster=arguments.cluster, workers_of=name)
+    finally:
+        end_workers(name)
+    if arguments.json:
+        write_json(sys.stdout, result)
+    else:
+        print(result)
+
+
+def _sweep_recording(arguments: argparse.Namespace, picture: Path) -> None:
+    if not arguments.bag:
+        raise UserError("give --model and --controller to close the loop, or a BAG to sweep a recording")
+    if not arguments.vary:
+        raise UserError("give --vary KEY=VALUES")
     axes = variants.parse_axes(arguments.vary)
     require_tools("rosbags", "matplotlib", "scipy", "tqdm")
     from actuator_sim.offline import sweep_report
@@ -43,9 +144,6 @@ def run(arguments: argparse.Namespace) -> int:
     from actuator_sim.report.figure import picture_format
 
     output: Path | None = arguments.output
-    if output and output.suffix.lower() not in (".csv", ".json"):
-        raise UserError(f"-o {output}: the name must end in .csv or .json. For the plot, use --plot")
-    picture = arguments.plot or (output.with_suffix(".png") if output else unused_path(Path("sweep.png")))
     picture_format(picture)
     inputs = [arguments.params, *arguments.bag]
     writing = staged(output, arguments.force, inputs) if output else nullcontext()
@@ -65,5 +163,6 @@ def run(arguments: argparse.Namespace) -> int:
         print(json_text(figures))
     else:
         print(f"Swept {heading(figures, results[0]['duration'])}.\n\n{sweep_report.table(results)}\n")
-        print(f"{sweep_report.verdict(results)}.\n{closing_text(figures['notes'], [output, picture])}")
-    return 0
+        print(f"{sweep_report.verdict(results)}.")
+        print("A robot that is limited may still do its job. To find out, close the loop with --model.")
+        print(closing_text(figures["notes"], [output, picture]))

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 
-from actuator_sim.errors import comma_hint
+from actuator_sim.errors import UserError, comma_hint
 
 
 def number(least: float = -math.inf, most: float = math.inf) -> Callable[[str], float]:
@@ -37,15 +37,16 @@ def count(most: int) -> Callable[[str], int]:
     return parse
 
 
-def add_recording_arguments(parser: argparse.ArgumentParser, also: str = "") -> None:
-    """Add ``bag`` (a list of paths), ``states`` and ``commands``."""
-    parser.add_argument(
+def add_recording_arguments(parser: argparse.ArgumentParser, also: str = "", required: bool = True) -> None:
+    """Add ``bag`` (a list of paths, or else ``None``), ``states`` and ``commands``."""
+    bag = parser.add_argument(
         "bag",
         nargs="+",
         type=Path,
         metavar="BAG",
         help=f"a ROS 2 bag folder, .mcap, .db3 or ROS 1 .bag files of one recording, or a table (.csv){also}",
     )
+    bag.required = required  # with nargs="*", a bag that comes after an option would be refused
     add_reading_arguments(parser)
 
 
@@ -67,10 +68,11 @@ def add_reading_arguments(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def add_replay_arguments(parser: argparse.ArgumentParser) -> None:
+def add_replay_arguments(parser: argparse.ArgumentParser, bag_required: bool = True) -> None:
     """Add ``params``, the recording's arguments, and the options that `Playback` takes."""
     parser.add_argument("params", type=Path, metavar="PARAMS", help="the node's parameter file")
-    add_recording_arguments(parser)
+    also = "" if bag_required else ". With --model: more parameter files, of which later ones override"
+    add_recording_arguments(parser, also, bag_required)
     add_playback_arguments(parser)
     parser.add_argument(
         "--repeat", type=count(100_000), default=1, metavar="N", help="play the recording N times, to run the pack down"
@@ -108,3 +110,9 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     """Add ``force`` and ``json``."""
     parser.add_argument("--force", action="store_true", help="replace outputs that exist")
     parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+
+
+def check_sweep_output(path: Path | None) -> None:
+    """Refuse a name for a sweep's ``-o`` that asks for no format."""
+    if path and path.suffix.lower() not in (".csv", ".json"):
+        raise UserError(f"-o {path}: the name must end in .csv or .json. For the plot, use --plot")

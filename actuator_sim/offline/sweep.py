@@ -18,7 +18,7 @@ from actuator_sim.offline.variant_worlds import variant_worlds
 from actuator_sim.offline.variants import Axis, Variant
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.summary import Figures, Summary
-from actuator_sim.report.output import listing
+from actuator_sim.report.output import csv_text, listing
 
 _MOST_WARNINGS = 12
 
@@ -78,6 +78,12 @@ def warning_notes(results: Sequence[Figures]) -> list[str]:
         notes.append(f"with {' and '.join(where)}: {warning}" if where else warning)
     more = len(found) - len(notes)
     return notes + [f"{more} more warnings are in the variants' JSON and CSV"] * bool(more)
+
+
+def csv_cell(value: Any) -> Any:
+    """Return one of a variant's figures as a cell of a CSV."""
+    value = " ".join(value) if isinstance(value, list) else value
+    return csv_text(value) if isinstance(value, str) else f"{value:.8g}" if isinstance(value, float) else value
 
 
 def _rollout(config: Config, axes: Sequence[Axis], batch: Sequence[Variant], **options: Any) -> Pipeline:

@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from actuator_sim.offline.summary import ending, falling_short, headroom, lasting, without_spoilt
+from actuator_sim.offline.sweep import csv_cell
 from actuator_sim.offline.variants import value_text
 from actuator_sim.report.figure import BLUE, GREY, PURPLE, RED, picture_format, plain
 from actuator_sim.report.output import csv_text, share, shown, span, table_text
@@ -128,14 +129,10 @@ def write_csv(path: Path, results: Results) -> None:
             ("warnings", "; ".join(result["warnings"])),
         ]
 
-    def cell(value: Any) -> Any:
-        value = " ".join(value) if isinstance(value, list) else value
-        return csv_text(value) if isinstance(value, str) else f"{value:.8g}" if isinstance(value, float) else value
-
     with path.open("x", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(csv_text(title) for title, _ in cells(results[0]))
-        writer.writerows([cell(value) for _, value in cells(result)] for result in results)
+        writer.writerows([csv_cell(value) for _, value in cells(result)] for result in results)
 
 
 def plot(path: Path, results: Results) -> None:
