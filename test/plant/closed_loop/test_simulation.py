@@ -5,7 +5,7 @@ import math
 import mujoco
 import numpy as np
 import pytest
-from run_rig import CART, HOLDING, KP, KT, WINDING, Hold, Wave, write
+from run_rig import CART, HOLDING, KP, KT, PARAMETERS, WINDING, Hold, Wave, write
 
 import actuator_sim
 from actuator_sim import Pipeline, Targets
@@ -14,6 +14,12 @@ from actuator_sim.plant.closed_loop.options import make_job
 from actuator_sim.plant.closed_loop.simulation import Simulation, run_worlds
 
 CHARGE, RESISTANCE = "batteries.main.initial_state_of_charge", "batteries.main.resistance"
+REMEMBERING = {
+    "delay": {"time": 0.006},
+    "slew": {"max_velocity": 15},
+    "noise": {"position_deviation": 0.01, "seed": 3},
+    "sensor_delay": {"delay_steps": 2},
+}
 
 
 def hanging(torque):
@@ -37,9 +43,11 @@ def test_an_arm_that_holds_sags_and_draws_as_the_closed_form_says(tmp_path):
     assert f"shoulder, {math.degrees(angle):.2f}°" in str(result)
 
 
-def test_a_run_is_the_loop_that_a_user_would_write_with_the_script_on_the_same_ticks(tmp_path):
+@pytest.mark.parametrize("processors", [{}, REMEMBERING], ids=["plain", "processors"])
+def test_a_run_is_the_loop_that_a_user_would_write_with_the_script_on_the_same_ticks(tmp_path, processors):
     script = {"sag": {"time": 0.105, "duration": 0.2, "parameter": RESISTANCE, "value": 0.4}}
-    params, model = write(tmp_path, script=script)
+    group = PARAMETERS["actuators"]["all"] | ({"input_processors": processors} if processors else {})
+    params, model = write(tmp_path, script=script, actuators={"all": group})
     seen = []
 
     class Watched(Wave):
@@ -47,9 +55,10 @@ def test_a_run_is_the_loop_that_a_user_would_write_with_the_script_on_the_same_t
             seen.append(np.hstack([state.position, state.velocity, state.effort, state.voltage])[0])
             return super().__call__(state)
 
-    actuator_sim.run(params, model, Watched, 0.5)
+    actuator_sim.run(params, model, Watched, 0.5, pose={"shoulder": 0.7})
     physics, pipe, expected = mujoco.MjModel.from_xml_path(str(model)), Pipeline.from_yaml(params), []
     data, efforts, volts = mujoco.MjData(physics), np.zeros(2), 14
+    data.qpos[1] = 0.7
     for tick in range(250):
         position, velocity = data.qpos[::-1], data.qvel[::-1]
         if tick % 10 == 0:
