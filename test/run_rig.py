@@ -1,5 +1,7 @@
 """A level arm with a wheel beside it, and a cart that stands free, for closed-loop tests. Both have the same joints."""
 
+import json
+
 import numpy as np
 import yaml
 
@@ -35,6 +37,7 @@ PARAMETERS = {
 def write(folder, model=ARM, **more):
     """Return the paths of a parameter file and a model."""
     given = {key: value for key, value in (PARAMETERS | more).items() if value}
+    given = json.loads(json.dumps(given))  # nothing is shared, since ROS takes no YAML aliases
     (folder / "robot.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": given}}))
     (folder / "robot.xml").write_text(model)
     return folder / "robot.yaml", folder / "robot.xml"

@@ -66,6 +66,9 @@ class Simulation:
             raise UserError(f"{self.last_tick} ticks are too many: lower --duration or the rate")
         self._bodies = _bodies(job, self.robot, pipeline, threads)
         self.coupling = Coupling(job, self.robot, pipeline, self._bodies)
+        passive = [joint for group in config.groups if group.command_interfaces == () for joint in group.joints]
+        self._uncommanded = np.flatnonzero(waiting := np.isin(pipeline.joint_names, passive))
+        self.coupling.write_input("status", (Status.WAITING * waiting).astype(np.int32))
         despite_cache_problems(self.coupling.look)
         self._figures = RunFigures(self.robot, pipeline, self.coupling)
         watched = watch_requirements(job.requirements, self._figures, self.coupling)
@@ -170,6 +173,11 @@ class Simulation:
             self._given = given
             for name in TARGETS.keys() - given:
                 coupling.orders[TARGETS[name]][:] = math.nan
+            self.notes += [
+                f"nothing gives the drives' input '{name}', so it stays 0"
+                for name in self.pipeline.custom_inputs
+                if f"inputs/{name}" not in given
+            ]
         doubtful = False
         for name, values in command.items():
             if name in GAINS:
@@ -179,6 +187,8 @@ class Simulation:
             else:
                 (orders := coupling.orders[TARGETS[name]])[:] = values
                 doubtful |= not np.vdot(orders, orders) < _SURELY_FINE
+                if len(self._uncommanded):
+                    orders[:, self._uncommanded] = math.nan
         if doubtful:
             if bad := {world: cause for world, cause in commander.bad_values(command).items() if self.running[world]}:
                 going = self._stop({world: failure("controller", cause, self.time) for world, cause in bad.items()})

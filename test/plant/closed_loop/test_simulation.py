@@ -167,6 +167,19 @@ def test_a_joint_that_the_parameters_leave_out_is_passive_and_one_that_the_model
         actuator_sim.run(params, model, Hold, 0.02)
 
 
+def test_a_joint_that_takes_no_commands_swings_freely_as_in_the_node(tmp_path):
+    group = PARAMETERS["actuators"]["all"]
+    groups = {"free": group | {"joints": ["shoulder"], "command_interfaces": []}, "held": group | {"joints": ["wheel"]}}
+    joints = actuator_sim.run(*write(tmp_path, actuators=groups), Wave, 0.2).joints
+    assert joints["shoulder"]["peak_demand"] == 0 and joints["shoulder"]["tracking_error"] is None
+    assert joints["wheel"]["peak_demand"] > 1
+
+
+def test_a_drives_input_that_nothing_gives_is_named(tmp_path):
+    groups = {"all": {"drive": {"type": "actuators.user_parts:LawSpring", "gain": 3}}}
+    assert "input 'gravity', so it stays 0" in str(actuator_sim.run(*write(tmp_path, actuators=groups), Hold, 0.1))
+
+
 def test_a_file_that_corrects_a_real_robot_gives_the_whole_effort_here(tmp_path):
     plain = actuator_sim.run(*write(tmp_path), Wave, 0.2)
     corrected = actuator_sim.run(*write(tmp_path, effort_output="correction"), Wave, 0.2)
