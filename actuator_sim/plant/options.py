@@ -53,7 +53,8 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGr
     robot.add_argument("--keyframe", metavar="NAME", help="MJCF keyframe to start from (default: the first, if any)")
     add_per_joint(robot, "--pose", "first position, rad or m", least=-math.inf)
     robot.add_argument("--height", type=number(), metavar="M", help="first height of the base (default: on the floor)")
-    add_per_joint(robot, "--armature", "rotor inertia at the joint, kg·m² (default: the model's, else 0.01)")
+    add_per_joint(robot, "--armature", "rotor inertia at the joint, kg·m² (default: the model's)")
+    add_per_joint(robot, "--default-armature", "the same where the model has none (default: the motor's, else 0.01)")
     add_per_joint(robot, "--damping", "viscous friction, N·m·s/rad (default: the model's)")
     add_per_joint(robot, "--max-effort", "effort limit, N·m (default: the model's)")
     robot.add_argument(

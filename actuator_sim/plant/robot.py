@@ -51,6 +51,7 @@ class Robot:
         pose: Settings = (),
         height: float | None = None,
         armature: Settings = (),
+        default_armature: Settings = (),
         damping: Settings = (),
         max_effort: Settings = (),
         kp: Settings = (),
@@ -83,7 +84,7 @@ class Robot:
         """What the user should know of how the model is simulated."""
         actuation.move_to_joints(physics)
         self._set_damping(damping, np.abs(stated).max(axis=0))
-        self._set_armature(armature, actuation.has_rotor(physics)[ids])
+        self._set_armature(armature, default_armature, actuation.has_rotor(physics)[ids])
         self._note_gravity_compensation()
 
         self.root = int(physics.body_rootid[physics.joint(model.first_driven).bodyid[0]])
@@ -198,11 +199,12 @@ class Robot:
                 "friction. If it stands for a controller's kd, give --damping 0 and put it in the drive's kd or --kd"
             )
 
-    def _set_armature(self, armature: Settings, has_rotor: NDArray[np.bool_]) -> None:
+    def _set_armature(self, armature: Settings, default: Settings, has_rotor: NDArray[np.bool_]) -> None:
         physics, own = self.physics, self.physics.dof_armature[self.dofs]
-        given = self._spread("--armature", armature, np.full(len(own), np.nan))
-        assumed = np.isnan(given) & (own == 0) & has_rotor
-        physics.dof_armature[self.dofs] = np.where(assumed, DEFAULT_ARMATURE, np.where(np.isnan(given), own, given))
+        fallback = self._spread("--default-armature", default, np.where(has_rotor, np.nan, 0.0))
+        known = self._spread("--armature", armature, np.where(own == 0, fallback, own))
+        assumed = np.isnan(known)
+        physics.dof_armature[self.dofs] = np.where(assumed, DEFAULT_ARMATURE, known)
         mujoco.mj_setConst(physics, self.data)
         shares = DEFAULT_ARMATURE / physics.dof_M0[self.dofs]
         if (noted := assumed & (shares > _NOTED_ARMATURE)).any():

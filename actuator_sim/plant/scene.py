@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import math
 import os
 import re
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from actuator_sim.errors import UserError, suggest
 
 if TYPE_CHECKING:
+    from actuator_sim.config.schema import Config
     from actuator_sim.plant.robot import Robot
 
 Settings = Sequence[tuple[str, float]]
@@ -25,7 +27,7 @@ PUSH_DURATION = 0.1
 STEEPEST = 90.0
 """Degrees of slope."""
 _LARGEST = 1e9
-_PER_JOINT = ("pose", "armature", "damping", "max_effort")
+_PER_JOINT = ("pose", "armature", "default_armature", "damping", "max_effort")
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,7 @@ class Scene:
     pose: Settings = ()
     height: float | None = None
     armature: Settings = ()
+    default_armature: Settings = ()
     damping: Settings = ()
     max_effort: Settings = ()
     payload: Sequence[Payload] = ()
@@ -107,10 +110,10 @@ class Scene:
             if bad := [value for _, value in getattr(self, name) if not 0 <= value < math.inf]:
                 raise UserError(f"--{name.replace('_', '-')}: {bad[0]:g} is not a number of 0 or more")
 
-    def robot(self, period: float, kp: Settings = (), kd: Settings = (), driven: Sequence[str] = ()) -> Robot:
+    def robot(self, period: float, kp: Settings = (), kd: Settings = (), config: Config | None = None) -> Robot:
         """Load the model, for steps of ``period`` [s]. ``kp`` and ``kd`` are those of the robot's own PD.
 
-        The robot is the tree of links that has the ``driven`` joints or, by default, the model's first joint.
+        The robot is the tree of links that has the joints of ``config`` or, by default, the model's first joint.
         """
         from actuator_sim.plant.model import load_model
         from actuator_sim.plant.robot import Robot
@@ -122,10 +125,24 @@ class Scene:
             keyframe=self.keyframe,
             payloads=self.payload,
             pushed=[push.link for push in self.push if push.link],
-            driven=driven,
+            driven=config.settings.joints if config else (),
         )
         per_joint = {name: getattr(self, name) for name in _PER_JOINT}
+        rotors = motor_armatures(config) if config else {}
+        of_motors = [(glob.escape(joint), rotors[joint]) for joint in model.joints if joint in rotors]
+        per_joint["default_armature"] = [*of_motors, *self.default_armature]
         return Robot(model, period, height=self.height, kp=kp, kd=kd, pushes=self.push, slope=self.slope, **per_joint)
+
+
+def motor_armatures(config: Config) -> dict[str, float]:
+    """Return the rotor's inertia [kg·m²] at each joint whose motor states one."""
+    return {
+        joint: armature
+        for group in config.groups
+        if group.motor
+        for joint, armature in zip(group.joints, group.motor.column("armature"), strict=True)
+        if armature
+    }
 
 
 def several(given: Any) -> list[Any]:

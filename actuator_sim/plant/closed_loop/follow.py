@@ -143,7 +143,7 @@ def _targets(recorded: RecordedCommands, config: Config) -> tuple[follow_tracks.
 def _at_first_pose(scene: Scene, config: Config, motion: Track, targets: Track) -> tuple[Scene, list[str]]:
     """Start at the first recorded position, or else target, within the model's limits. The user's own pose wins."""
     robot, first = (
-        scene.robot(1 / config.settings.rate, driven=config.settings.joints),
+        scene.robot(1 / config.settings.rate, config=config),
         follow_tracks.first_known(motion),
     )
     first = np.where(np.isnan(first), follow_tracks.first_known(targets), first)

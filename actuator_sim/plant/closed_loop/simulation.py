@@ -48,7 +48,7 @@ class Simulation:
         quiet_warp()
         self.job, config = job, job.configure(worlds[0])
         self.dt, self.ticks = 1 / config.settings.rate, 0
-        self.robot = job.scene.robot(self.dt, driven=config.settings.joints)
+        self.robot = job.scene.robot(self.dt, config=config)
         driven = set(joint_columns(self.robot, config.settings.joints, job))
         self.notes = [*job.notes(), *self.robot.notes]
         """What the user should know of the run, in all its worlds."""

@@ -158,6 +158,8 @@ class SweepGrid:
         return found
 
     def _is_live(self, axis: Axis) -> bool:
+        if any(".motor.armature" in key for key in axis.keys):  # which is the body's, and a batch has one model
+            return False
         first = self.changes(tuple(one.values[0] for one in self.axes))
         pair = replace(axis, values=axis.values[:2])
         return bool(axis.keys) and len(variants.batches([pair], lambda _: self._job.configure(first))) == 1

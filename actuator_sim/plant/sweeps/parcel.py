@@ -91,7 +91,7 @@ def unpack(parcel: Parcel) -> Job:
 def read_inputs(job: Job) -> Inputs:
     """Return what a job reads here. This runs the controller."""
     config = job.configure()
-    robot = job.scene.robot(1 / config.settings.rate)
+    robot = job.scene.robot(1 / config.settings.rate, config=config)
     model = {name: np.array(getattr(robot.physics, name)) for name in _MODEL_ARRAYS}
     info = RobotInfo([*config.settings.joints], 1, [battery.name for battery in config.batteries])
     first, second = _first_command(job, info), _first_command(job, info)

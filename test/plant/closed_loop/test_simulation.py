@@ -5,7 +5,7 @@ import math
 import mujoco
 import numpy as np
 import pytest
-from run_rig import CART, HOLDING, KP, KT, PARAMETERS, WINDING, Hold, Wave, write
+from run_rig import ARM, CART, HOLDING, KP, KT, PARAMETERS, WINDING, Hold, Wave, write
 
 import actuator_sim
 from actuator_sim import Pipeline, Targets
@@ -178,6 +178,21 @@ def test_a_joint_that_takes_no_commands_swings_freely_as_in_the_node(tmp_path):
 def test_a_drives_input_that_nothing_gives_is_named(tmp_path):
     groups = {"all": {"drive": {"type": "actuators.user_parts:LawSpring", "gain": 3}}}
     assert "input 'gravity', so it stays 0" in str(actuator_sim.run(*write(tmp_path, actuators=groups), Hold, 0.1))
+
+
+def test_a_rotors_inertia_is_the_options_else_the_models_else_the_motors(tmp_path):
+    group = PARAMETERS["actuators"]["all"]
+    groups = {"all": group | {"motor": group["motor"] | {"armature": 0.03}}}
+    files = write(tmp_path, ARM.replace('0 1 0" armature="0.01"', '0 1 0"'), actuators=groups)
+
+    def armatures(**options):
+        return Simulation(make_job(*files, Hold, 0.1, **options)).robot.physics.dof_armature.tolist()
+
+    assert armatures() == [0.01, 0.03] and armatures(default_armature=0.02) == [0.01, 0.02]
+    assert armatures(armature=0.05) == [0.05, 0.05]
+    variants = actuator_sim.sweep(*files, Hold, 0.1, vary={"armature": [0.03, 0.3]})["variants"]
+    alone = actuator_sim.run(*files, Hold, 0.1, armature={"shoulder": 0.3})
+    assert variants[0]["joints"]["shoulder"] != variants[1]["joints"]["shoulder"] == alone.joints["shoulder"]
 
 
 def test_a_file_that_corrects_a_real_robot_gives_the_whole_effort_here(tmp_path):
