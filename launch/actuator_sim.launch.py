@@ -6,6 +6,7 @@ ros2 launch actuator_sim actuator_sim.launch.py params_file:=robot.yaml namespac
 from __future__ import annotations
 
 import atexit
+import shlex
 import shutil
 import time
 from pathlib import Path
@@ -17,7 +18,7 @@ from launch.events.process import ProcessExited, ProcessIO
 from launch_ros.actions import Node
 from rclpy.expand_topic_name import expand_topic_name
 
-from actuator_sim.config.ros_yaml import NODE_NAME, read_parameters
+from actuator_sim.config.ros_yaml import NODE_NAME, gather
 from actuator_sim.errors import ConfigError
 from actuator_sim.loop.topics import CLOCK, DIAGNOSTICS, INPUTS, PER_BATTERY, TABLE, Topic
 from launch import Action, LaunchContext, LaunchDescription
@@ -31,6 +32,8 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("params_file", description="The parameter file; config/ has examples."),
+            DeclareLaunchArgument("overrides", default_value="", description="Parameter files to read after it."),
+            DeclareLaunchArgument("set", default_value="", description="Parameters to change: 'KEY=VALUE KEY=VALUE'."),
             DeclareLaunchArgument("namespace", default_value="", description="The node's namespace."),
             DeclareLaunchArgument(
                 "use_sim_time",
@@ -39,6 +42,7 @@ def generate_launch_description() -> LaunchDescription:
             ),
             DeclareLaunchArgument("record", default_value="false", description="true: record the node's topics."),
             DeclareLaunchArgument("bag", default_value="", description="A new folder to record to. Default: dated."),
+            DeclareLaunchArgument("also_record", default_value="", description="More topics to record: 'imu odom'."),
             *map(_topic_argument, TOPICS.values()),
             OpaqueFunction(function=_start),
         ]
@@ -53,9 +57,8 @@ def _topic_argument(row: Topic) -> Action:
 def _start(context: LaunchContext) -> list[Action]:
     """Check every argument, so that a mistake stops the launch before any process starts."""
     arguments = context.launch_configurations
-    params_file = Path(arguments["params_file"]).expanduser().absolute()
-    if not params_file.is_file():  # launch_ros would only warn, and start the node without it.
-        raise ValueError(f"params_file: there is no file {params_file}")
+    files = [_file("params_file", arguments["params_file"])]
+    files += [_file("overrides", name) for name in shlex.split(arguments["overrides"])]
     remappings = [(topic, arguments[f"{topic}_topic"]) for topic in TOPICS if arguments[f"{topic}_topic"] != topic]
     for topic, name in remappings:
         try:
@@ -67,7 +70,8 @@ def _start(context: LaunchContext) -> list[Action]:
         package="actuator_sim",
         executable="actuator_sim_node",
         namespace=arguments["namespace"] or None,
-        parameters=[params_file, *([] if sim_time is None else [{"use_sim_time": sim_time}])],
+        arguments=[f"--set={text}" for text in shlex.split(arguments["set"])],
+        parameters=[*files, *([] if sim_time is None else [{"use_sim_time": sim_time}])],
         remappings=remappings,
         output="screen",
         on_exit=_end_with_the_node,
@@ -80,7 +84,13 @@ def _start(context: LaunchContext) -> list[Action]:
         raise ValueError(f"bag: {bag} exists already. Name a new folder.")
     if "ros2bag" not in get_packages_with_prefixes():
         raise ValueError("record:=true needs `ros2 bag`, and the ros2bag package is not installed.")
-    return [node, OpaqueFunction(function=_record, args=[node, params_file, bag, sim_time])]
+    return [node, OpaqueFunction(function=_record, args=[node, files, bag, sim_time])]
+
+
+def _file(argument: str, name: str) -> Path:
+    if not (path := Path(name).expanduser().absolute()).is_file():  # launch_ros would only warn, and go on without it.
+        raise ValueError(f"{argument}: there is no file {path}")
+    return path
 
 
 def _flag(context: LaunchContext, name: str) -> bool:
@@ -90,7 +100,7 @@ def _flag(context: LaunchContext, name: str) -> bool:
     return value.lower() in ("true", "1")
 
 
-def _record(_: LaunchContext, node: Node, params_file: Path, bag: Path, sim_time: bool | None) -> list[Action]:
+def _record(context: LaunchContext, node: Node, files: list[Path], bag: Path, sim_time: bool | None) -> list[Action]:
     """Record the started node's topics, under the namespace and remappings that including files gave it too."""
 
     def expand(name: str) -> str:
@@ -98,7 +108,7 @@ def _record(_: LaunchContext, node: Node, params_file: Path, bag: Path, sim_time
         return expand_topic_name(name, NODE_NAME, namespace if namespace.startswith("/") else "/")
 
     try:
-        keys = read_parameters(params_file, expand("~"))
+        keys = gather(files, expand("~")).values
     except ConfigError:
         return []  # The node says what is wrong.
     simulated = keys.get("use_sim_time") is True if sim_time is None else sim_time
@@ -108,7 +118,8 @@ def _record(_: LaunchContext, node: Node, params_file: Path, bag: Path, sim_time
     for row in TOPICS.values():
         topics += row.for_batteries(batteries or [""]) if row.role in PER_BATTERY else [row]
     remapped = {expand(old): expand(new) for old, new in reversed(node.expanded_remapping_rules or [])}  # First wins.
-    patterns = [*(remapped.get(name, name) for name in (expand(topic.name) for topic in topics)), expand("~") + "/.+"]
+    names = [*(topic.name for topic in topics), *context.launch_configurations["also_record"].split()]
+    patterns = [*(remapped.get(name, name) for name in map(expand, names)), expand("~") + "/.+"]
     # A pattern is the one way to choose topics that Humble and later distributions spell alike.
     options = [*["--use-sim-time"] * simulated, "--output", str(bag), "--regex", f"^({'|'.join(patterns)})$"]
     # The node outlives a recorder that fails, since a robot may be standing on its efforts.

@@ -23,7 +23,7 @@ def _processes(context):
     parameters = [str(DEMO / "quadruped.yaml")]
     if LaunchConfiguration("pack").perform(context) == "weak":
         parameters.append(str(DEMO / "weak_pack.yaml"))
-    plant = ["plant", str(DEMO / "quadruped.xml"), "--hold", "--command-period", "0.005"]
+    plant = ["plant", str(DEMO / "quadruped.xml")]
     if LaunchConfiguration("viewer").perform(context) == "true":
         plant.append("--viewer")
 

@@ -1,19 +1,40 @@
-"""Run the demo's example controller, which makes a quadruped squat.
+"""Run your controller class as a ROS node, or else the demo's, which makes a quadruped squat.
 
-    actuator_sim controller
+    actuator_sim controller walk.py:Policy
+    actuator_sim controller walk.py:Policy --params robot.yaml --ros-args -r __ns:=/robot
 
-It reads joint_states and publishes joint_commands, in the namespace /demo unless that is remapped.
-It is for simulated robots only: its first command is the standing pose, wherever the joints are.
+The class is the one that `actuator_sim run` takes. It drives only `actuator_sim plant`, in lockstep, unless you name
+a namespace: then it drives whichever robot publishes joint_states there, and that may be a real one.
+
+The demo's controller runs in the namespace /demo unless that is remapped. It is for simulated robots only: its first
+command is the standing pose, wherever the joints are.
 """
 
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 
+from actuator_sim.errors import UserError
+from actuator_sim.offline.options import number
 from actuator_sim.plant.options import add_ros_arguments, require
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", nargs="?", metavar="CLASS", help="FILE.py:Class or package.module:Class")
+    parser.add_argument("--controller", metavar="CLASS", help="the same, as `run` takes it")
+    parser.add_argument(
+        "--params",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="the node's parameters, for the names of joints and batteries; may be repeated (default: ask the node)",
+    )
+    parser.add_argument("--duration", type=number(0, 1e9), metavar="S", help="end after this much of the robot's time")
+    parser.add_argument(
+        "--fixed-base", action="store_true", help="the robot's base cannot move; the plant says so by itself"
+    )
     parser.add_argument(
         "--listeners", type=int, default=1, metavar="N", help="subscribers to wait for before starting (default: 1)"
     )
@@ -21,8 +42,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.source is not None and arguments.controller is not None:
+        raise UserError(f"give one controller, not both {arguments.source} and --controller {arguments.controller}")
     require()
-    from actuator_sim.demo.controller import run_controller
+    from actuator_sim.demo.controller import SquatController
+    from actuator_sim.plant.controller import load_controller
+    from actuator_sim.plant.controller_node import ControllerOptions, run_controller
 
-    run_controller(arguments.listeners, arguments.ros_args)
+    given = arguments.controller if arguments.source is None else arguments.source
+    options = ControllerOptions(
+        params=arguments.params,
+        listeners=arguments.listeners,
+        duration=arguments.duration,
+        fixed_base=arguments.fixed_base or given is None,  # the example does not look at its base
+        namespace="demo" if given is None else "",  # away from any real robot's topics
+        names_from_states=given is None,
+    )
+    run_controller(SquatController if given is None else load_controller(given), options, arguments.ros_args)
     return 0

@@ -82,7 +82,7 @@ def _record(
     """Run the routine once in the namespace ``name``. Return each topic's messages by stamp, and the first stamp."""
     ros = ["--ros-args", "-r", f"__ns:=/{name}"]
     parameters = [word for file in files for word in ("--params-file", str(file))]
-    plant = ["plant", str(model.resolve()), "--floating-base", "--hold", f"--command-period={gait.COMMAND_PERIOD}"]
+    plant = ["plant", str(model.resolve()), "--floating-base", "--hold"]
     plant += [f"--pose={pattern}={share * gait.FIRST_BEND}" for pattern, share in gait.LEG.items()]
     plant += ["--viewer"] if viewer else ["--speed=0"]
     logs.mkdir(parents=True)

@@ -222,6 +222,11 @@ def read_bool(data: bytes) -> bool:
     return bool(value)
 
 
+def read_text(data: bytes) -> str:
+    """Return the value of a std_msgs/String."""
+    return _Cursor(data).text()
+
+
 def read_clock(data: bytes) -> int:
     """Return the time [ns] of a rosgraph_msgs/Clock, kept between 0 and the last that a stamp can hold."""
     seconds, nanoseconds = _read_fields(data, "iI")

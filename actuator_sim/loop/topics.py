@@ -18,6 +18,7 @@ ARRAY = "std_msgs/msg/Float64MultiArray"
 FLOAT = "std_msgs/msg/Float64"
 DIAGNOSTIC_ARRAY = "diagnostic_msgs/msg/DiagnosticArray"
 BOOL = "std_msgs/msg/Bool"
+TEXT = "std_msgs/msg/String"
 
 FIELDS = ("position", "velocity", "effort")
 """A JointState's arrays, in order. A joint's state has these three, and so have its targets."""
@@ -43,15 +44,18 @@ class Role(Enum):
     """What limits or has tripped the joints. Latched, and sent on change."""
     TELEMETRY = auto()
     """It carries one of the pipeline's outputs for all joints."""
+    LOCKSTEP = auto()
+    """It tells ``actuator_sim controller`` of each tick."""
     DIAGNOSTICS = auto()
     PLANT = auto()
-    """A simulator publishes it."""
+    """A simulator publishes it or, unknown to the node, reads it."""
 
 
 INPUTS = (Role.STATES, Role.TARGETS, Role.GAINS, Role.CUSTOM_INPUT, Role.BATTERY_INPUT)
 """The roles of the topics that the node subscribes to."""
 LATCHED_ROLES = (Role.POWERED, Role.LIMITS)
 PER_BATTERY = (Role.BATTERY_INPUT, Role.BATTERY_REPORT, Role.POWERED)
+_IN_SHADOW = (Role.STATES, Role.LIMITS, Role.TELEMETRY, Role.LOCKSTEP)
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class Topic:
 TABLE = (
     STATES := Topic("joint_states", JOINT_STATE, Role.STATES, FIELDS, "the robot's joint states"),
     COMMANDS := Topic("joint_commands", JOINT_STATE, Role.TARGETS, FIELDS, "the controller's targets"),
-    Topic("~/impedance_commands", ARRAY, Role.TARGETS, (*FIELDS, *GAINS)),
+    IMPEDANCE := Topic("~/impedance_commands", ARRAY, Role.TARGETS, (*FIELDS, *GAINS)),
     Topic("~/position_commands", ARRAY, Role.TARGETS, ("position",)),
     Topic("~/velocity_commands", ARRAY, Role.TARGETS, ("velocity",)),
     Topic("~/effort_commands", ARRAY, Role.TARGETS, ("effort",)),
@@ -104,10 +108,13 @@ TABLE = (
     DEMANDS := Topic("~/demanded_efforts", JOINT_STATE, Role.TELEMETRY, ("demanded_effort",)),
     Topic("~/motor_currents", ARRAY, Role.TELEMETRY, ("motor_current",)),
     Topic("~/motor_temperatures", ARRAY, Role.TELEMETRY, ("motor_temperature",)),
+    LAST_TICK := Topic("~/_last_tick", TEXT, Role.LOCKSTEP),
     DIAGNOSTICS := Topic("/diagnostics", DIAGNOSTIC_ARRAY, Role.DIAGNOSTICS),
     CLOCK := Topic("/clock", "rosgraph_msgs/msg/Clock", Role.PLANT),
     IMU := Topic("imu", "sensor_msgs/msg/Imu", Role.PLANT),
     ODOMETRY := Topic("odom", "nav_msgs/msg/Odometry", Role.PLANT),
+    PLANT_STATE := Topic("plant/_state", TEXT, Role.PLANT),
+    NEXT_CALL := Topic("plant/_next_call", TEXT, Role.PLANT),
 )
 
 
@@ -126,7 +133,7 @@ def topics_of(config: Config, *roles: Role, custom_inputs: Sequence[str] = ()) -
             return row.for_batteries(batteries)
         if row.role in (Role.DIAGNOSTICS, Role.PLANT):
             return [row]
-        if not settings.joints or (settings.shadow and row.role not in (Role.STATES, Role.LIMITS, Role.TELEMETRY)):
+        if not settings.joints or (settings.shadow and row.role not in _IN_SHADOW):
             return []
         if row.role is Role.CUSTOM_INPUT:
             return [replace(row, name=f"~/inputs/{name}", carries=(f"inputs/{name}",)) for name in custom_inputs]

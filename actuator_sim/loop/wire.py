@@ -88,6 +88,12 @@ def bool_message(value: bool) -> bytes:
     return _HEADER + struct.pack("<?3x", value)
 
 
+def text_message(text: str) -> bytes:
+    """Return a std_msgs/String."""
+    _append_text(buffer := bytearray(_HEADER), text)
+    return bytes(buffer)
+
+
 def clock_message(time: int) -> bytes:
     """Return a rosgraph_msgs/Clock for a time [ns]."""
     return _HEADER + _STAMP.pack(*divmod(time, 1_000_000_000))

@@ -13,10 +13,13 @@ from rclpy.node import Node
 
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY
 from actuator_sim.loop.decoders import JointStateDecoder, decoder_for, read_clock
+from actuator_sim.loop.lockstep import NextCall, read_json
 from actuator_sim.loop.routes import BadMessage, Index, JointArrays, Match, Plan, Route, Router, copy
 from actuator_sim.loop.targets import CommandRouter, check_held
 from actuator_sim.loop.topics import CLOCK, COMMANDS, EFFORTS, FIELDS, STATES, Role, Topic, rows
 from actuator_sim.loop.wire import JointStateWriter, clock_message
+from actuator_sim.plant.controller_link import ControllerLink, reset_node
+from actuator_sim.plant.hold import Hold
 from actuator_sim.plant.pacing import Pacing
 from actuator_sim.plant.robot import Robot
 from actuator_sim.plant.sensors import BaseSensors
@@ -26,19 +29,21 @@ from actuator_sim.ros.waiting import Inbox, Stop, Waiter, raw_publisher
 
 _RESEND_TIME = 0.05
 """Seconds after which a state that got no answer is sent again: well inside the node's state timeout."""
+_LATE_RESEND_TIME = 1.0
+"""The same once a controller class drives. By then a late answer is likelier than a lost one, and runs must repeat."""
+_CLOCK_USER_TIME = 1.0
+"""Seconds without a first command after which the plant looks for a controller that waits for its clock."""
 _CATCH_UP_TIME = 0.05
 """Lateness [s] that is made up by running faster. More is written off, so that a stall is not followed by a burst."""
 _NOTICE_TIME = 10.0
-_AT_POSE = 0.01
-"""A target this near [rad or m] to the held pose may ask for no effort, since it can be within an encoder's count."""
-_SETTLE_TIME = 0.5
-"""Seconds of answers to such a target after which a held robot is let go: by then the node has heard it too."""
 _FEWEST_STATES = 3
 """However short its timeout, an effort stands for this many states."""
 _ROUNDING = 1e-5
 """Share by which a limit that the node holds in 32 bits may pass the model's."""
 _EFFORT = "joint_efforts with the stamp of the last state. Is the node running? --mode realtime does not wait"
 _COMMAND = "targets, because of --command-period, which must be no shorter than the controller's period"
+_FIRST_COMMAND = "a first command, with time stopped. For a controller that needs /clock to run first, give --hold"
+_ANSWER = "`actuator_sim controller` to answer the last state"
 _SENTINELS = np.array([[LARGEST_POSITION], [LARGEST_VELOCITY], [math.inf]])
 """As in the node, a position, velocity or feedforward target of this size or more is not commanded."""
 _DEPTH = 1000
@@ -61,9 +66,11 @@ class PlantOptions:
 class _Plant:
     def __init__(self, node: Node, robot: Robot, options: PlantOptions) -> None:
         self._robot, self._options, self._log = robot, options, node.get_logger()
-        self._held, self._answered = options.hold, False
-        self._told_to_stay = False
-        self._tick = self._stamp = self._answers_to_stay = 0
+        self._hold = Hold(robot, options.rate, asked=options.hold, lockstep=options.lockstep)
+        self._answered = self._commanded = False
+        self._withheld = False
+        """Whether the state has gone to the controller, and not yet to the node."""
+        self._tick = self._stamp = self._previous = 0
         self._silent_since = 0.0
         self._warned: set[str] = set()
         self._pacing = Pacing(round(options.command_period * 1e9))
@@ -73,6 +80,7 @@ class _Plant:
         self._effort_stamps = np.zeros(len(robot.joints), np.int64)
         self._next_expiry = 0 if timeout else math.inf
 
+        self._link = ControllerLink(node, robot, options.rate)  # before the states, so that it is discovered first
         self._send_clock = raw_publisher(advertise(node, CLOCK, 1))
         self._send_state = raw_publisher(advertise(node, STATES, _DEPTH))
         self._state = JointStateWriter(robot.joints, FIELDS)
@@ -81,16 +89,16 @@ class _Plant:
 
         self._node, self._efforts = node, Router(robot.joints, self._route_efforts)
         self._decode_efforts = JointStateDecoder().decode
-        self._inputs: list[tuple[Inbox, Callable[[bytes], None]]] = []
+        self._inputs: dict[Inbox, Callable[[bytes], None]] = {}
         self._listen(subscribe(node, EFFORTS, best_effort(QUEUE)), self._on_effort)
         self._array_order: list[str] = []
         """The node's ``joints``, as its efforts show them. They need not be in the model's order."""
-        wanted = rows(Role.TARGETS, Role.GAINS) if robot.has_pd or options.command_period or options.hold else []
+        wanted = rows(Role.TARGETS, Role.GAINS) if robot.has_pd or self._hold.active else []
         self._commands = {row: subscribe(node, row.public, best_effort(QUEUE)) for row in wanted}
         self._unread, self._next_look = wanted, 0.0
 
     def run(self, stop: Stop, redraw: Callable[[], bool] | None) -> None:
-        options = self._options
+        options, hold = self._options, self._hold
         self._advance_time()
         due = sent = stepped = self._silent_since = time.monotonic()
         while not stop.requested:
@@ -103,14 +111,15 @@ class _Plant:
             self._read_inputs()
             now, awaited = time.monotonic(), self._awaited()
             if awaited:
-                if now - sent >= _RESEND_TIME:
+                driven = self._link.attached and awaited is _EFFORT and not hold.active
+                if now - sent >= (_LATE_RESEND_TIME if driven else _RESEND_TIME):
                     self._publish()
                     sent = now
-                if awaited is _COMMAND and self._release(now):
+                if self._release(awaited, now):
                     continue
                 if now - stepped >= _NOTICE_TIME:
                     self._warn(f"still waiting for {awaited}")
-                self._waiter.wait(int(1e9 * (sent + _RESEND_TIME - now)))
+                self._waiter.wait(int(1e9 * (_RESEND_TIME - (now - sent) % _RESEND_TIME)))
             elif now < due:
                 self._waiter.wait(int(1e9 * min(due - now, _RESEND_TIME)))
             else:
@@ -118,24 +127,37 @@ class _Plant:
                     self._warn("fell behind real time. If the machine is too slow for this, lower --rate or --speed")
                 if self._stamp >= self._next_expiry:
                     self._expire_efforts()
-                if not self._held:
+                if not hold.active:
                     self._robot.step()
                 elif self._stamp >= _NOTICE_TIME * 1e9:
-                    self._warn("--hold still carries the robot, since no effort has come. Its motors draw nothing")
+                    self._warn("the plant still holds the robot, since no effort has come. Its motors draw nothing")
                 self._advance_time()
-                speed = options.speed or (1.0 if self._held else math.inf)
+                speed = options.speed or (1.0 if hold.active else math.inf)
                 due = max(due + 1 / (options.rate * speed), now - _CATCH_UP_TIME)
                 sent = stepped = self._silent_since = now
 
     def _awaited(self) -> str:
         """Name what must arrive before the next step, if anything."""
-        if self._options.lockstep and not self._answered:
+        options, hold = self._options, self._hold
+        if self._withheld:
+            return _ANSWER
+        if options.lockstep and not self._answered:
             return _EFFORT
-        if self._options.command_period and not self._held and self._stamp >= self._pacing.until:
-            return _COMMAND
-        return ""
+        if self._link.attached or (hold.active and hold.clock_runs):
+            return ""
+        if options.command_period:
+            return _COMMAND if self._stamp >= self._pacing.until else ""
+        return _FIRST_COMMAND if hold.active else ""
 
-    def _release(self, now: float) -> bool:
+    def _release(self, awaited: str, now: float) -> bool:
+        """Return whether time may go on after all, because the controller seems to be waiting for that."""
+        if awaited is _FIRST_COMMAND and now - self._silent_since >= _CLOCK_USER_TIME:
+            self._silent_since = now
+            if name := self._hold.look_for_clock_users(self._node):
+                self._warn(f"{name} follows /clock, so time runs while the robot waits for a first command")
+            return bool(name)
+        if awaited is not _COMMAND:
+            return False
         if not any(self._commands[topic].has_publisher() for topic in rows(Role.TARGETS)):
             self._silent_since = now
         if released := self._pacing.release(self._stamp, now - self._silent_since):
@@ -150,26 +172,42 @@ class _Plant:
             effort[stale] = 0
         self._next_expiry = int(self._effort_stamps[~stale].min(initial=self._stamp)) + self._effort_life
 
+    def _stamp_of(self, tick: int) -> int:
+        return round(tick * 1e9 / self._options.rate)
+
     def _advance_time(self) -> None:
         self._tick += 1  # the first stamp is one period, since 0 means "no stamp"
-        self._stamp = round(self._tick * 1e9 / self._options.rate)
-        self._answered = False
+        self._previous, self._stamp = self._stamp, self._stamp_of(self._tick)
+        self._answered, self._withheld = False, self._options.lockstep and self._stamp >= self._link.due
         self._publish()
-        if self._sensors and self._tick % self._sensor_ticks == 0:
-            self._sensors.publish(self._stamp)
 
     def _publish(self) -> None:
-        robot, state = self._robot, self._state
+        robot, state, stamp = self._robot, self._state, self._stamp
+        self._send_clock(clock_message(stamp))
+        if stamp >= self._link.due:
+            self._link.send(stamp, self._previous * self._options.lockstep, self._commanded or not robot.has_pd)
+        if self._withheld:
+            return
         state.position[:], state.velocity[:], state.effort[:] = robot.position, robot.velocity, robot.applied_effort
-        self._send_clock(clock_message(self._stamp))
-        self._send_state(state.message(self._stamp))
+        self._send_state(state.message(stamp))
+        # While time stands at the first state, a controller may be waiting to hear them.
+        if self._sensors and (self._tick % self._sensor_ticks == 0 or self._tick == 1):
+            self._sensors.publish(stamp)
 
     def _listen(self, inbox: Inbox, handle: Callable[[bytes], None]) -> None:
-        self._inputs.append((inbox, handle))
-        self._waiter = Waiter(self._node, [inbox for inbox, _ in self._inputs])
+        self._read_only({**self._inputs, inbox: handle})
+
+    def _read_only(self, inputs: dict[Inbox, Callable[[bytes], None]]) -> None:
+        self._inputs, self._waiter = inputs, Waiter(self._node, list(inputs))
 
     def _find_commands(self) -> None:
         """Begin to read each array once it has a publisher and a known order. Idle topics would slow every step."""
+        if self._link.inbox not in self._inputs and self._link.inbox.has_publisher():
+            self._listen(self._link.inbox, self._on_next_call)
+        paced = self._options.command_period and not self._link.attached
+        if self._commands and not (self._hold.active or self._robot.has_pd or paced):
+            unwanted, self._commands, self._unread = self._commands.values(), {}, []
+            self._read_only({inbox: handle for inbox, handle in self._inputs.items() if inbox not in unwanted})
         for topic in list(self._unread):
             if topic == COMMANDS or (self._array_order and self._commands[topic].has_publisher()):
                 self._unread.remove(topic)
@@ -178,7 +216,7 @@ class _Plant:
                 self._listen(self._commands[topic], handle)
 
     def _read_inputs(self) -> None:
-        for inbox, handle in self._inputs:
+        for inbox, handle in self._inputs.items():
             for _ in range(QUEUE):
                 if not (taken := inbox.take()):
                     break
@@ -209,9 +247,8 @@ class _Plant:
         self._effort_stamps[columns] = self._stamp
         if not ((robot.effort_limits[0] < effort) & (effort < robot.effort_limits[1])).all():
             self._review_efforts()
-        if self._held:
-            self._answers_to_stay += self._told_to_stay
-            self._held = not effort.any() and self._answers_to_stay < _SETTLE_TIME * self._options.rate
+        if self._hold.active and not self._link.attached:
+            self._hold.on_effort()
 
     def _review_efforts(self) -> None:
         robot, effort = self._robot, self._robot.effort
@@ -238,23 +275,26 @@ class _Plant:
                 check_held(name, gains)
             copy([*route.plans, *(route.match.copier(row, getattr(robot, name)) for name, row in command.held.items())])
             robot.targets[np.abs(robot.targets) >= _SENTINELS] = math.nan
-            self._held &= topic.role is Role.GAINS
-        elif self._held and "position" in topic.carries:
-            self._told_to_stay = self._is_at_pose(decode(data))
+        if topic.role is Role.TARGETS:
+            self._commanded = True
+            if self._hold.active and not self._link.attached:
+                self._hold.on_targets(decode(data))
 
-    def _is_at_pose(self, command: JointArrays) -> bool:
-        """Return whether a command has position targets, and each is where its joint is held.
-
-        Where only some of the named joints take positions, a target may be that of any of them.
-        """
-        held = dict(zip(self._robot.joints, self._robot.position.tolist(), strict=True))
-        poses, targets = np.array([held.get(name, math.nan) for name in command.names]), command.arrays[0]
-        if len(targets) == len(poses):
-            errors = np.abs(targets - poses)
-        else:
-            errors = np.array([np.fmin.reduce(np.abs(poses - target), initial=math.inf) for target in targets])
-        errors = errors[(np.abs(targets) < LARGEST_POSITION) & ~np.isnan(errors)]
-        return bool(errors.size and (errors < _AT_POSE).all())
+    def _on_next_call(self, data: bytes) -> None:
+        link = self._link
+        if link.accept(read_json(NextCall, data)):
+            self._hold.release()
+            if self._withheld and self._stamp < link.due:
+                self._withheld = False
+                self._publish()
+        elif not link.attached:
+            idled = self._options.lockstep and self._hold.active and self._tick > 1
+            if idled and reset_node(self._node):
+                self._log.info("reset the node, since its packs have run while the robot waited for the controller")
+                self._answered = True
+            elif idled:
+                self._warn("could not reset the node, so its packs start with what the wait has left")
+            link.attach(self._stamp_of(self._tick + 1 + idled))  # the node's first tick after a reset takes no time
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:

@@ -6,9 +6,11 @@ import logging
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from actuator_sim.config.keys import merge
 from actuator_sim.config.ros_yaml import NODE_NAME, ROS_KEYS, Given, Source, gather, read_source
 from actuator_sim.errors import ConfigError, UserError, counted
 from actuator_sim.loop.topics import Role, topics_of
@@ -45,6 +47,12 @@ def _sources(argv: Sequence[str]) -> list[Source]:
                 raise UserError(f"{word} belongs after --ros-args. Start the node as: {_USAGE}")
             sources.append(Path(text) if word == "--params-file" else text)
     return sources
+
+
+def _set_texts(argv: Sequence[str]) -> list[str]:
+    """Return the ``KEY=VALUE`` of each ``--set``. Unlike ``-p``, that takes the short keys of the other commands."""
+    words = takewhile(lambda word: word != "--ros-args", argv)
+    return [word[len("--set=") :] or next(words, "") for word in words if word.partition("=")[0] == "--set"]
 
 
 def _start_node(argv: Sequence[str], sources: Sequence[Source], stack: ExitStack) -> tuple[Node, Given]:
@@ -93,10 +101,13 @@ def _run(argv: Sequence[str]) -> None:
         node, given = _start_node(argv, sources, stack)
 
         from actuator_sim.config.load import load_given
+        from actuator_sim.offline.variants import override
         from actuator_sim.pipeline import Pipeline, runner
         from actuator_sim.ros.node import Emulator
 
         config, logger = load_given(given), node.get_logger()
+        changes = {key: one for text in _set_texts(argv) for key, one in override(text, config, given.values).items()}
+        config = load_given(given, changes) if changes else config
         for warning in config.warnings():
             logger.warning(warning)
         drives = bool(topics_of(config, Role.EFFORTS))
@@ -107,7 +118,7 @@ def _run(argv: Sequence[str]) -> None:
         runner.LOG.setLevel(logging.INFO)
         pipeline = Pipeline(config, statistics=True, note_refusals=True)
         if not stop.requested:
-            emulator = Emulator(node, pipeline, given.values, failsafe if drives else None)
+            emulator = Emulator(node, pipeline, merge(given.values, changes), failsafe if drives else None)
             size = f"{counted(len(pipeline.joint_names), 'joint')} and "
             size += counted(len(pipeline.battery_names), "battery", "batteries")
             logger.info(f"ready: {size} on {pipeline.device}{'' if pipeline.captured else ', uncaptured'}")
@@ -118,7 +129,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the node and return its exit status."""
     argv = sys.argv if argv is None else argv
     if {"-h", "--help"} & set(argv):
-        print(f"usage: {_USAGE}")
+        print(f"usage: {_USAGE}\nBefore --ros-args, --set KEY=VALUE overrides a parameter, and may be repeated.")
         return 0
     try:
         _run(argv)

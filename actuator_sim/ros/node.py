@@ -57,7 +57,7 @@ class Emulator:
             failsafe.arm(self._output.orders)
             self._numbers = self._output.numbers
             self._longest_wait = min(_CHORES, self._output.orders.patience // 4 or _CHORES)
-        self._publishers = Publishers(node, pipeline, self._output)
+        self._publishers = Publishers(node, pipeline, self._output, simulated=bool(self._clock))
         self._loop = loop = Loop(pipeline, self._publishers, simulated=bool(self._clock))
         self._simulated = SimulatedClock(self._clock, loop) if self._clock else None
         self._topic_problems: list[Problem] = []

@@ -6,8 +6,10 @@ from typing import Any
 
 from rclpy.node import Node
 
+from actuator_sim.flags import Status
+from actuator_sim.loop.lockstep import LastTick, write_json
 from actuator_sim.loop.reports import Reports, Send
-from actuator_sim.loop.topics import LIMITS, Topic
+from actuator_sim.loop.topics import LAST_TICK, LIMITS, Role, Topic, topics_of
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.ros.endpoints import advertise
 from actuator_sim.ros.failsafe import ACTED
@@ -16,9 +18,9 @@ from actuator_sim.ros.waiting import raw_publisher
 
 
 class Publishers(Reports):
-    """The node's `Listener`."""
+    """The node's `Listener`. ``simulated`` says that the node follows ``/clock``."""
 
-    def __init__(self, node: Node, pipeline: Pipeline, output: FailsafeOutput | None) -> None:
+    def __init__(self, node: Node, pipeline: Pipeline, output: FailsafeOutput | None, simulated: bool) -> None:
         self._publishers: dict[Topic, Any] = {}
 
         def open_topic(topic: Topic) -> Send:
@@ -29,7 +31,9 @@ class Publishers(Reports):
         self._output, self._efforts, self._stamp = output, pipeline.outputs.effort[0], 0
         self._fades = pipeline.config.settings.effort_output == "correction"
         self._heard: list[tuple[Topic, Send]] = []
-        self._limits_heard = True
+        self._limits_heard, self._ticks_heard = True, False
+        self._send_ticks = [open_topic(topic) for topic in topics_of(pipeline.config, Role.LOCKSTEP)]
+        self._on_wall_clock = not simulated and bool(pipeline.config.settings.state_timeout)
         for number, cutoff in enumerate(pipeline.outputs.cutoff[0]):
             self.powered(number, not cutoff)
 
@@ -41,6 +45,8 @@ class Publishers(Reports):
                 output.last[:] = self._efforts
             output.topics.send(self._efforts, stamp)
         self.send_trips(stamp)
+        if self._ticks_heard:
+            self._describe_tick()
 
     def report(self, now: int) -> None:
         """Publish each battery, and the limits and telemetry that something listens to."""
@@ -49,5 +55,25 @@ class Publishers(Reports):
 
     def count_listeners(self) -> None:
         """Find out which of those have a subscriber."""
-        self._limits_heard = LIMITS in self._publishers and self._publishers[LIMITS].get_subscription_count() > 0
-        self._heard = [entry for entry in self.telemetry if self._publishers[entry[0]].get_subscription_count()]
+        self._limits_heard, self._ticks_heard = self._is_heard(LIMITS), self._is_heard(LAST_TICK)
+        self._heard = [entry for entry in self.telemetry if self._is_heard(entry[0])]
+        if self._ticks_heard:  # again, for a controller that has come since, or waits for its command to arrive
+            self._describe_tick()
+
+    def _is_heard(self, topic: Topic) -> bool:
+        return topic in self._publishers and self._publishers[topic].get_subscription_count() > 0
+
+    def _describe_tick(self) -> None:
+        pipeline = self._pipeline
+        tick = LastTick(
+            self._stamp,
+            pipeline.joint_names,
+            pipeline.battery_names,
+            pipeline.config.settings.rate,
+            self._on_wall_clock,
+            any(not status & Status.WAITING for status in pipeline.inputs.status[0].tolist()),
+            pipeline.outputs.voltage[0].tolist(),
+            pipeline.outputs.state_of_charge[0].tolist(),
+        )
+        for send in self._send_ticks:
+            send(write_json(tick))
