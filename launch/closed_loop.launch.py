@@ -27,9 +27,11 @@ from launch_ros.actions import Node, SetRemap
 
 from actuator_sim.config.ros_yaml import NODE_NAME, gather
 from actuator_sim.config.settings import SETTINGS
+from actuator_sim.errors import ConfigError
 from actuator_sim.loop.topics import CLOCK, DIAGNOSTICS, IMU, ODOMETRY
 from launch import Action, LaunchContext, LaunchDescription
 
+_IN_THE_LOOP = Path(__file__).parents[1] / "config" / "overrides" / "closed_loop.yaml"
 _SWITCH = ["true", "false", "True", "False"]
 
 
@@ -64,7 +66,7 @@ def _start(context: LaunchContext) -> list[Action]:
     controller += [f"--duration={_seconds(given['duration'])}"] if given["duration"] else []
     plant = ["plant", str(model), f"--rate={_rate(given, namespace)}", *shlex.split(given["plant"])]
     plant += ["--viewer"] * (given["viewer"].lower() == "true")
-    if "realtime" in " ".join(plant[2:]):
+    if {"realtime", "--mode=realtime"} & set(plant):
         raise ValueError("plant: this file runs in lockstep, which keeps to real time by itself. Leave out --mode")
 
     def process(arguments: list[str]) -> Node:
@@ -82,11 +84,12 @@ def _start(context: LaunchContext) -> list[Action]:
     def end_with_the_recorder(event: ProcessExited, context: LaunchContext) -> Action | None:
         return _end_with("recorder", event, context) if event.cmd[:3] == ["ros2", "bag", "record"] else None
 
-    # It shares `params_file`, `overrides`, `set`, `record` and `bag` with this file.
+    # It shares `set`, `record` and `bag` with this file.
     node = IncludeLaunchDescription(
         str(Path(__file__).with_name("actuator_sim.launch.py")),
         launch_arguments={
             "params_file": given["params_file"],
+            "overrides": f"{given['overrides']} {shlex.quote(str(_IN_THE_LOOP))}",
             "namespace": namespace,
             "use_sim_time": "true",
             "also_record": f"{IMU.name} {ODOMETRY.name}",
@@ -119,7 +122,10 @@ def _seconds(text: str) -> float:
 def _rate(given: dict[str, str], namespace: str) -> object:
     """Return the node's ``rate``, so that a tick is as long as under ``actuator_sim run``."""
     files = [Path(name).expanduser() for name in (given["params_file"], *shlex.split(given["overrides"]))]
-    values = gather(files, f"{namespace.rstrip('/')}/{NODE_NAME}").values
+    try:
+        values = gather(files, f"{namespace.rstrip('/')}/{NODE_NAME}").values
+    except ConfigError as error:
+        raise ValueError(f"{error}{', or choose another namespace:=' * ('no section' in str(error))}") from None
     values |= dict(text.partition("=")[::2] for text in shlex.split(given["set"]))
     return values.get("rate", SETTINGS["rate"].default)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import actuator_sim
 from actuator_sim.demo.processes import isolate
 
 pytest.importorskip("launch_ros", reason="needs launch_ros, which comes with a ROS 2 install and has no wheel")
@@ -20,6 +21,8 @@ ROS2 = shutil.which("ros2") or pytest.skip("needs the ros2 command", allow_modul
 
 ROOT = Path(__file__).parents[1]
 LAUNCH_FILE = ROOT / "launch" / "actuator_sim.launch.py"
+DEMO = ROOT / "actuator_sim" / "demo"
+SQUATS = "actuator_sim.demo.controller:SquatController"
 PACK = "{type: constant_resistance, nominal_voltage: 24, resistance: 0.1}"
 ROBOT = "joints: [a], actuators: {all: {drive: {type: pd, kp: 10}}}"
 TIMEOUT = 180  # s. A first start compiles kernels.
@@ -176,6 +179,15 @@ def test_a_refused_file_leaves_no_bag(workspace, parameters):
     assert not (workspace.folder / "run").exists() and "Traceback" not in workspace.log.read_text()
 
 
+def test_overrides_and_short_keys_reach_the_node(workspace):
+    (workspace.folder / "low.yaml").write_text("/**: {ros__parameters: {batteries: {main: {nominal_voltage: 20}}}}")
+    with workspace.launch("overrides:=low.yaml", "set:=resistance=0.5 load_power=38") as launch:
+        workspace.wait_for("ready", launch)
+        topic = ["/battery_state", "sensor_msgs/msg/BatteryState"]
+        voltage = workspace.ros2("topic", "echo", "--no-daemon", "--once", "--field", "voltage", *topic)
+    assert float(voltage.split()[-2]) == pytest.approx(19, abs=1e-3)  # 2 A
+
+
 def test_the_recorder_follows_several_batteries_and_an_including_file(workspace):
     workspace.stand_in_for_the_recorder()
     workspace.write(f"{ROBOT}, batteries: {{legs: {PACK}, arm: {PACK}}}")
@@ -192,3 +204,67 @@ def test_the_recorder_follows_several_batteries_and_an_including_file(workspace)
     wanted = ["/sensed", "/fleet/r1/joint_efforts", "/fleet/r1/legs/battery_state", "/fleet/r1/arm/powered"]
     others = ["/fleet/r1/joint_states", "/r1/joint_efforts", "/fleet/r1/other/battery_state"]
     assert [topic for topic in wanted + others if re.search(pattern, topic)] == wanted
+
+
+@contextlib.contextmanager
+def closed_loop(workspace, *arguments):
+    """Launch the demo's quadruped as a user's own, from a file that is written for a real robot."""
+    text = (DEMO / "quadruped.yaml").read_text().replace("rate: 1000", "rate: 500")
+    real = "    effort_output: correction\n    effort_array_topic: /robot/efforts\n"
+    (workspace.folder / "my robot.yaml").write_text(text + real)
+    own = [f"model:={DEMO / 'quadruped.xml'}", f"controller:={SQUATS}", "plant:=--speed 0 --payload trunk=1"]
+    with workspace.launch(*own, *arguments, file=LAUNCH_FILE.with_name("closed_loop.launch.py")) as launch:
+        yield launch
+        with pytest.raises(ProcessLookupError):
+            os.killpg(launch.pid, 0)
+    assert "Traceback" not in workspace.log.read_text()
+
+
+def test_a_closed_loop_ends_after_its_duration_where_run_does_and_its_bag_has_every_state(workspace):
+    pytest.importorskip("rosbag2_py", reason="needs rosbag2")
+    from rosbags.highlevel import AnyReader
+
+    weak, changes = DEMO / "weak_pack.yaml", {"state_of_health": 0.9}
+    options = [f"overrides:={weak}", "set:=state_of_health=0.9", "duration:=1.2", "record:=true", "bag:=run"]
+    with closed_loop(workspace, *options) as launch:
+        assert launch.wait(TIMEOUT) == 0, workspace.log.read_text()
+    files = [workspace.folder / "my robot.yaml", weak]
+    alone = actuator_sim.run(files, DEMO / "quadruped.xml", SQUATS, 1.2, set=changes, payload={"trunk": 1})
+    assert "the base is at ({:.3f}, {:.3f}, {:.3f}) m".format(*alone.base_position) in workspace.log.read_text()
+    with AnyReader([workspace.folder / "run"]) as bag:
+        assert {"/sim/odom", "/sim/battery_state", "/sim/clock"} <= bag.topics.keys()
+        assert all(topic.startswith("/sim/") for topic in bag.topics)
+        for topic, count in (("joint_states", 600), ("joint_efforts", 600), ("joint_commands", 240)):
+            messages = bag.messages(bag.topics[f"/sim/{topic}"].connections)
+            assert count <= len({data[4:12] for _, _, data in messages}) <= count + 2  # stamps
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("controller:=fails.py:Policy", r"at 0\.002 s the controller raised ZeroDivisionError"),
+        ("controller:=missing.py:Policy", "no such controller file"),
+        ("plant:=--pose elbow=1", "the plant ended with status 1"),
+        ("set:=charge=1", "--set charge: this set-up has no such key"),
+        ("record:=true", "the recorder ended with status 1"),
+        ("duration:=soon", "duration: expected a number of seconds"),
+        ("model:=missing.xml", "model: there is no file"),
+        ("overrides:=missing.yaml", "missing.yaml"),
+    ],
+)
+def test_whatever_fails_ends_the_closed_loop_with_its_cause(workspace, argument, message):
+    workspace.stand_in_for_the_recorder()
+    policy = "class Policy:\n    def __init__(self, robot): pass\n"
+    policy += "    def __call__(self, state): return state.position + 1 // (state.time == 0)\n"
+    (workspace.folder / "fails.py").write_text(policy)
+    with closed_loop(workspace, argument) as launch:
+        assert launch.wait(TIMEOUT) != 0
+    assert re.search(message, workspace.log.read_text())
+
+
+def test_ctrl_c_ends_the_closed_loop_quietly(workspace):
+    with closed_loop(workspace) as launch:
+        workspace.wait_for("starting: 12 joints", launch)
+        os.killpg(launch.pid, signal.SIGINT)
+        assert launch.wait(TIMEOUT) == 0
+    assert "ERROR" not in workspace.log.read_text()

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import math
+import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from rclpy.node import Node
 
 from actuator_sim.flags import LARGEST_POSITION
 from actuator_sim.loop.routes import JointArrays
-from actuator_sim.loop.topics import CLOCK, Role, rows
+from actuator_sim.loop.topics import CLOCK, COMMANDS, EFFORTS, Role, Topic, rows
 from actuator_sim.plant.robot import Robot
 
 _AT_POSE = 0.01
 """A target this near [rad or m] to the held pose may ask for no effort, since it can be within an encoder's count."""
 _SETTLE_TIME = 0.5
 """Seconds of answers to such a target after which a held robot is let go: by then the node has heard it too."""
+_PATIENCE = 10.0
+"""Wall-clock seconds after which a silent controller is taken to be waiting for a later state."""
 _MANAGER = "controller_manager"
 
 
@@ -30,6 +35,7 @@ class Hold:
         self._robot, self._rate, self._asked = robot, rate, asked
         self.active, self.clock_runs = asked or lockstep, asked
         self._told_to_stay, self._answers_to_stay = False, 0
+        self._sender_seen = math.inf
 
     def release(self) -> None:
         """Let go."""
@@ -48,19 +54,25 @@ class Hold:
         elif "position" in command.values:
             self._told_to_stay = self._is_at_pose(command)
 
-    def look_for_clock_users(self, node: Node) -> str:
-        """Let time run if a controller sleeps on ``/clock``, since it would never begin. Return its name, if any."""
-        topics = (node.resolve_topic_name(row.public.name) for row in rows(Role.TARGETS))
-        senders = {
-            (one.node_namespace, one.node_name) for name in topics for one in node.get_publishers_info_by_topic(name)
-        }
-        for one in node.get_subscriptions_info_by_topic(node.resolve_topic_name(CLOCK.name)):
-            # ros2_control's commands come from another node than its manager. Discovery gives names last.
-            known = "UNKNOWN" not in one.node_name
-            if one.node_name == _MANAGER or (known and (one.node_namespace, one.node_name) in senders):
-                self.clock_runs = True
-                return str(one.node_name)
-        return ""
+    def end_stand_off(self, node: Node) -> str:
+        """Let time run if a first command may never come while it stands, and return why. Call it now and then."""
+        publishers, subscribers = node.get_publishers_info_by_topic, node.get_subscriptions_info_by_topic
+
+        def nodes(ask: Callable[[str], list[Any]], *topics: Topic) -> set[tuple[str, str]]:
+            found = (one for topic in topics for one in ask(node.resolve_topic_name(topic.public.name)))
+            # Discovery gives names last.
+            return {(one.node_name, one.node_namespace) for one in found if "UNKNOWN" not in one.node_name}
+
+        senders, answerers = nodes(publishers, *rows(Role.TARGETS)), nodes(publishers, EFFORTS)
+        # ros2_control's commands come from another node than its manager.
+        reasons = [f"{one[0]} follows /clock" for one in nodes(subscribers, CLOCK) if one in senders or _MANAGER in one]
+        if answerers and not answerers & nodes(subscribers, COMMANDS):
+            reasons.append(f"{min(answerers)[0]} sends the efforts, and does not read the plant's joint_commands")
+        self._sender_seen = min(self._sender_seen, time.monotonic()) if senders else math.inf
+        if time.monotonic() - self._sender_seen >= _PATIENCE:
+            reasons.append(f"{min(senders)[0]} has sent no command for {_PATIENCE:g} s")
+        self.clock_runs |= bool(reasons)
+        return reasons[0] if reasons else ""
 
     def _is_at_pose(self, command: JointArrays) -> bool:
         """Return whether a command has position targets, and each is where its joint is held.

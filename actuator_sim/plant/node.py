@@ -31,8 +31,8 @@ _RESEND_TIME = 0.05
 """Seconds after which a state that got no answer is sent again: well inside the node's state timeout."""
 _LATE_RESEND_TIME = 1.0
 """The same once a controller class drives. By then a late answer is likelier than a lost one, and runs must repeat."""
-_CLOCK_USER_TIME = 1.0
-"""Seconds without a first command after which the plant looks for a controller that waits for its clock."""
+_STAND_OFF_TIME = 1.0
+"""Seconds between looks at whether a first command can come while time stands."""
 _CATCH_UP_TIME = 0.05
 """Lateness [s] that is made up by running faster. More is written off, so that a stall is not followed by a burst."""
 _NOTICE_TIME = 10.0
@@ -42,7 +42,7 @@ _ROUNDING = 1e-5
 """Share by which a limit that the node holds in 32 bits may pass the model's."""
 _EFFORT = "joint_efforts with the stamp of the last state. Is the node running? --mode realtime does not wait"
 _COMMAND = "targets, because of --command-period, which must be no shorter than the controller's period"
-_FIRST_COMMAND = "a first command, with time stopped. For a controller that needs /clock to run first, give --hold"
+_FIRST_COMMAND = "a first command, with time stopped. Is the controller running?"
 _ANSWER = "`actuator_sim controller` to answer the last state"
 _SENTINELS = np.array([[LARGEST_POSITION], [LARGEST_VELOCITY], [math.inf]])
 """As in the node, a position, velocity or feedforward target of this size or more is not commanded."""
@@ -151,11 +151,11 @@ class _Plant:
 
     def _release(self, awaited: str, now: float) -> bool:
         """Return whether time may go on after all, because the controller seems to be waiting for that."""
-        if awaited is _FIRST_COMMAND and now - self._silent_since >= _CLOCK_USER_TIME:
+        if awaited is _FIRST_COMMAND and now >= self._silent_since + _STAND_OFF_TIME:
             self._silent_since = now
-            if name := self._hold.look_for_clock_users(self._node):
-                self._warn(f"{name} follows /clock, so time runs while the robot waits for a first command")
-            return bool(name)
+            if reason := self._hold.end_stand_off(self._node):
+                self._warn(f"{reason}, so time runs while the robot waits for a first command")
+            return bool(reason)
         if awaited is not _COMMAND:
             return False
         if not any(self._commands[topic].has_publisher() for topic in rows(Role.TARGETS)):

@@ -116,6 +116,41 @@ def test_lockstep_takes_one_step_for_each_answer_and_resends_without_one(peer):
     assert "Traceback" not in peer.log.read_text()
 
 
+def test_time_stands_until_the_first_command_while_the_sensors_can_be_heard(peer):
+    peer.node.destroy_publisher(peer.commands)
+    peer.node.create_subscription(JointState, "joint_commands", lambda _: None, 1)  # as the node has
+    peer.start("--rate=100", "--speed=0", "--floating-base", "--height=0.5")
+    peer.more(40, lambda: peer.answer([0.0]))  # two seconds
+    peer.until(lambda: "odom" in peer.last)
+    assert {nanoseconds(state.header.stamp) for state in peer.states} == {10_000_000}
+    assert peer.last["odom"].pose.pose.position.z == 0.5
+
+    commander = rclpy.create_node("commander", namespace="rig", context=peer.context)  # which has no use for /clock
+    peer.commands = commander.create_publisher(JointState, "joint_commands", 10)
+    peer.until(lambda: peer.now > 10_000_000, lambda: peer.command(position=[0.0]))
+    peer.until(lambda: peer.last["odom"].pose.pose.position.z < 0.4, lambda: peer.answer([0.0]))
+    commander.destroy_node()
+
+
+@pytest.mark.parametrize(
+    ("controller", "reason"),
+    [("peer", "peer follows /clock"), ("other", "other has sent no command"), (None, "peer sends the efforts")],
+)
+def test_time_runs_with_the_robot_held_for_a_controller_that_may_be_waiting_for_that(peer, controller, reason):
+    other = rclpy.create_node("other", namespace="rig", context=peer.context)
+    if controller:
+        peer.node.create_subscription(JointState, "joint_commands", lambda _: None, 1)
+    if controller != "peer":
+        peer.node.destroy_publisher(peer.commands)
+    if controller == "other":
+        other.create_publisher(JointState, "joint_commands", 1)
+    peer.start("--rate=100", "--floating-base", "--height=0.5")
+    peer.until(lambda: peer.now > 500_000_000 and "odom" in peer.last, lambda: peer.answer([0.0]))
+    assert peer.last["odom"].pose.pose.position.z == 0.5 and reason in peer.log.read_text()
+    peer.until(lambda: peer.last["odom"].pose.pose.position.z < 0.4, lambda: peer.answer([0.1]))
+    other.destroy_node()
+
+
 def test_hold_keeps_a_robot_in_the_air_until_effort_comes_and_sensors_show_its_fall(peer):
     peer.start("--mode=realtime", "--rate=200", "--floating-base", "--height=0.5", "--hold")
     peer.until(lambda: peer.now > 500_000_000 and {"imu", "odom"} <= peer.last.keys(), lambda: peer.answer([0.0]))
