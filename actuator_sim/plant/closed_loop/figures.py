@@ -105,10 +105,12 @@ class RunFigures:
         wiring = self._coupling.wiring
         errors, speeds = wiring.position_errors.numpy(), wiring.speed_errors.numpy()
         aimed, paced = (np.where(sums["ticks"] > 0, sums["ticks"], math.nan) for sums in (errors, speeds))
+        sag = np.abs(errors["total"]) / aimed
         return {
             "tracking_error": _plain(np.sqrt(errors["squares"] / aimed)),
             "peak_tracking_error": _plain(np.where(aimed > 0, wiring.peak_error.numpy(), math.nan)),
-            "sag": _plain(np.abs(errors["total"]) / aimed),
+            "sag": _plain(sag),
+            "sag_degrees": _plain(np.where(np.equal(self._units, "rad"), np.degrees(sag), math.nan)),
             "speed_error": _plain(np.sqrt(speeds["squares"] / paced)),
             "position_unit": [self._units] * len(errors),
         }

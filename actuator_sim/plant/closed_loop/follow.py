@@ -14,8 +14,8 @@ from actuator_sim.config.keys import merge
 from actuator_sim.config.ros_yaml import Given
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError
-from actuator_sim.flags import Status
 from actuator_sim.loop.topics import FIELDS, GAINS
+from actuator_sim.loop.watchdog import NEVER
 from actuator_sim.offline.recorded_commands import RecordedCommands, Track, read_commands
 from actuator_sim.plant.closed_loop import follow_tracks
 from actuator_sim.plant.closed_loop.job import Commander, closed_loop_config
@@ -131,10 +131,10 @@ def _targets(recorded: RecordedCommands, config: Config) -> tuple[follow_tracks.
             f"the recording has no commands, so its positions are followed as position targets{wheels}. "
             "They hold the recorded robot's own lag and sag, to which this run adds"
         )
-    if (idle := (tracks["status"].values & Status.WAITING).all(axis=0)).all():
+    if (idle := follow_tracks.first_targets(tracks) == NEVER).all():
         raise UserError(f"the recording has nothing that {listing(joints)} could follow: check command_interfaces")
     if idle.any():
-        notes.append(f"the recording never commands {listing(joints[idle])}, whose drivers stay off as in the node")
+        notes.append(f"the recording never commands {listing(joints[idle])}, which so get no effort, as in the node")
     if gains := [name for name in GAINS if name in tracks]:
         notes.append(f"the recording's {' and '.join(gains)} take the place of the parameters'")
     return tracks, notes

@@ -15,6 +15,7 @@ from actuator_sim.actuators.drives.velocity import DriveVelocity
 from actuator_sim.config.schema import Config
 from actuator_sim.flags import Status
 from actuator_sim.loop.topics import FIELDS
+from actuator_sim.loop.watchdog import NEVER
 from actuator_sim.offline.command_topics import interfaces
 from actuator_sim.offline.recorded_commands import RecordedCommands, Track
 from actuator_sim.offline.stamps import Flags, Times
@@ -28,6 +29,12 @@ _NO_JUMP = 1e-3  # a target that ends this near its start needs no way back
 def first_known(track: Track) -> Array:
     """Return each column's first value that is not NaN, if it has one."""
     return np.asarray(track.values[np.isnan(track.values).argmin(axis=0), np.arange(track.values.shape[1])])
+
+
+def first_targets(tracks: Mapping[str, Track]) -> Times:
+    """Return the time of each joint's first target of any kind, or `NEVER`."""
+    times = (np.where(np.isnan(tracks[name].values), NEVER, tracks[name].times[:, None]).min(axis=0) for name in FIELDS)
+    return np.asarray(np.min(list(times), axis=0))
 
 
 def _positions(recorded: RecordedCommands, joints: list[str]) -> Track:
@@ -76,12 +83,11 @@ def with_lead_in(recorded: RecordedCommands, joints: list[str]) -> tuple[Tracks,
 
     Something held the recorded robot up until then. Commands that begin within one state begin at once.
     """
-    status = recorded.tracks["status"]
-    waiting = status.values & Status.WAITING != 0
-    begin = int(status.times[waiting.all(axis=1).argmin()])
+    firsts = first_targets(recorded.tracks)
+    begin = int(firsts.min())
     shift = begin * (begin <= recorded.state_period)
     tracks = {name: _earlier(track, shift) for name, track in recorded.tracks.items()}
-    firsts, targets = (status.times[waiting.argmin(axis=0)] - shift).clip(0), tracks["position"]
+    firsts, targets = (firsts - shift) * (firsts < NEVER), tracks["position"]
     motion = _earlier(_positions(recorded, joints), shift)
     leads = firsts * ~np.isnan(targets.at(firsts).diagonal())
     if leads.any():
