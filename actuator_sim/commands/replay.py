@@ -19,7 +19,15 @@ from pathlib import Path
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options
-from actuator_sim.report.output import check_output, closing_text, json_text, require_tools, staged, unused_path
+from actuator_sim.report.output import (
+    check_output,
+    closing_text,
+    json_text,
+    require_tools,
+    staged,
+    staged_ticks,
+    unused_path,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,11 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
     from actuator_sim.report.figure import picture_format, save_figure
 
     output: Path | None = arguments.output
-    suffix = output.suffix.lower() if output else ""
-    if suffix in (".bag", ".mcap", ".db3", ".json", ".png", ".tsv", ".txt", ".xlsx", ".yaml"):
-        raise UserError(f"-o {output}: name a folder for a bag, or a file that ends in .csv")
     inputs = [arguments.params, *arguments.bag]
-    writing = staged(output, arguments.force, inputs, bag=suffix != ".csv") if output else nullcontext()
+    writing = staged_ticks(output, arguments.force, inputs) if output else nullcontext()
     picture: Path | None = arguments.plot
     if picture:
         picture_format(picture)

@@ -6,6 +6,7 @@
 
 It needs no ROS. A run passes if no pack cuts off, no driver trips, a free body stays upright and each --require holds.
 The exit status is then 0. It is 3 for a run that fails, and 1 or 2 where none could be made.
+Ctrl-C ends the run early, with its figures and files as of then, and the status 130.
 Options that take [JOINT=]VALUE may be repeated. JOINT is a name or a shell pattern; without it, all joints.
 """
 
@@ -34,16 +35,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--node", metavar="NAME", help="the node's full name, if the file has sections for several")
     add_job_arguments(parser, required=True)
     parser.add_argument("--viewer", action="store_true", help="watch it in MuJoCo's viewer, in real time")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="OUT", help="a new bag folder, or a .csv with a row for each tick"
+    )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="what gave way and when, as .png, .pdf or .svg")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="the verdict as JUnit XML")
     options.add_output_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     require_tools("mujoco", "tqdm")
+    from actuator_sim.plant.closed_loop.run_outputs import Outputs
     from actuator_sim.plant.closed_loop.single_run import run_job
 
     with redirect_stdout(sys.stderr if arguments.json else sys.stdout):  # a controller may print
         job = job_of(arguments.params, arguments)
-        result = run_job(job, arguments.params, arguments.junit, arguments.viewer, arguments.force)
+        files = Outputs(arguments.output, arguments.plot, arguments.junit, force=arguments.force)
+        result, interrupted = run_job(job, arguments.params, files, arguments.viewer)
     print(json_text(result) if arguments.json else result)
+    if interrupted:
+        raise KeyboardInterrupt
     return 0 if result["passed"] else FAILED

@@ -20,18 +20,33 @@ class LimitColumns:
             "tripped": [bit for bit in trip_causes(pipeline.config) if bit in causes],
         }
         self._bits["level"] = [bit for bit in VOLTAGE_TRIPS if distinct_levels(trip_levels(pipeline, bit))]
-        self.header = [csv_text(f"{causes[bit]}/{field}") for field, bits in self._bits.items() for bit in bits]
+        self.keys = [(field, causes[bit]) for field, bits in self._bits.items() for bit in bits]
+        self.header = [csv_text(f"{cause}/{field}") for field, cause in self.keys]
         self._limit, self._trips = pipeline.outputs.limit[0], pipeline.outputs.trips[0]
-        self._counts, self._levels = (b"\0", ""), (-1, "")
+        self._counted, self._changes, self._cells = b"\0", -1, ""
+        self._counts: list[float] = []
+        self._levels: list[float] = []
+
+    def numbers(self) -> list[float]:
+        """Return the last tick's value for each of ``keys``."""
+        self._update()
+        return self._counts + self._levels
 
     def cells(self) -> str:
         """Return the last tick's cells, each after a comma."""
-        if (key := self._limit.tobytes() + self._trips.tobytes()) != self._counts[0]:
-            fields = (self._limit, self._bits["limited"]), (self._trips, self._bits["tripped"])
-            self._counts = key, "".join(f",{np.count_nonzero(now & bit)}" for now, bits in fields for bit in bits)
-        if (changes := self._pipeline.live.changes) != self._levels[0]:
-            self._levels = changes, "".join(f",{self._level(bit):.7g}" for bit in self._bits["level"])
-        return self._counts[1] + self._levels[1]
+        self._update()
+        return self._cells
+
+    def _update(self) -> None:
+        counted, changes = self._limit.tobytes() + self._trips.tobytes(), self._pipeline.live.changes
+        if counted == self._counted and changes == self._changes:
+            return
+        fields = (self._limit, self._bits["limited"]), (self._trips, self._bits["tripped"])
+        self._counts = [float(np.count_nonzero(now & bit)) for now, bits in fields for bit in bits]
+        if changes != self._changes:
+            self._levels = [self._level(bit) for bit in self._bits["level"]]
+        self._counted, self._changes = counted, changes
+        self._cells = "".join(f",{number:.7g}" for number in self._counts + self._levels)
 
     def _level(self, bit: int) -> float:
         return first_met(self._pipeline.config.causes[bit], distinct_levels(trip_levels(self._pipeline, bit)))

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TextIO
-
-import numpy as np
 
 from actuator_sim.loop.loop import Listener
 from actuator_sim.loop.reports import Reports, Send
@@ -18,38 +14,13 @@ from actuator_sim.loop.topics import EFFORTS, Topic
 from actuator_sim.offline import run_time
 from actuator_sim.offline.bag_writer import BagWriter
 from actuator_sim.offline.comparison import Comparison, ModelledValues, error_figures, error_notes
-from actuator_sim.offline.limit_columns import LimitColumns
 from actuator_sim.offline.playback import Playback, playback_pipeline
 from actuator_sim.offline.readings import Readings
 from actuator_sim.offline.summary import provenance
+from actuator_sim.offline.tick_table import TickTable
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.summary import Figures, Summary
 from actuator_sim.pipeline.tape import Tape
-from actuator_sim.report.output import csv_text
-
-
-class _CsvOutput(Listener):
-    """A CSV row for each tick. Its time [s] counts from the first tick, as the script's does."""
-
-    def __init__(self, file: TextIO, pipeline: Pipeline) -> None:
-        self._write, self._pipeline, outputs = file.write, pipeline, pipeline.outputs
-        joints, packs = list(enumerate(pipeline.joint_names)), list(enumerate(pipeline.battery_names))
-        charged = [(number, name) for number, name in packs if np.isfinite(outputs.state_of_charge[0, number])]
-        columns = [
-            *((name, "effort", number) for number, name in joints),
-            *((name, field, number) for number, name in packs for field in ("voltage", "current")),
-            *((name, "state_of_charge", number) for number, name in charged),
-            *((name, "demanded_effort", number) for number, name in joints),
-        ]
-        self._limits = LimitColumns(pipeline)
-        header = ["time", *(csv_text(f"{name}/{field}") for name, field, _ in columns), *self._limits.header]
-        csv.writer(file, lineterminator="\n").writerow(header)
-        self._cells = [(getattr(outputs, field)[0].data, number) for _, field, number in columns]
-        self._form = ",".join(["%.6f", *["%.7g"] * len(columns)]) + "%s\n"
-
-    def effort(self, stamp: int) -> None:
-        numbers = [row[number] for row, number in self._cells]
-        self._write(self._form % (self._pipeline.time, *numbers, self._limits.cells()))
 
 
 class _BagOutput(Reports):
@@ -113,7 +84,7 @@ def replay_against(
     with ExitStack() as stack:
         listener = Listener()
         if output and output.suffix.lower() == ".csv":
-            listener = _CsvOutput(stack.enter_context(output.open("x", encoding="utf-8", newline="")), pipeline)
+            listener = TickTable(stack.enter_context(output.open("x", encoding="utf-8", newline="")), pipeline)
         elif output:
             listener = _BagOutput(stack.enter_context(BagWriter(output)), pipeline, playback)
         modelled = ModelledValues(pipeline, readings, listener)

@@ -54,7 +54,7 @@ class Panel:
     legend_above: bool = False
     """For lines that may fill the axes."""
     marks: Sequence[Mark] = ()
-    """Each is shaded, from a line at its first start. A figure's top row labels them."""
+    """Each is shaded, from a line at its first start. A figure's top row labels those that have a label."""
     lanes: Sequence[Mark] = ()
     """In place of lines: bars, in a lane for each."""
 
@@ -92,18 +92,27 @@ def picture_format(path: Path) -> str:
     return kind
 
 
-def save_figure(path: Path, rows: Sequence[Row], titles: Sequence[str] = ("",)) -> None:
-    """Draw ``rows`` under the column ``titles`` into the new file ``path``, in the format that its suffix names."""
+def save_figure(
+    path: Path, rows: Sequence[Row], titles: Sequence[str] = ("",), spans: Sequence[tuple[float, float]] = ()
+) -> None:
+    """Draw ``rows`` under the column ``titles`` into the new file ``path``, in the format that its suffix names.
+
+    ``spans`` gives each column its own first and last time [s].
+    """
     heights = [0.3 + 0.25 * len(lanes) if (lanes := row.panels[0].lanes) else 2.1 for row in rows]
     figure = Figure(figsize=(max(9.0, 5.5 * len(titles)), 0.9 + sum(heights)), dpi=130, constrained_layout=True)
     shape = {"height_ratios": heights}
-    grid = figure.subplots(len(rows), len(titles), sharex=True, sharey="row", squeeze=False, gridspec_kw=shape)
+    grid = figure.subplots(
+        len(rows), len(titles), sharex="col" if spans else True, sharey="row", squeeze=False, gridspec_kw=shape
+    )
     for row, row_axes in zip(rows, grid, strict=True):
         for panel, axes in zip(row.panels, row_axes, strict=True):
             _draw(axes, panel)
         row_axes[0].set_ylabel(plain(row.label))
         if row.from_zero:
             row_axes[0].set_ylim(0, 1.1 * max(axes.dataLim.ymax for axes in row_axes))
+    for axes, times in zip(grid[0], spans, strict=False):
+        axes.set_xlim(times)
     letters = round(_TITLE_LETTERS * figure.get_figwidth() / len(titles))
     legend_rows = max(-(-len(panel.lines) // _ACROSS) * panel.legend_above for panel in rows[0].panels)
     for title, top, bottom in zip(titles, grid[0], grid[-1], strict=True):
@@ -111,7 +120,7 @@ def save_figure(path: Path, rows: Sequence[Row], titles: Sequence[str] = ("",)) 
         top.set_title(plain(wrapped), loc="left", fontweight="bold", pad=6 + 14 * legend_rows)
         bottom.set_xlabel("time (s)")
     for panel, top in zip(rows[0].panels, grid[0], strict=True):
-        _label_marks(top, panel.marks)
+        _label_marks(top, [mark for mark in panel.marks if mark.label])
     figure.align_ylabels()
     kind = picture_format(path)
     with path.open("xb") as file:
@@ -167,7 +176,8 @@ def _draw(axes: Axes, panel: Panel) -> None:
     if axes.get_legend_handles_labels()[0]:
         above: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncol": _ACROSS, "borderaxespad": 0}
         axes.legend(fontsize="small", frameon=False, **(above if panel.legend_above else {"loc": "best"}))
-    axes.ticklabel_format(useOffset=False)  # or a charge of 99.99 % would read 0.00
+    # Or a charge of 99.99 % would read 0.00.
+    axes.ticklabel_format(axis="x" if panel.lanes else "both", useOffset=False)
     if panel.lanes:
         axes.set_yticks(-np.arange(len(panel.lanes)), [plain(lane.label) for lane in panel.lanes])
         axes.set_ylim(0.5 - len(panel.lanes), 0.5)

@@ -9,8 +9,9 @@ import os
 import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -63,17 +64,35 @@ def unused_path(first: Path) -> Path:
 def staged(path: Path, force: bool, inputs: Sequence[Path] = (), *, bag: bool = False) -> Iterator[Path]:
     """Yield a new path of the same name to write to. It takes the place of ``path`` if the block ends well."""
     check_output(path, force, inputs, bag=bag)
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the draft is cleared away
+    with (
+        handling([signal.SIGTERM], signal.default_int_handler),  # so that the draft is cleared away
+        tempfile.TemporaryDirectory(prefix=".actuator_sim-", dir=path.parent) as folder,
+    ):
+        draft = Path(folder, path.name)
+        yield draft
+        check_output(path, force, inputs, bag=bag)  # again: the work takes a while
+        if path.is_dir():
+            path.rename(Path(folder, f"{path.name}.replaced"))
+        draft.replace(path)
+
+
+def staged_ticks(path: Path, force: bool, inputs: Sequence[Path]) -> AbstractContextManager[Path]:
+    """Return `staged` for the option ``-o``, which names a bag folder or a CSV file."""
+    if path.suffix.lower() in (".bag", ".mcap", ".db3", ".json", ".png", ".tsv", ".txt", ".xlsx", ".yaml"):
+        raise UserError(f"-o {path}: name a folder for a bag, or a file that ends in .csv")
+    return staged(path, force, inputs, bag=path.suffix.lower() != ".csv")
+
+
+@contextmanager
+def handling(signals: Sequence[int], handler: Callable[[int, Any], Any]) -> Iterator[None]:
+    """Give these signals a handler for a while. Only the main thread gets signals, so in another nothing changes."""
+    in_main = threading.current_thread() is threading.main_thread()
+    usual = {number: signal.signal(number, handler) for number in signals if in_main}
     try:
-        with tempfile.TemporaryDirectory(prefix=".actuator_sim-", dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            yield draft
-            check_output(path, force, inputs, bag=bag)  # again: the work takes a while
-            if path.is_dir():
-                path.rename(Path(folder, f"{path.name}.replaced"))
-            draft.replace(path)
+        yield
     finally:
-        signal.signal(signal.SIGTERM, usual)
+        for number, before in usual.items():
+            signal.signal(number, before)
 
 
 @contextmanager

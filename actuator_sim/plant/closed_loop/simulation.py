@@ -39,12 +39,9 @@ class Simulation:
     """`run` it once, then take its `results`. ``worlds`` has each world's own parameters.
 
     A world ends when its controller or its physics fails, and under ``until_failure`` at any failure.
-    With ``reports``, a single world keeps the statistics that the node's messages need.
     """
 
-    def __init__(
-        self, job: Job, worlds: Sequence[Changes] = ({},), threads: int | None = None, reports: bool = False
-    ) -> None:
+    def __init__(self, job: Job, worlds: Sequence[Changes] = ({},), threads: int | None = None) -> None:
         quiet_warp()
         self.job, config = job, job.configure(worlds[0])
         self.dt, self.ticks = 1 / config.settings.rate, 0
@@ -56,7 +53,7 @@ class Simulation:
             self.notes.append(
                 f"these joints of the model are not in the parameters, and get no effort: {listing(idle)}"
             )
-        build = partial(Pipeline, device=job.device, statistics=True, as_batch=not reports, note_refusals=True)
+        build = partial(Pipeline, device=job.device, statistics=True, as_batch=True, note_refusals=True)
         self.pipeline = pipeline = variant_worlds(config, worlds, build)
         self._find_rest()
         if job.duration is None and not np.isfinite(pipeline.outputs.capacity).any():
@@ -77,6 +74,8 @@ class Simulation:
         self.running = np.ones(len(worlds), bool)
         self._stopped: dict[int, Figures] = {}
         self._at_failure: dict[int, Figures] = {}
+        self.command: dict[str, Array] = {}
+        """The last one."""
         self._gains: dict[str, bytes] = {}
         self._given: tuple[str, ...] = ()
 
@@ -168,7 +167,7 @@ class Simulation:
     def _command(self, commander: Commander) -> bool:
         """Ask for a command and pass it on. Return whether any world goes on."""
         coupling, going = self.coupling, True
-        command = commander(coupling.state(self.time))
+        self.command = command = commander(coupling.state(self.time))
         if (given := tuple(command)) != self._given:
             self._given = given
             for name in TARGETS.keys() - given:

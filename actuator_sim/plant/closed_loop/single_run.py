@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,16 +12,18 @@ from typing import Any
 
 from actuator_sim.errors import UserError
 from actuator_sim.plant.closed_loop.job import Job
-from actuator_sim.plant.closed_loop.junit import run_cases, write_junit
 from actuator_sim.plant.closed_loop.options import PathLike, make_job
+from actuator_sim.plant.closed_loop.run_outputs import Outputs, Recorder
 from actuator_sim.plant.closed_loop.simulation import Simulation
 from actuator_sim.plant.closed_loop.text import run_text
 from actuator_sim.plant.controller import ControllerClass
 from actuator_sim.plant.scene import several
 from actuator_sim.plant.viewer import open_viewer
-from actuator_sim.report.output import PATIENCE, closing_text, progress, staged
+from actuator_sim.report.output import PATIENCE, closing_text, handling, progress
 
 _SOON = 0.05  # s, within which a run that stops at a failure has done so
+_STUCK = 1.0  # s. Tools such as `timeout` pass one signal on twice
+_ENDINGS = (signal.SIGINT, signal.SIGTERM)
 
 
 class RunResult(dict[str, Any]):
@@ -47,6 +51,8 @@ def run(
     controller: str | ControllerClass | None = None,
     duration: float | None = None,
     *,
+    output: PathLike | None = None,
+    plot: PathLike | None = None,
     junit: PathLike | None = None,
     viewer: bool = False,
     force: bool = False,
@@ -56,45 +62,66 @@ def run(
 
     The keywords are the options of ``actuator_sim run``. ``set`` and ``payload`` take dictionaries too, as do the
     options that have a value for each joint. Bad input raises `UserError`; a run that fails raises nothing.
+    Ctrl-C raises `KeyboardInterrupt` once the files hold the run so far.
     """
     job = make_job(params, model, controller, duration, **options)
-    return run_job(job, [Path(path) for path in several(params)], Path(junit) if junit else None, viewer, force)
+    files = Outputs(*(Path(path) if path else None for path in (output, plot, junit)), force=force)
+    result, interrupted = run_job(job, [Path(path) for path in several(params)], files, viewer)
+    if interrupted:
+        raise KeyboardInterrupt
+    return result
 
 
-def run_job(job: Job, params: Sequence[Path], junit: Path | None, viewer: bool, force: bool) -> RunResult:
-    """Run a job, whose parameter files ``params`` are, and write its outputs."""
-    inputs = [*params, job.scene.model, *job.commands.files]
+def run_job(job: Job, params: Sequence[Path], files: Outputs, viewer: bool) -> tuple[RunResult, bool]:
+    """Run a job, whose parameter files ``params`` are, and write its outputs. Also return whether Ctrl-C ended it."""
     if viewer and job.in_warp:
         raise UserError("--viewer shows MuJoCo on the CPU: leave out --device and --physics")
-    with ExitStack() as outputs:
-        report = junit and outputs.enter_context(staged(junit, force, inputs))
-        simulation = Simulation(job)
-        with _watching(simulation, viewer) as each_look:
-            simulation.run(each_look)
-        (figures,) = simulation.results()
-        notes = [*simulation.pipeline.config.warnings(), *figures.pop("warnings"), *simulation.notes]
-        if (lost := [one["time"] for one in figures["failures"] if one["kind"] != "requirement"]) and (
-            figures["duration"] > lost[0] + _SOON
-        ):
-            notes.append(
-                "these figures take in the time after the robot failed. --until failure gives those up to then"
-            )
-        result = RunResult(
-            figures,
-            model=str(job.scene.model),
-            controller=str(job.commands),
-            **job.commands.sources,
-            effort_source="model",
-            measured={},
-            ticks=simulation.ticks,
-            notes=list(dict.fromkeys(notes)),
-            output=None,
-            plot=None,
-            junit=junit and str(junit),
-        )
-        if report:
-            write_junit(report, f"{result['controller']} on {result['model']}", run_cases(result), run_text(result))
-    return result
+    with ExitStack() as reports:
+        with ExitStack() as ticks:  # which are put in place first, so that trouble with a plot cannot cost them
+            drafts = files.stage(ticks, reports, [*params, job.scene.model, *job.commands.files])
+            simulation, interrupt = Simulation(job), _Interrupt()
+            ticks.enter_context(handling(_ENDINGS, interrupt))
+            recorder = Recorder(ticks, simulation, drafts)
+            with _watching(simulation, viewer) as show:
+                try:
+                    recorder.run(lambda: show() and not interrupt.came)
+                except KeyboardInterrupt:
+                    interrupt.came = True
+            interrupt.may_raise = False
+        with handling(_ENDINGS, interrupt):
+            result = RunResult(_figures(simulation), **files.names())
+            recorder.write_reports(result)
+    return result, interrupt.came
+
+
+def _figures(simulation: Simulation) -> dict[str, Any]:
+    (figures,), job = simulation.results(), simulation.job
+    notes = [*simulation.pipeline.config.warnings(), *figures.pop("warnings"), *simulation.notes]
+    lost = [one["time"] for one in figures["failures"] if one["kind"] != "requirement"]
+    if lost and figures["duration"] > lost[0] + _SOON:
+        notes.append("these figures take in the time after the robot failed. --until failure gives those up to then")
+    return dict(
+        figures,
+        model=str(job.scene.model),
+        controller=str(job.commands),
+        **job.commands.sources,
+        effort_source="model",
+        measured={},
+        ticks=simulation.ticks,
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+class _Interrupt:
+    """Notes a signal, so that the run ends between two ticks. One that comes much later breaks a controller's hang."""
+
+    def __init__(self) -> None:
+        self.came, self.may_raise, self._first = False, True, math.inf
+
+    def __call__(self, *_: object) -> None:
+        self.came, self._first = True, min(self._first, time.monotonic())
+        if self.may_raise and time.monotonic() > self._first + _STUCK:
+            raise KeyboardInterrupt
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 from actuator_sim.report.output import listing, shown, span, table_text
 
 Results = Mapping[str, Any]
-_SHOWN_AS = {"rad": (math.degrees(1), "°", "rad/s"), "m": (1000, " mm", "m/s")}
+SHOWN_AS = {"rad": (math.degrees(1), "°", "rad/s"), "m": (1000, " mm", "m/s")}
 _FORMS = {"V": "{:.2f} V", "A": "{:.1f} A", "°C": "{:.1f} °C", "°": "{:.0f}°", "m": "{:.3f} m", "": "{:.1%}"}
 
 
@@ -40,13 +40,13 @@ def run_text(results: Results) -> str:
 
 def _tracking(joints: Mapping[str, Results]) -> str:
     def error(joint: Results, key: str) -> str:
-        scale, unit, _ = _SHOWN_AS[joint["position_unit"]]
+        scale, unit, _ = SHOWN_AS[joint["position_unit"]]
         return "-" if joint[key] is None else f"{joint[key] * scale:.2f}{unit}"
 
     columns = [["joint", *joints]]
     for title, key in (("tracking error", "tracking_error"), ("peak", "peak_tracking_error"), ("sag", "sag")):
         columns.append([title, *(error(joint, key) for joint in joints.values())])
-    speeds = (shown(one["speed_error"], "{:.3g} " + _SHOWN_AS[one["position_unit"]][2]) for one in joints.values())
+    speeds = (shown(one["speed_error"], "{:.3g} " + SHOWN_AS[one["position_unit"]][2]) for one in joints.values())
     columns.append(["speed error", *speeds])
     if len(columns := [column for column in columns if set(column[1:]) != {"-"}]) == 1:
         return ""

@@ -1,0 +1,161 @@
+"""``--follow``: sag against its closed form, and what a recording's commands become."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+from recordings import figures, joints, read_bag, refusal, run, write_bag
+from run_rig import ARM, HOLDING, KT, LENGTH, MASS, WINDING, G, write
+
+import actuator_sim
+from actuator_sim.plant.closed_loop.options import make_job
+from actuator_sim.plant.closed_loop.simulation import run_worlds
+
+NAMES = ("shoulder", "wheel")
+DUTY_GAIN, WIRING = 8.0, 0.3  # per rad; Ω
+SERVO = {
+    "actuators": {
+        "all": {"drive": {"type": "servo", "kp": DUTY_GAIN, "error_gain": 1}, "motor": {"kt": 2, "resistance": 2.5}}
+    },
+    "batteries": {"main": {"type": "supply", "voltage": 5, "current_limit": 3, "resistance": WIRING}},
+}
+INERTIA = '<inertia ixx="1e-4" iyy="1e-4" izz="1e-4" ixy="0" ixz="0" iyz="0"/>'
+URDF = f"""<robot name="arm"><link name="base"/><link name="tip"/>
+  <link name="arm"><inertial><origin xyz="{LENGTH} 0 0"/><mass value="{MASS}"/>{INERTIA}</inertial></link>
+  <link name="disc"><inertial><mass value="1"/>{INERTIA}</inertial></link>
+  <joint name="wheel" type="continuous"><parent link="base"/><child link="disc"/><axis xyz="0 0 1"/></joint>
+  <joint name="shoulder" type="revolute"><parent link="base"/><child link="arm"/><axis xyz="0 1 0"/>
+    <limit lower="-1" upper="1" effort="10" velocity="10"/></joint>
+  <joint name="mount" type="fixed"><parent link="arm"/><child link="tip"/><origin xyz="{2 * LENGTH} 0 0"/></joint>
+</robot>"""
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def table(text):
+    with open("job.csv", "w") as file:
+        file.write(text.replace(" | ", "\n"))
+    return "job.csv"
+
+
+def followed(folder, recording, **options):
+    """Return the result, and the run's position targets and positions with a row for each tick."""
+    result = actuator_sim.run(*write(folder), follow=recording, output="out", force=True, **options)
+    topics = read_bag("out")
+    return result, *(np.array([one.position for one in topics[f"/joint_{name}"]]) for name in ("commands", "states"))
+
+
+def drooping(volts, payload):
+    """A servo's torque is kt·V·duty/R, with a duty that grows with the error and a bus that falls with the current."""
+    angle = 0.0
+    for _ in range(100):
+        torque = (HOLDING + payload * G * 2 * LENGTH) * math.cos(angle)
+        bus = volts - WIRING * DUTY_GAIN * angle * torque / 2
+        angle = torque * 2.5 / (2 * bus * DUTY_GAIN)
+    return angle, bus
+
+
+@pytest.mark.parametrize("kind", ["xml", "urdf"])
+@pytest.mark.parametrize(("volts", "payload"), [(7.4, 0), (7.4, 0.2), (5, 0.2)])
+def test_a_servo_sags_as_its_stiffness_its_load_and_its_voltage_say(tmp_path, kind, volts, payload):
+    (params, _), (angle, bus) = write(tmp_path, **SERVO), drooping(volts, payload)
+    (model := tmp_path / f"arm.{kind}").write_text(ARM if kind == "xml" else URDF)
+    job = table(f"time,shoulder/target_position,wheel/target_position,shoulder/position | 0,0,0,{angle} | 2,0,0,0")
+    command = ("run", params, "--model", model, "--follow", job, "--payload", f"tip={payload}")
+    result, text = (call(*command, "--set", f"main.voltage={volts}") for call in (figures, run))
+    assert result["duration"] == pytest.approx(2) and result["joints"]["shoulder"]["sag"] == pytest.approx(angle, 1e-4)
+    assert result["joints"]["shoulder"]["sag_degrees"] == pytest.approx(math.degrees(angle), 1e-4)
+    assert result["batteries"]["main"]["lowest_voltage"] == pytest.approx(bus, 1e-3)
+    assert f"shoulder, {math.degrees(angle):.2f}°" in text
+
+
+def test_commands_hold_until_the_next_and_the_body_starts_at_the_recorded_pose(tmp_path):
+    entries = [(time, "/joint_states", joints(time, [0.3, -0.4], names=NAMES)) for time in np.arange(11) / 50]
+    entries += [(time, "/joint_commands", joints(time, [time, 0.5], names=NAMES)) for time in (0.001, 0.1, 0.15)]
+    result, targets, positions = followed(tmp_path, write_bag(tmp_path / "bag", sorted(entries, key=lambda e: e[0])))
+    assert (
+        result.ticks == 100
+        and result.commands == ["/joint_commands"]
+        and list(positions[0]) == pytest.approx([0.3, -0.4])
+    )
+    assert targets[:, 0] == pytest.approx(np.repeat([0.001, 0.1, 0.15], [50, 25, 25]))
+
+
+def test_without_commands_the_recorded_positions_are_interpolated_as_targets(tmp_path):
+    result, targets, _ = followed(
+        tmp_path, table("time,shoulder/position (deg),wheel/position | 5,0,1 | 5.1,9,1 | 5.2,0,1")
+    )
+    expected = np.interp(np.arange(100), [0, 50, 100], [0, math.radians(9), 0])
+    assert targets[:, 0] == pytest.approx(expected, abs=1e-6) and "no commands" in result.notes[0]
+
+
+def test_a_joint_follows_its_recorded_position_until_its_first_command(tmp_path):
+    rows = " | ".join(f"{row / 50},0.2,0,{'0.5' * (row >= 5)},0" for row in range(11))
+    job = table(f"time,shoulder/position,wheel/position,shoulder/target_position,wheel/target_position | {rows}")
+    _, targets, _ = followed(tmp_path, job)
+    assert targets[:, 0] == pytest.approx(np.repeat([0.2, 0.5], 50))
+
+
+def test_a_joint_that_is_never_commanded_gets_no_effort(tmp_path):
+    result, *_ = followed(tmp_path, table("time,wheel/target_position | 0,0 | 0.2,0"))
+    assert result.joints["shoulder"]["sag"] is None and any("never commands shoulder" in note for note in result.notes)
+    assert result.batteries["main"]["energy_wh"] == 0
+
+
+def test_a_speed_loop_follows_the_recorded_velocity(tmp_path):
+    job = table(
+        "time,shoulder/position,wheel/position,wheel/velocity | "
+        + " | ".join(f"{n / 10},0,{n / 2},5" for n in range(11))
+    )
+    _, _, positions = followed(tmp_path, job, set={"kp": [20, 0]})
+    assert (positions[-1, 1] - positions[-101, 1]) / 0.2 == pytest.approx(5, 1e-3)
+
+
+def test_a_longer_run_repeats_the_job_and_goes_back_no_faster_than_it_went(tmp_path):
+    rows = " | ".join(f"{n / 100},{n / 200},0" for n in range(101))
+    result, targets, _ = followed(tmp_path, table(f"time,shoulder/position,wheel/position | {rows}"), duration=4)
+    start = np.flatnonzero(targets[:, 0] < 1e-6)[-1]
+    assert np.abs(np.diff(targets[:, 0])).max() <= 0.5 / 500 * 1.06  # the speed is known to a row in 0.2 s
+    assert targets[start + 250, 0] == pytest.approx(0.25, abs=0.002) and "repeats" in " ".join(result.notes)
+
+
+def test_a_job_that_repeats_until_failure_lasts_as_long_as_the_charge_says(tmp_path):
+    job, watts = table("time,shoulder/position,wheel/position | 0,0,0 | 0.3,0,0"), (HOLDING / KT) ** 2 * WINDING
+    result = actuator_sim.run(*write(tmp_path), follow=job, until="failure", set={"initial_state_of_charge": 0.001})
+    amperes = (10 - math.sqrt(100 - 4 * 0.1 * watts)) / (2 * 0.1)
+    assert result.failures[0]["time"] == pytest.approx(3.6 / amperes, 0.05)  # the arm sags and swings at first
+
+
+def test_a_pickled_job_needs_its_recording_no_more_and_steers_many_worlds_as_each_alone(tmp_path):
+    rows = " | ".join(f"{n / 50},{1.5 * math.sin(n / 4)},0" for n in range(26))
+    job = make_job(*write(tmp_path), follow=table(f"time,shoulder/target_position,wheel/target_position | {rows}"))
+    (tmp_path / "job.csv").unlink()
+    worlds = [{"batteries.main.resistance": ohms} for ohms in (0.05, 0.6)]
+    strong, weak = run_worlds(pickle.loads(pickle.dumps(job)), worlds)
+    assert [strong, weak] == [run_worlds(job, [world])[0] for world in worlds]
+    assert weak["joints"]["shoulder"]["tracking_error"] > 1.05 * strong["joints"]["shoulder"]["tracking_error"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("time,elbow/target_position | 0,0 | 1,0", "has targets only of elbow"),
+        ("time,elbow/position | 0,0 | 1,0", "only of elbow"),
+        ("time,shoulder/target_position (grad) | 0,0 | 1,0", "unknown unit"),
+        ("time,shoulder/target_position | 0,0", "no time passes"),
+        ("time,shoulder/target_position | 1,0 | 0,0", "goes back in time"),
+    ],
+)
+def test_a_table_that_cannot_be_followed_is_refused_with_the_cause(tmp_path, text, message):
+    params, model = write(tmp_path)
+    assert message in refusal("run", params, "--model", model, "--follow", table(text))
+
+
+def test_either_a_controller_or_a_recording_is_needed(tmp_path):
+    for options in ({}, {"controller": "run_rig:Hold", "follow": "job.csv"}):
+        with pytest.raises(actuator_sim.UserError, match="either --controller"):
+            actuator_sim.run(*write(tmp_path), duration=1, **options)
