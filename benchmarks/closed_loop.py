@@ -32,7 +32,7 @@ SIZES = {1: 6.0, 16: 2.0, 200: 0.5, 1024: 0.2}
 """Worlds, and the seconds for which they run in a round."""
 PACKS = {
     "initial_state_of_charge": [charge / 10 for charge in range(1, 11)],
-    "ambient_temperature": [-10, 0, 10, 25, 40],
+    "main.ambient_temperature": [-10, 0, 10, 25, 40],
     "state_of_health": [0.7, 0.8, 0.9, 1.0],
 }
 SWEEP_TIME = 6.0  # s

@@ -106,7 +106,7 @@ def plain_loop(walker: Walker, packs: dict[str, list[float]]) -> Run:
     worlds = len(next(iter(packs.values())))
     pipeline = Pipeline.from_yaml(walker.folder / "robot.yaml", worlds)
     for key, values in packs.items():
-        pipeline.set(f"batteries.main.{key}", values)
+        pipeline.set(f"batteries.main.{key.removeprefix('main.')}", values)
     bodies = [copy.copy(data) for _ in range(worlds)]
     views = [(body, body.qpos[7:], body.qvel[6:], body.qfrc_applied[6:]) for body in bodies]
     inputs, efforts = pipeline.inputs, pipeline.outputs.effort
@@ -155,6 +155,7 @@ def bam_controller(walker: Walker, worlds: int) -> Run:
     law = models["m1"]()
     law.set_actuator(actuators["unitree_go1"]())
     law.actuator.kp, law.actuator.damping = walker.gains()
+    law.actuator.vin = 24.0  # which the controller reads, though this actuator has no use for it
     law.armature.value, law.friction_base.value = model.dof_armature[6:], model.dof_frictionloss[6:]
     law.max_torque.value, law.friction_viscous.value = 1e3, model.dof_damping[6:]
     joints, controllers = walker.joints(), []

@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ["pipeline.py", "pipeline.py --power-stage", "components.py", "implicit.py", "neural.py", "gradients.py"]
+COMMANDS = ["offline.py", "closed_loop.py"]
 NODE = [
     "--joints 6 12 29 256 --rounds 9",
     "--joints 12 29 --highest-rate --rounds 1 --nodes plain ours",
@@ -26,9 +27,9 @@ def main() -> int:
     parser.add_argument("--cuda", action="store_true")
     if parser.parse_args().cuda:
         # The tests take the GPU where there is one, and compare it with the CPU.
-        jobs = ["-m pytest", *(f"benchmarks/{name} --device cuda" for name in LIBRARY)]
+        jobs = ["-m pytest", *(f"benchmarks/{name} --device cuda" for name in (*LIBRARY, "closed_loop.py"))]
     else:
-        jobs = [f"benchmarks/{name}" for name in (*(f"round_trip.py {o}" for o in NODE), *LIBRARY, "offline.py")]
+        jobs = [f"benchmarks/{name}" for name in (*(f"round_trip.py {o}" for o in NODE), *LIBRARY, *COMMANDS)]
     failed = []
     for job in jobs:
         print(f"\n## python {job}\n", flush=True)
