@@ -42,7 +42,6 @@ def generate_launch_description() -> LaunchDescription:
             ),
             DeclareLaunchArgument("record", default_value="false", description="true: record the node's topics."),
             DeclareLaunchArgument("bag", default_value="", description="A new folder to record to. Default: dated."),
-            DeclareLaunchArgument("also_record", default_value="", description="More topics to record: 'imu odom'."),
             *map(_topic_argument, TOPICS.values()),
             OpaqueFunction(function=_start),
         ]
@@ -100,7 +99,7 @@ def _flag(context: LaunchContext, name: str) -> bool:
     return value.lower() in ("true", "1")
 
 
-def _record(context: LaunchContext, node: Node, files: list[Path], bag: Path, sim_time: bool | None) -> list[Action]:
+def _record(_: LaunchContext, node: Node, files: list[Path], bag: Path, sim_time: bool | None) -> list[Action]:
     """Record the started node's topics, under the namespace and remappings that including files gave it too."""
 
     def expand(name: str) -> str:
@@ -118,8 +117,7 @@ def _record(context: LaunchContext, node: Node, files: list[Path], bag: Path, si
     for row in TOPICS.values():
         topics += row.for_batteries(batteries or [""]) if row.role in PER_BATTERY else [row]
     remapped = {expand(old): expand(new) for old, new in reversed(node.expanded_remapping_rules or [])}  # First wins.
-    names = [*(topic.name for topic in topics), *context.launch_configurations["also_record"].split()]
-    patterns = [*(remapped.get(name, name) for name in map(expand, names)), expand("~") + "/.+"]
+    patterns = [*(remapped.get(name, name) for name in (expand(topic.name) for topic in topics)), expand("~") + "/.+"]
     # A pattern is the one way to choose topics that Humble and later distributions spell alike.
     options = [*["--use-sim-time"] * simulated, "--output", str(bag), "--regex", f"^({'|'.join(patterns)})$"]
     # The node outlives a recorder that fails, since a robot may be standing on its efforts.

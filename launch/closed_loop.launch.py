@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import shlex
+import time
 from functools import partial
 from pathlib import Path
 
@@ -17,21 +18,18 @@ from launch.actions import (
     GroupAction,
     IncludeLaunchDescription,
     OpaqueFunction,
-    RegisterEventHandler,
     SetEnvironmentVariable,
     Shutdown,
 )
-from launch.event_handlers import OnProcessExit
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node, SetRemap
 
-from actuator_sim.config.ros_yaml import NODE_NAME, gather
-from actuator_sim.config.settings import SETTINGS
-from actuator_sim.errors import ConfigError
-from actuator_sim.loop.topics import CLOCK, DIAGNOSTICS, IMU, ODOMETRY
+from actuator_sim.config.ros_yaml import NODE_NAME
+from actuator_sim.loop.topics import CLOCK, DIAGNOSTICS
 from launch import Action, LaunchContext, LaunchDescription
 
 _IN_THE_LOOP = Path(__file__).parents[1] / "config" / "overrides" / "closed_loop.yaml"
+_FAILED = 3  # the controller's exit status
 _SWITCH = ["true", "false", "True", "False"]
 
 
@@ -45,10 +43,14 @@ def generate_launch_description() -> LaunchDescription:
             optional("overrides", description="Parameter files to read after it."),
             optional("set", description="Parameters to change: 'KEY=VALUE KEY=VALUE'."),
             optional("plant", description="Options of `actuator_sim plant`: '--floating-base --speed 0'."),
-            optional("duration", description="Simulated seconds after which to end. Default: run until Ctrl-C."),
+            optional("controller_options", description="Options of `actuator_sim controller`: '--max-tilt 180'."),
+            optional(
+                "duration",
+                description="Simulated seconds after which to end with a verdict. Default: run until Ctrl-C.",
+            ),
             optional("viewer", default_value="false", choices=_SWITCH, description="Open MuJoCo's viewer."),
             optional("record", default_value="false", choices=_SWITCH, description="Record a bag."),
-            optional("bag", description="A new folder to record to. Default: dated."),
+            optional("bag", description="Record to this new folder. Default: a dated one."),
             optional("namespace", default_value="sim", description="That of every topic."),
             OpaqueFunction(function=_start),
         ]
@@ -60,11 +62,18 @@ def _start(context: LaunchContext) -> list[Action]:
     given = context.launch_configurations
     if not (model := Path(given["model"]).expanduser().absolute()).is_file():
         raise ValueError(f"model: there is no file {model}")
-    namespace, record = f"/{given['namespace'].strip('/')}", given["record"].lower() == "true"
-    # The plant and the node listen to the commands. So does the recorder, which must not miss the start.
-    controller = ["controller", f"--controller={given['controller']}", f"--listeners={2 + record}"]
+    namespace = f"/{given['namespace'].strip('/')}"
+    controller = ["controller", f"--controller={given['controller']}", *shlex.split(given["controller_options"])]
     controller += [f"--duration={_seconds(given['duration'])}"] if given["duration"] else []
-    plant = ["plant", str(model), f"--rate={_rate(given, namespace)}", *shlex.split(given["plant"])]
+    if given["bag"] or given["record"].lower() == "true":
+        bag = Path(given["bag"] or time.strftime("closed_loop_%Y_%m_%d-%H_%M_%S")).expanduser().absolute()
+        if bag.exists():
+            raise ValueError(f"bag: {bag} exists already. Name a new folder.")
+        controller.append(f"--output={bag}")
+    files = [given["params_file"], *shlex.split(given["overrides"])]
+    plant = ["plant", str(model), f"--node={namespace.rstrip('/')}/{NODE_NAME}"]
+    plant += [f"--params={Path(name).expanduser()}" for name in files]
+    plant += [*(f"--set={text}" for text in shlex.split(given["set"])), *shlex.split(given["plant"])]
     plant += ["--viewer"] * (given["viewer"].lower() == "true")
     if {"realtime", "--mode=realtime"} & set(plant):
         raise ValueError("plant: this file runs in lockstep, which keeps to real time by itself. Leave out --mode")
@@ -81,10 +90,7 @@ def _start(context: LaunchContext) -> list[Action]:
             on_exit=partial(_end_with, name),
         )
 
-    def end_with_the_recorder(event: ProcessExited, context: LaunchContext) -> Action | None:
-        return _end_with("recorder", event, context) if event.cmd[:3] == ["ros2", "bag", "record"] else None
-
-    # It shares `set`, `record` and `bag` with this file.
+    # It shares `set` with this file. Its recorder would wait for a /clock that is under the namespace here.
     node = IncludeLaunchDescription(
         str(Path(__file__).with_name("actuator_sim.launch.py")),
         launch_arguments={
@@ -92,11 +98,10 @@ def _start(context: LaunchContext) -> list[Action]:
             "overrides": f"{given['overrides']} {shlex.quote(str(_IN_THE_LOOP))}",
             "namespace": namespace,
             "use_sim_time": "true",
-            "also_record": f"{IMU.name} {ODOMETRY.name}",
+            "record": "false",
         }.items(),
     )
     return [
-        *[RegisterEventHandler(OnProcessExit(on_exit=end_with_the_recorder))] * record,
         GroupAction(
             [
                 SetEnvironmentVariable("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST"),
@@ -119,20 +124,12 @@ def _seconds(text: str) -> float:
     return seconds
 
 
-def _rate(given: dict[str, str], namespace: str) -> object:
-    """Return the node's ``rate``, so that a tick is as long as under ``actuator_sim run``."""
-    files = [Path(name).expanduser() for name in (given["params_file"], *shlex.split(given["overrides"]))]
-    try:
-        values = gather(files, f"{namespace.rstrip('/')}/{NODE_NAME}").values
-    except ConfigError as error:
-        raise ValueError(f"{error}{', or choose another namespace:=' * ('no section' in str(error))}") from None
-    values |= dict(text.partition("=")[::2] for text in shlex.split(given["set"]))
-    return values.get("rate", SETTINGS["rate"].default)
-
-
 def _end_with(name: str, event: ProcessExited, context: LaunchContext) -> Action | None:
     if context.is_shutdown:
         return None
-    if event.returncode:  # Only an exception gives `ros2 launch` a non-zero exit status.
+    # Only an exception gives `ros2 launch` a non-zero exit status.
+    if event.returncode == _FAILED:
+        raise RuntimeError("the run has failed; the verdict is above.")
+    if event.returncode:
         raise RuntimeError(f"the {name} ended with status {event.returncode}; its message is above.")
     return Shutdown(reason=f"the {name} ended")

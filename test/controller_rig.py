@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 import time
@@ -9,11 +10,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
+from rosbags.highlevel import AnyReader
 
 from actuator_sim import Targets
-from actuator_sim.demo.controller import SquatController
 
 DEMO = Path(__file__).parents[1] / "actuator_sim" / "demo"
+SQUATS = "actuator_sim.demo.controller:SquatController"
 
 
 class Witness:
@@ -62,13 +64,6 @@ class LateGain(Witness):
         return Targets(self.first.position + 0.05, kp=30 + 100 * state.time if state.time > 0.1 else None)
 
 
-class Squatting(Witness):
-    period = SquatController.period
-
-    def command(self, state):
-        return SquatController(self.robot)(state)
-
-
 class Raises(Witness):
     def command(self, state):
         return state.position if state is self.first else {}["gait"]
@@ -92,6 +87,17 @@ def witnessed(path):
         while file and file.peek():
             things.append(pickle.load(file))
     return things
+
+
+def last_place(log):
+    """Return where the controller's log says that the base ended."""
+    return [float(word) for word in re.search(r"the base is at \((.*)\)", log)[1].split(", ")]
+
+
+def bag_times(path):
+    """Return the times [ns] of each topic's messages."""
+    with AnyReader([path]) as bag:
+        return {name: [time for _, time, _ in bag.messages(topic.connections)] for name, topic in bag.topics.items()}
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
+from controller_rig import DEMO, SQUATS, bag_times, last_place
 
 import actuator_sim
 from actuator_sim.demo.processes import isolate
@@ -21,8 +22,6 @@ ROS2 = shutil.which("ros2") or pytest.skip("needs the ros2 command", allow_modul
 
 ROOT = Path(__file__).parents[1]
 LAUNCH_FILE = ROOT / "launch" / "actuator_sim.launch.py"
-DEMO = ROOT / "actuator_sim" / "demo"
-SQUATS = "actuator_sim.demo.controller:SquatController"
 PACK = "{type: constant_resistance, nominal_voltage: 24, resistance: 0.1}"
 ROBOT = "joints: [a], actuators: {all: {drive: {type: pd, kp: 10}}}"
 TIMEOUT = 180  # s. A first start compiles kernels.
@@ -212,31 +211,27 @@ def closed_loop(workspace, *arguments):
     text = (DEMO / "quadruped.yaml").read_text().replace("rate: 1000", "rate: 500")
     real = "    effort_output: correction\n    effort_array_topic: /robot/efforts\n"
     (workspace.folder / "my robot.yaml").write_text(text + real)
-    own = [f"model:={DEMO / 'quadruped.xml'}", f"controller:={SQUATS}", "plant:=--speed 0 --payload trunk=1"]
+    own = [f"model:={DEMO / 'quadruped.xml'}", f"controller:={SQUATS}", "plant:=--speed 0 --payload base=1"]
     with workspace.launch(*own, *arguments, file=LAUNCH_FILE.with_name("closed_loop.launch.py")) as launch:
         yield launch
         with pytest.raises(ProcessLookupError):
             os.killpg(launch.pid, 0)
-    assert "Traceback" not in workspace.log.read_text()
+    # A process that is interrupted while Python still imports cannot end quietly.
+    assert "Traceback" not in workspace.log.read_text().partition("sending signal")[0]
 
 
 def test_a_closed_loop_ends_after_its_duration_where_run_does_and_its_bag_has_every_state(workspace):
-    pytest.importorskip("rosbag2_py", reason="needs rosbag2")
-    from rosbags.highlevel import AnyReader
-
     weak, changes = DEMO / "weak_pack.yaml", {"state_of_health": 0.9}
     options = [f"overrides:={weak}", "set:=state_of_health=0.9", "duration:=1.2", "record:=true", "bag:=run"]
     with closed_loop(workspace, *options) as launch:
         assert launch.wait(TIMEOUT) == 0, workspace.log.read_text()
     files = [workspace.folder / "my robot.yaml", weak]
-    alone = actuator_sim.run(files, DEMO / "quadruped.xml", SQUATS, 1.2, set=changes, payload={"trunk": 1})
-    assert "the base is at ({:.3f}, {:.3f}, {:.3f}) m".format(*alone.base_position) in workspace.log.read_text()
-    with AnyReader([workspace.folder / "run"]) as bag:
-        assert {"/sim/odom", "/sim/battery_state", "/sim/clock"} <= bag.topics.keys()
-        assert all(topic.startswith("/sim/") for topic in bag.topics)
-        for topic, count in (("joint_states", 600), ("joint_efforts", 600), ("joint_commands", 240)):
-            messages = bag.messages(bag.topics[f"/sim/{topic}"].connections)
-            assert count <= len({data[4:12] for _, _, data in messages}) <= count + 2  # stamps
+    alone = actuator_sim.run(files, DEMO / "quadruped.xml", SQUATS, 1.2, set=changes, payload={"base": 1})
+    assert last_place(workspace.log.read_text()) == pytest.approx(alone.base_position, abs=0.002)
+    times = bag_times(workspace.folder / "run")
+    assert "PASSED" in workspace.log.read_text() and all(topic.startswith("/sim/") for topic in times)
+    counts = {"joint_states": 600, "joint_efforts": 600, "joint_commands": 240, "odom": 300}
+    assert {topic: len(times[f"/sim/{topic}"]) for topic in counts} == counts
 
 
 @pytest.mark.parametrize(
@@ -246,14 +241,14 @@ def test_a_closed_loop_ends_after_its_duration_where_run_does_and_its_bag_has_ev
         ("controller:=missing.py:Policy", "no such controller file"),
         ("plant:=--pose elbow=1", "the plant ended with status 1"),
         ("set:=charge=1", "--set charge: this set-up has no such key"),
-        ("record:=true", "the recorder ended with status 1"),
+        ("controller_options:=--min-height 1 --duration 0.1", "FAILED at 0.000 s, the robot fell"),
+        ("bag:=bin", "exists already"),
         ("duration:=soon", "duration: expected a number of seconds"),
         ("model:=missing.xml", "model: there is no file"),
         ("overrides:=missing.yaml", "missing.yaml"),
     ],
 )
 def test_whatever_fails_ends_the_closed_loop_with_its_cause(workspace, argument, message):
-    workspace.stand_in_for_the_recorder()
     policy = "class Policy:\n    def __init__(self, robot): pass\n"
     policy += "    def __call__(self, state): return state.position + 1 // (state.time == 0)\n"
     (workspace.folder / "fails.py").write_text(policy)
@@ -267,4 +262,4 @@ def test_ctrl_c_ends_the_closed_loop_quietly(workspace):
         workspace.wait_for("starting: 12 joints", launch)
         os.killpg(launch.pid, signal.SIGINT)
         assert launch.wait(TIMEOUT) == 0
-    assert "ERROR" not in workspace.log.read_text()
+    assert not re.search("Traceback|ERROR", workspace.log.read_text())

@@ -12,10 +12,17 @@ import argparse
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from actuator_sim.config.ros_yaml import gather
 from actuator_sim.errors import UserError
 from actuator_sim.offline.options import number
+from actuator_sim.plant.closed_loop.job import closed_loop_config
+from actuator_sim.plant.closed_loop.options import changes_of
 from actuator_sim.plant.options import add_per_joint, add_ros_arguments, add_scene_arguments, require, scene_of
+
+if TYPE_CHECKING:
+    from actuator_sim.config.schema import Config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,12 +32,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     robot = add_scene_arguments(parser)
     robot.add_argument("--hold", action="store_true", help="keep the first pose until a controller takes over")
 
+    node = parser.add_argument_group("the node's parameters, for their rate and rotor inertias, as `run` takes those")
+    node.add_argument("--params", type=Path, action="append", default=[], metavar="FILE", help="may be repeated")
+    node.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="override one; may be repeated")
+    node.add_argument("--node", metavar="NAME", help="the node's full name, if a file has sections for several")
+
     servo = parser.add_argument_group("the robot's own PD on the commands, to which joint_efforts is added")
     add_per_joint(servo, "--kp", "N·m/rad")
     add_per_joint(servo, "--kd", "N·m·s/rad")
 
     time = parser.add_argument_group("time")
-    time.add_argument("--rate", type=number(1, 1e5), default=1000, metavar="HZ", help="of joint_states (default: 1000)")
+    time.add_argument(
+        "--rate", type=number(1, 1e5), metavar="HZ", help="of joint_states (default: that of --params, else 1000)"
+    )
     time.add_argument(
         "--sensor-rate", type=number(0), default=200, metavar="HZ", help="of imu and odom; 0 for none (default: 200)"
     )
@@ -60,6 +74,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_ros_arguments(parser)
 
 
+def _config(arguments: argparse.Namespace) -> Config | None:
+    if not arguments.params:
+        if arguments.set or arguments.node:
+            raise UserError("--set and --node need --params")
+        return None
+    given = gather(arguments.params, arguments.node)
+    return closed_loop_config(given, changes_of(given, arguments.set))
+
+
 def run(arguments: argparse.Namespace) -> int:
     lockstep = arguments.mode == "lockstep"
     if not lockstep and (arguments.command_period or not arguments.speed):
@@ -68,11 +91,13 @@ def run(arguments: argparse.Namespace) -> int:
     from actuator_sim.plant.node import PlantOptions, run_plant
     from actuator_sim.plant.viewer import open_viewer
 
-    robot = scene_of(arguments).robot(1 / arguments.rate, arguments.kp, arguments.kd)
+    config = _config(arguments)
+    rate = arguments.rate or (config.settings.rate if config else 1000)
+    robot = scene_of(arguments).robot(1 / rate, arguments.kp, arguments.kd, config)
     for note in robot.notes:
         print(f"Note: {note}", file=sys.stderr)
     options = PlantOptions(
-        rate=arguments.rate,
+        rate=rate,
         sensor_rate=arguments.sensor_rate,
         lockstep=lockstep,
         speed=arguments.speed,

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from actuator_sim.loop.decoders import read_clock
-from actuator_sim.loop.topics import LATCHED_ROLES, Topic
-from actuator_sim.ros.endpoints import subscribe
+from actuator_sim.loop.topics import Topic
+from actuator_sim.ros.endpoints import LONG_QUEUE, lossless, subscribe
 from actuator_sim.ros.waiting import Inbox
-
-_QUEUE = 20_000
 
 
 class Recorder:
@@ -23,14 +20,13 @@ class Recorder:
 
     def subscribe(self, topic: Topic) -> None:
         """Subscribe reliably to a topic whose type starts with a header."""
-        durability = DurabilityPolicy.TRANSIENT_LOCAL if topic.role in LATCHED_ROLES else DurabilityPolicy.VOLATILE
-        self._inboxes[topic.name] = subscribe(self._node, topic, QoSProfile(depth=_QUEUE, durability=durability))
+        self._inboxes[topic.name] = subscribe(self._node, topic, lossless(topic))
         self.messages[topic.name] = {}
 
     def collect(self) -> None:
         """Take what has arrived. Taking it in batches costs the loop that is being recorded the least."""
         for topic, inbox in self._inboxes.items():
-            for _ in range(_QUEUE):
+            for _ in range(LONG_QUEUE):
                 if not (taken := inbox.take()):
                     break
                 self.messages[topic][read_clock(taken[0])] = taken[0]  # a header starts as a Clock does

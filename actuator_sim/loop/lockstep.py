@@ -30,6 +30,8 @@ class LastTick:
     """Whether a command has reached it."""
     voltage: list[float]
     state_of_charge: list[float]
+    failures: dict[str, int]
+    """Each cut-off and trip since the first command, in words, with the stamp of its first tick."""
 
 
 @dataclass
@@ -47,6 +49,8 @@ class PlantState:
     """Rows of position, velocity and the last tick's effort."""
     base: list[float] | None
     """Position, orientation (w, x, y, z), and linear and angular velocity in its own frame; or None if it is fixed."""
+    stance: list[float] | None
+    """A free base's tilt [degrees], and the height [m] of its centre of mass: now, and when standing."""
 
 
 @dataclass

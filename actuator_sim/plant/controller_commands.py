@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from rclpy.node import Node
 
-from actuator_sim.loop.topics import COMMANDS, FIELDS, GAINS, IMPEDANCE, Role, rows
+from actuator_sim.loop.topics import COMMANDS, FIELDS, GAINS, IMPEDANCE, Role, Topic, rows
 from actuator_sim.loop.wire import ArrayWriter, JointStateWriter
 from actuator_sim.plant.controller import Array
 from actuator_sim.ros.endpoints import advertise
@@ -24,10 +24,10 @@ class CommandSender:
     """
 
     def __init__(self, node: Node, joints: Sequence[str]) -> None:
-        topics = (COMMANDS, IMPEDANCE, *rows(Role.GAINS))
+        self._gain_topics = {topic.carries[0]: topic for topic in rows(Role.GAINS)}
+        topics = (COMMANDS, IMPEDANCE, *self._gain_topics.values())
         self._publishers = [advertise(node, topic.public, _DEPTH) for topic in topics]
-        self._send_named, self._send_whole, *send_gains = map(raw_publisher, self._publishers)
-        self._send_gain = {topic.carries[0]: send for topic, send in zip(topics[2:], send_gains, strict=True)}
+        self._send = {topic.name: raw_publisher(one) for topic, one in zip(topics, self._publishers, strict=True)}
         self._joints, self._table = joints, np.full((len(IMPEDANCE.carries), len(joints)), np.nan)
         self._rows = dict(zip(IMPEDANCE.carries, self._table, strict=True))
         self._whole, self._gain = ArrayWriter(self._table.size), ArrayWriter(len(joints))
@@ -38,8 +38,14 @@ class CommandSender:
         """Return how many subscribers the targets have, on whichever topic has more."""
         return max(int(publisher.get_subscription_count()) for publisher in self._publishers[:2])
 
-    def send(self, command: Mapping[str, Array], stamp: int) -> None:
-        """Publish the fields of `Targets` that ``command`` has, in answer to the state with this stamp [ns]."""
+    def send(self, command: Mapping[str, Array], stamp: int) -> list[tuple[Topic, bytes]]:
+        """Publish the fields of `Targets` in ``command``, for the state with this stamp [ns]. Return the messages."""
+        messages = list(self._messages(command, stamp))
+        for topic, data in messages:
+            self._send[topic.name](data)
+        return messages
+
+    def _messages(self, command: Mapping[str, Array], stamp: int) -> Iterator[tuple[Topic, bytes]]:
         gains = [name for name in GAINS if name in command]
         if self._with_gains is None:
             self._with_gains = len(gains) == len(GAINS)
@@ -47,13 +53,13 @@ class CommandSender:
         for name, values in command.items():
             self._rows[name][:] = values
         if self._with_gains:
-            self._send_whole(self._whole.message(self._table.ravel()))
+            yield IMPEDANCE, self._whole.message(self._table.ravel())
             return
         for name in gains:
-            self._send_gain[name](self._gain.message(self._rows[name]))
+            yield self._gain_topics[name], self._gain.message(self._rows[name])
         fields = tuple(name for name in FIELDS if name in command)
         if fields not in self._named:
             self._named[fields] = JointStateWriter(self._joints, fields)
         for name in fields:
             getattr(self._named[fields], name)[:] = self._rows[name]
-        self._send_named(self._named[fields].message(stamp))
+        yield COMMANDS, self._named[fields].message(stamp)

@@ -13,6 +13,7 @@ from actuator_sim.config.ros_yaml import NODE_NAME
 from actuator_sim.loop.lockstep import NextCall, PlantState, write_json
 from actuator_sim.loop.topics import NEXT_CALL, PLANT_STATE
 from actuator_sim.plant.robot import Robot
+from actuator_sim.plant.upright import Stance
 from actuator_sim.ros.endpoints import QUEUE, advertise, subscribe
 from actuator_sim.ros.waiting import raw_publisher
 
@@ -25,6 +26,7 @@ class ControllerLink:
 
     def __init__(self, node: Node, robot: Robot, rate: float) -> None:
         self._robot, self._rate = robot, rate
+        self._stance = Stance(robot) if robot.floating else None
         self._send = raw_publisher(advertise(node, PLANT_STATE, 1))
         self.inbox = subscribe(node, NEXT_CALL, QUEUE)
         self.attached, self.due = False, math.inf
@@ -36,12 +38,14 @@ class ControllerLink:
 
     def send(self, stamp: int, previous: int, commanded: bool) -> None:
         """Show the controller the robot as it is now. The arguments are those of `PlantState`."""
-        robot, base = self._robot, None
-        if robot.floating:
+        robot, base, stance = self._robot, None, None
+        if self._stance:
+            stance = [*self._stance.measure(), self._stance.standing]
             position, orientation, velocity, angular_velocity, _ = robot.base()
             base = np.concatenate([position, orientation[[3, 0, 1, 2]], velocity, angular_velocity]).tolist()
         motion = [robot.position.tolist(), robot.velocity.tolist(), robot.applied_effort.tolist()]
-        self._send(write_json(PlantState(stamp, previous, self._rate, commanded, list(robot.joints), motion, base)))
+        state = PlantState(stamp, previous, self._rate, commanded, list(robot.joints), motion, base, stance)
+        self._send(write_json(state))
         self._first_sent, self._last_sent = self._first_sent or stamp, stamp
 
     def accept(self, call: NextCall) -> bool:

@@ -6,10 +6,11 @@ import math
 import signal
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from rclpy.node import Node
 
@@ -20,11 +21,17 @@ from actuator_sim.loop.lockstep import LastTick, read_json
 from actuator_sim.loop.routes import BadMessage
 from actuator_sim.loop.topics import LAST_TICK, PLANT_STATE, STATES, Topic
 from actuator_sim.plant.controller import Array, Controller, ControllerClass, ControllerFailure, RobotInfo
+from actuator_sim.plant.controller_bag import RunRecorder
 from actuator_sim.plant.controller_commands import CommandSender
 from actuator_sim.plant.controller_states import WAIT, PlantStates, StateSource, TopicStates
+from actuator_sim.plant.controller_verdict import RosVerdict
+from actuator_sim.plant.upright import LOOK_PERIOD, MAX_TILT
 from actuator_sim.ros.endpoints import best_effort, subscribe
 from actuator_sim.ros.session import session
 from actuator_sim.ros.waiting import Waiter
+
+if TYPE_CHECKING:
+    from actuator_sim.offline.bag_writer import BagWriter
 
 _NOTICE_TIME = 5.0
 """Seconds of waiting after which the log says for what."""
@@ -41,6 +48,9 @@ class ControllerOptions:
     params: Sequence[Path] = ()
     listeners: int = 1
     duration: float | None = None
+    max_tilt: float = MAX_TILT
+    min_height: float | None = None
+    bag: BagWriter | None = None
     fixed_base: bool = False
     namespace: str = ""
     """Unless it is remapped. With neither, the controller drives only the plant."""
@@ -54,48 +64,77 @@ class _ControllerNode:
         self._warned: set[str] = set()
         self._waiting_since = time.monotonic()
 
-    def run(self) -> None:
-        robot = self._read_names() if self._options.params else self._ask_names(self._options.names_from_states)
+    def run(self) -> bool:
+        """Return false if the run has come to its end, and has failed."""
+        options, log = self._options, self._node.get_logger()
+        robot = self._read_names() if options.params else self._ask_names(options.names_from_states)
         controller = Controller(self._kind, robot)
         sender = CommandSender(self._node, robot.joint_names)
+        source, recorder = self._connect(robot, sender)
+        log.info(f"starting: {counted(len(robot.joint_names), 'joint')}")
+        with recorder.writing(source.stamp) if recorder else nullcontext():
+            while not (verdict := self._steer(controller, source, sender, recorder)):
+                if recorder:
+                    raise UserError("the plant has started again, so the recording ends here")
+                log.info("the plant has started again, and so does the controller")
+                controller = Controller(self._kind, robot)
+        if source.step:
+            print(verdict.text(), flush=True)
+        return verdict.passed
+
+    def _connect(self, robot: RobotInfo, sender: CommandSender) -> tuple[StateSource, RunRecorder | None]:
+        """Wait for everyone, and then for the first state."""
+        node, options, recorder = self._node, self._options, None
         self._waiting_since = time.monotonic()
         is_plant = self._find_robot()
-        while sender.listeners() < self._options.listeners:
-            self._pause(f"{counted(self._options.listeners, 'subscriber')} to its commands. Is the node running?")
+        while sender.listeners() < options.listeners:
+            self._pause(f"{counted(options.listeners, 'subscriber')} to its commands. Is the node running?")
+        if options.bag:
+            if not is_plant:
+                raise UserError("-o records only beside `actuator_sim plant`. For another robot, use `ros2 bag record`")
+            recorder = RunRecorder(node, options.bag, robot.battery_names)
+            while topics := recorder.unheard():
+                self._pause(f"a first message to record on {' and '.join(topics)}")
         source = (
-            PlantStates(self._node, robot, self._warn)
+            PlantStates(node, robot, self._warn)
             if is_plant
-            else TopicStates(self._node, robot, self._warn, self._options.fixed_base)
+            else TopicStates(node, robot, self._warn, options.fixed_base)
         )
         self._await_state(source)
-        if self._options.params and self._count_publishers(LAST_TICK.public):
+        if options.params and self._count_publishers(LAST_TICK.public):
             self._check_names(robot)
         if not self._any_robot and self._count_publishers(STATES) > 1:
             raise UserError(f"another robot publishes joint_states beside the plant, and might move too. {_NAME_IT}")
-        self._node.get_logger().info(f"starting: {counted(len(robot.joint_names), 'joint')}")
-        while self._steer(controller, source, sender):
-            self._node.get_logger().info("the plant has started again, and so does the controller")
-            controller = Controller(self._kind, robot)
+        return source, recorder
 
-    def _steer(self, controller: Controller, source: StateSource, sender: CommandSender) -> bool:
-        """Begin at the state that has come. Return true if the robot's time goes back, and false at the end."""
-        period, duration = controller.period * 1e9, self._options.duration
+    def _steer(
+        self, controller: Controller, source: StateSource, sender: CommandSender, recorder: RunRecorder | None
+    ) -> RosVerdict | None:
+        """Begin at the state that has come, and return at the end: with ``None`` if the robot's time goes back."""
+        options, period = self._options, controller.period * 1e9
+        verdict = RosVerdict(options.max_tilt, options.min_height, self._node.get_logger().warning)
         start, called, due = source.time, -1, 0
-        end = math.inf if duration is None else round(duration * 1e9) - _ROUNDING
+        end = math.inf if options.duration is None else round(options.duration * 1e9) - _ROUNDING
         command: dict[str, Array] = {}
         while (elapsed := source.time - start) >= max(called, 0):
+            if source.step:
+                verdict.look(*source.step, start)
+            if recorder:
+                recorder.collect(source.step[1].stamp if source.step else 0)
             if elapsed >= end:
                 self._node.get_logger().info(_last_words(source, elapsed / 1e9))
-                return False
+                return verdict
             if elapsed >= due:
                 command, called = _call(controller, source, elapsed / 1e9), elapsed
                 calls = (elapsed + _ROUNDING + 1) // period + 1 if period else 0
                 due = int(min(max(round(calls * period) - _ROUNDING, elapsed + 1), end))
             if elapsed == called:  # also for a state that is sent again, since its command may have been lost
-                sender.send(command, source.stamp)
-                source.answer(start + due)
+                for topic, data in sender.send(command, source.stamp):
+                    if recorder:
+                        recorder.add(topic.public, source.stamp, data)
+            source.answer(start + min(due, elapsed + round(LOOK_PERIOD * 1e9) - _ROUNDING))
             self._await_state(source)
-        return True
+        return None
 
     def _read_names(self) -> RobotInfo:
         from actuator_sim.config.load import load_given  # here, since it loads Warp
@@ -186,16 +225,20 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def run_controller(kind: ControllerClass, options: ControllerOptions, ros_args: Sequence[str]) -> None:
-    """Run until a signal or the end of the duration. A controller that fails raises `UserError`."""
+def run_controller(kind: ControllerClass, options: ControllerOptions, ros_args: Sequence[str]) -> bool:
+    """Run until a signal or the end of the duration. Return false for a run that got there and has failed.
+
+    A controller that fails raises `UserError`.
+    """
     any_robot = bool(options.namespace) or any("__ns:=" in word for word in ros_args)
     for ending in _ENDINGS:
         if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
             signal.signal(ending, _interrupt)
     with suppress(KeyboardInterrupt), session("controller", ros_args, options.namespace) as node:
         try:
-            _ControllerNode(node, kind, options, any_robot).run()
+            return _ControllerNode(node, kind, options, any_robot).run()
         except ControllerFailure as failure:
             raise UserError(str(failure)) from failure
         except BadMessage as cause:
             raise UserError(f"cannot read a message of the plant or the node: {cause}") from None
+    return True

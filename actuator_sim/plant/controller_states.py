@@ -52,6 +52,8 @@ class StateSource(ABC):
     def __init__(self, robot: RobotInfo) -> None:
         self.stamp = self.time = 0
         self.awaited = ""
+        self.step: tuple[PlantState, LastTick] | None = None
+        """In lockstep, the whole state and the tick that led to it."""
         self.motion = np.full((3, len(robot.joint_names)), math.nan)
         self.base = np.full(len(_FIXED_BASE), math.nan)
         self.batteries = np.full((2, len(robot.battery_names)), math.nan)
@@ -96,6 +98,7 @@ class PlantStates(StateSource):
         if missing := [name for name in self._robot.joint_names if name not in state.joints]:
             raise UserError(f"the plant's model lacks the joints {listing(missing)}. It has {listing(state.joints)}")
         self._state, self.stamp, self.time = state, state.stamp, state.stamp
+        self.step = (state, self._tick) if self._tick and state.previous else None
         self.motion[:] = np.array(state.motion)[:, [state.joints.index(name) for name in self._robot.joint_names]]
         self.base[:] = state.base or _FIXED_BASE
         return True

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from actuator_sim.errors import UserError
 from actuator_sim.offline.options import number
 from actuator_sim.plant.scene import PAYLOAD_FORM, PUSH_DURATION, PUSH_FORM, STEEPEST, Scene, make_scene
+from actuator_sim.plant.upright import LOWEST_SHARE, MAX_TILT
 from actuator_sim.report.output import require_tools
 
 _ROS_MODULES = ("rclpy", "sensor_msgs", "nav_msgs", "rosgraph_msgs")
@@ -75,6 +76,23 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGr
         "--slope", type=number(-STEEPEST, STEEPEST), default=0.0, metavar="DEGREES", help="of the floor, uphill along x"
     )
     return robot
+
+
+def add_fall_arguments(group: argparse._ArgumentGroup) -> None:
+    """Add the options that say when a robot has fallen."""
+    group.add_argument(
+        "--max-tilt",
+        type=number(),
+        default=MAX_TILT,
+        metavar="DEGREES",
+        help=f"a free body that tilts further has fallen (default: {MAX_TILT:g}; 180 for never)",
+    )
+    group.add_argument(
+        "--min-height",
+        type=number(),
+        metavar="M",
+        help=f"so has one whose centre of mass sinks lower (default: {LOWEST_SHARE:g} of its standing; 0: never)",
+    )
 
 
 def scene_of(arguments: argparse.Namespace) -> Scene:

@@ -19,6 +19,11 @@ def trip_name(cause: str) -> str:
     return "computer reset" if cause == COMPUTER else f"{cause} trip"
 
 
+def cutoff_name(battery: str, cause: str) -> str:
+    """Return what a pack's cut-off is called, such as ``main cut off (empty)``."""
+    return f"{battery} cut off ({cause})"
+
+
 def trip_event(trip: Mapping[str, Any]) -> str:
     """Return a few words on a trip's ``cause``, ``first_time`` [s] and ``count``."""
     again = f" ({trip['count']} in all)" if trip["count"] > 1 else ""

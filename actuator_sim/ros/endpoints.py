@@ -17,6 +17,8 @@ from actuator_sim.ros.waiting import Inbox
 
 QUEUE = 256
 """Messages that a subscription keeps: enough for a publisher a joint, or for a pause of a quarter second at 1 kHz."""
+LONG_QUEUE = 20_000
+"""Those that a recorder's keeps."""
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _POLICIES = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY)
@@ -31,6 +33,12 @@ def message_class(name: str) -> Any:
 def best_effort(depth: int) -> QoSProfile:
     """Return the profile with which a subscription connects to any publisher."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def lossless(topic: Topic) -> QoSProfile:
+    """Return the profile of a recorder, which needs a reliable publisher."""
+    durability = DurabilityPolicy.TRANSIENT_LOCAL if topic.role in LATCHED_ROLES else DurabilityPolicy.VOLATILE
+    return QoSProfile(depth=LONG_QUEUE, durability=durability)
 
 
 def subscribe(node: Node, topic: Topic, profile: QoSProfile | int | None = None) -> Inbox:

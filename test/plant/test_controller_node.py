@@ -1,5 +1,6 @@
 """`actuator_sim controller` as a real process: beside the node and the plant, or a robot that the test plays."""
 
+import json
 import re
 from dataclasses import astuple
 from pathlib import Path
@@ -10,12 +11,11 @@ import pytest
 pytest.importorskip("rclpy")
 
 import controller_rig
-from controller_rig import DEMO, finish, log_of, started, witnessed
-from diagnostic_msgs.msg import DiagnosticArray
+from controller_rig import DEMO, SQUATS, bag_times, finish, last_place, log_of, started, witnessed
 from examples import seconds
 from nav_msgs.msg import Odometry
 from node_harness import joint_state
-from sensor_msgs.msg import BatteryState, Imu, JointState
+from sensor_msgs.msg import Imu, JointState
 from setups import POWERED, write_parameters
 
 import actuator_sim
@@ -50,14 +50,13 @@ def assert_sees_what_run_shows(bench, monkeypatch, kind, model, duration, **opti
     return result, states
 
 
-@pytest.mark.parametrize("options", [[], ["--hold", "--command-period=0.002"]])
-def test_a_class_that_starts_slowly_sees_what_it_sees_under_run(start_node, monkeypatch, options):
+def test_a_class_that_starts_slowly_sees_what_it_sees_under_run(start_node, monkeypatch):
     # Over ROS a delay holds back the first command too, which under `run` acts at once.
     parameters = {key: value for key, value in read_parameters(DEMO / "quadruped.yaml").items() if "delay." not in key}
     bench = start_node(nest(parameters | {"joints": parameters["joints"][::-1]}), *SIMULATED)
     scene = ["--speed=0", "--slope=5", "--push=0.1=0,40,0"]
     arguments = ["--controller=controller_rig:SlowWithGains", "--duration=0.4"]
-    with started(bench, "plant", QUADRUPED, *scene, *options), started(bench, "controller", *arguments) as process:
+    with started(bench, "plant", QUADRUPED, *scene), started(bench, "controller", *arguments) as process:
         finish(bench, process)
     _, states = assert_sees_what_run_shows(
         bench, monkeypatch, "SlowWithGains", QUADRUPED, 0.4, slope=5, push=["0.1=0,40,0"]
@@ -75,48 +74,53 @@ def test_a_fixed_base_a_call_on_every_tick_and_a_gain_that_comes_late(start_node
     assert len(states) == 100 and states[-1].base_orientation.tolist() == [[1, 0, 0, 0]]
 
 
-def first_trip(limits):
-    stamps = [seconds(m) for m in limits if any(v.key == "tripped" for status in m.status for v in status.values)]
-    return min(stamps, default=None)
+def assert_same_verdict(bench, model, controller, duration, passed, within):
+    """Run over ROS and under `run`. Failures must come ``within`` so many seconds of each other."""
+    plant = ["plant", model, "--params", bench.file, "--speed=0"]
+    arguments = ["controller", controller, f"--duration={duration}"]
+    with started(bench, *plant), started(bench, *arguments) as process:
+        log = finish(bench, process, 0 if passed else 3)
+    result = actuator_sim.run(bench.file, model, controller, duration)
+    assert result.passed == passed == ("PASSED" in log), log
+    failures = re.findall(r"(?:FAILED|Then) at (\S+) s, (.*)\.", log)
+    assert [cause for _, cause in failures] == [failure["cause"] for failure in result.failures]
+    assert [float(at) for at, _ in failures] == pytest.approx([one["time"] for one in result.failures], abs=within)
+    if passed:
+        assert last_place(log) == pytest.approx(result.base_position, abs=0.005)
+    return result
 
 
 @pytest.mark.parametrize("weak", [False, True])
-def test_the_quadruped_keeps_up_or_trips_as_it_does_under_run(start_node, weak):
+def test_the_quadruped_keeps_up_or_trips_and_falls_as_it_does_under_run(start_node, weak):
     bench = start_node(nest(gather([DEMO / "quadruped.yaml", *[DEMO / "weak_pack.yaml"] * weak]).values), *SIMULATED)
-    limits, squats = (
-        bench.listen(DiagnosticArray, "actuator_sim/limits"),
-        "actuator_sim.demo.controller:SquatController",
-    )
-    with started(bench, "plant", QUADRUPED, "--speed=0"), started(bench, "controller", squats, "--duration=3.2") as one:
-        finish(bench, one)
-    result = actuator_sim.run(bench.file, QUADRUPED, squats, 3.2)
-    assert result.passed == (not weak)
-    if weak:
-        assert bench.until(lambda: first_trip(limits)) == pytest.approx(result.failures[0]["time"], abs=0.005)
-    else:
-        assert not first_trip(limits)
+    result = assert_same_verdict(bench, QUADRUPED, SQUATS, 3.4, not weak, 0.006)  # one call's period
+    assert [failure["kind"] for failure in result.failures] == ["trip", "fall"] * weak
 
 
-@pytest.mark.parametrize(("robot", "charge"), [("Go1", 1), ("Go1", 0.08), ("G1", 1), ("G1", 0.08)])
+@pytest.mark.parametrize(("robot", "charge"), [("Go1", 1), ("Go1", 0.15), ("G1", 1), ("G1", 0.08)])
 def test_a_policy_walks_or_loses_its_power_as_it_does_under_run(start_node, shared_data, robot, charge):
     pytest.importorskip("onnxruntime")
     folder, policy = shared_data / "policies" / robot.lower(), f"{Path(__file__).parents[1] / 'policies.py'}:{robot}"
     parameters = read_parameters(folder / "robot.yaml") | {"batteries.main.initial_state_of_charge": charge}
-    bench = start_node(nest(parameters | {"battery_rate": 0}), *SIMULATED)
-    batteries = bench.listen(BatteryState, "battery_state")
-    plant = ["plant", folder / "model.xml", "--rate=500", "--speed=0"]
-    with started(bench, *plant), started(bench, "controller", policy, "--duration=6") as process:
-        log = finish(bench, process)
-    bench.until(lambda: seconds(batteries[-1]) > 5.99)
-    cutoffs = [seconds(message) - 0.002 for message in batteries if message.voltage == 0]
-    result = actuator_sim.run(bench.file, folder / "model.xml", policy, 6)
-    place = [float(word) for word in re.search(r"the base is at \((.*)\)", log)[1].split(", ")]
-    print(f"\n{robot} at {charge:.0%}: over ROS {place}, {cutoffs[:1]}; run {result.base_position}, {result.failures}")
-    assert result.passed == (charge == 1) == (not cutoffs)
-    if cutoffs:
-        assert cutoffs[0] == pytest.approx(result.failures[0]["time"], abs=0.01)
-    else:
-        assert place[0] > 4 and place == pytest.approx(result.base_position, abs=0.01)
+    parameters |= {"batteries.main.ambient_temperature": 0} if (robot, charge) == ("Go1", 0.15) else {}
+    bench = start_node(nest(parameters), *SIMULATED)
+    result = assert_same_verdict(bench, folder / "model.xml", policy, 3, charge == 1, 0.0021)  # one tick
+    assert result.base_position[0] > 2 if charge == 1 else result.failures[0]["kind"] == "cutoff"
+
+
+def test_the_bag_has_each_step_once_and_replays_to_the_energy_that_run_gives(start_node, monkeypatch, capsys, wheels):
+    bench, bag = start_node(POWERED, *SIMULATED), wheels.with_name("bag")
+    arguments = ["controller_rig:LateGain", "--duration=0.3", "-o", bag]
+    with started(bench, "plant", wheels, "--hold", "--speed=0"), started(bench, "controller", *arguments) as process:
+        finish(bench, process)
+    result, _ = assert_sees_what_run_shows(bench, monkeypatch, "LateGain", wheels, 0.3)
+    times = bag_times(bag)
+    assert times["/joint_states"] == times["/joint_efforts"] == times["/joint_commands"]
+    assert np.diff(times["/joint_states"]).tolist() == [1_000_000] * 299
+    assert times["/actuator_sim/kp_commands"] == times["/joint_states"][101:] and times["/battery_state"]
+    assert main(["replay", str(bench.file), str(bag), "--json"]) == 0
+    energies = (one["batteries"]["main"]["energy_wh"] for one in (json.loads(capsys.readouterr().out), result))
+    assert next(energies) == pytest.approx(next(energies), rel=0.02)
 
 
 def test_a_plant_with_its_own_pd_gets_each_command_on_time(start_node, monkeypatch, wheels):
@@ -231,8 +235,10 @@ def test_another_robots_base_is_what_it_publishes_and_no_more(start_node, sensor
         (["a.py:A", "--controller=b.py:B"], "give one controller"),
         (["walk.py"], "write FILE.py:Class"),
         (["--controller", "nowhere.py:Policy"], "no such controller file"),
+        ([SQUATS, "--max-tilt=0"], "--max-tilt must be above 0"),
+        ([SQUATS, "-o", str(DEMO)], "exists already"),
     ],
 )
-def test_a_class_that_cannot_be_loaded_is_refused_before_ros_starts(capsys, arguments, message):
+def test_bad_input_is_refused_before_ros_starts(capsys, arguments, message):
     assert main(["controller", *arguments]) == 1
     assert message in capsys.readouterr().err

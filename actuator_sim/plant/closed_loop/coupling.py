@@ -9,7 +9,6 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-import mujoco
 import numpy as np
 import warp as wp
 from numpy.typing import NDArray
@@ -20,9 +19,10 @@ from actuator_sim.pipeline.handover import can_shift, shift_positions
 from actuator_sim.pipeline.runner import capture
 from actuator_sim.plant.closed_loop import kernels
 from actuator_sim.plant.closed_loop.bodies import Bodies
-from actuator_sim.plant.closed_loop.job import LOWEST_SHARE, Job
+from actuator_sim.plant.closed_loop.job import Job
 from actuator_sim.plant.controller import Array, RobotState
 from actuator_sim.plant.robot import Robot
+from actuator_sim.plant.upright import Stance, least_height
 
 TARGETS = {"position": "target_position", "velocity": "target_velocity", "effort": "feedforward"}
 """The array that each of a command's targets goes to."""
@@ -175,17 +175,12 @@ class Coupling:
 
 def _base(robot: Robot, job: Job) -> Any:
     base: Any = kernels.Base()
-    physics, data = robot.physics, robot.data
     base.coordinate, base.max_tilt, base.min_height = -1, job.max_tilt, -math.inf
     if (joint := robot.base_joint) is None:
         return base
-    mujoco.mj_kinematics(physics, data)
-    mujoco.mj_comPos(physics, data)
-    to_base, centre = data.xmat[robot.root].reshape(3, 3).T, data.subtree_com[robot.root]
-    base.coordinate, base.dof = int(physics.jnt_qposadr[joint]), int(physics.jnt_dofadr[joint])
-    base.up, base.centre = wp.vec3d(*to_base[:, 2]), wp.vec3d(*to_base @ (centre - data.xpos[robot.root]))
+    stance = Stance(robot)
+    base.coordinate, base.dof = int(robot.physics.jnt_qposadr[joint]), int(robot.physics.jnt_dofadr[joint])
+    base.up, base.centre = wp.vec3d(*stance.up), wp.vec3d(*stance.centre)
     base.to_world = wp.quatd(*robot.floor_orientation[[1, 2, 3, 0]])
-    base.floor = float(data.geom_xpos[robot.floor, 2])
-    standing = float(centre[2]) - base.floor - (robot.clearance() or 0.0)
-    base.min_height = LOWEST_SHARE * standing if job.min_height is None else job.min_height or -math.inf
+    base.floor, base.min_height = stance.floor, least_height(stance.standing, job.min_height)
     return base

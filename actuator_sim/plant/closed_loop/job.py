@@ -13,19 +13,13 @@ from actuator_sim.errors import UserError
 from actuator_sim.plant.closed_loop.requirements import Requirement
 from actuator_sim.plant.controller import Array, Controller, ControllerClass, RobotInfo, RobotState, load_controller
 from actuator_sim.plant.scene import Scene
+from actuator_sim.plant.upright import MAX_TILT
 
 if TYPE_CHECKING:
     from actuator_sim.config.schema import Config
 
 LONGEST_RUN = 86_400.0
 """[s]. A run that has no duration ends here."""
-MAX_TILT = 60.0
-"""Degrees from its first attitude, past which a free body has fallen."""
-LOWEST_SHARE = 0.3
-"""It has also fallen if its centre of mass sinks under this share of its standing height.
-
-A quadruped's deepest squat is at about 0.4, and one that has gone limp lies under 0.2.
-"""
 PHYSICS = ("mujoco", "mujoco_warp")
 _CLOSED_LOOP = {"effort_source": "model", "effort_output": "total"}
 

@@ -16,11 +16,12 @@ from actuator_sim.config.ros_yaml import Given, gather
 from actuator_sim.errors import UserError
 from actuator_sim.offline import variants
 from actuator_sim.offline.options import add_reading_arguments, number
-from actuator_sim.plant.closed_loop.job import LONGEST_RUN, LOWEST_SHARE, MAX_TILT, PHYSICS, Commands, Job, UserClass
+from actuator_sim.plant.closed_loop.job import LONGEST_RUN, PHYSICS, Commands, Job, UserClass
 from actuator_sim.plant.closed_loop.requirements import Requirement
 from actuator_sim.plant.controller import ControllerClass, load_controller
-from actuator_sim.plant.options import add_scene_arguments
+from actuator_sim.plant.options import add_fall_arguments, add_scene_arguments
 from actuator_sim.plant.scene import Scene, make_scene, several
+from actuator_sim.plant.upright import MAX_TILT
 from actuator_sim.report.output import require_tools
 
 PathLike = str | os.PathLike[str]
@@ -56,19 +57,7 @@ def add_job_arguments(parser: argparse.ArgumentParser, required: bool) -> None:
         metavar="'FIGURE<op>NUMBER'",
         help="such as 'lowest_voltage>15' or 'knee/peak_temperature<80', with the JSON's names; may be repeated",
     )
-    verdict.add_argument(
-        "--max-tilt",
-        type=number(),
-        default=MAX_TILT,
-        metavar="DEGREES",
-        help=f"a free body that tilts further has fallen (default: {MAX_TILT:g}; 180 for never)",
-    )
-    verdict.add_argument(
-        "--min-height",
-        type=number(),
-        metavar="M",
-        help=f"so has one whose centre of mass sinks lower (default: {LOWEST_SHARE:g} of its standing; 0: never)",
-    )
+    add_fall_arguments(verdict)
     add_scene_arguments(parser)
 
 
@@ -108,7 +97,7 @@ def make_job(
     if until not in (None, "failure"):
         raise UserError(f"--until: {until!r:.40} is not 'failure'")
     given = gather([Path(path) for path in several(params)], node)
-    changes, start = _changes(given, set), make_scene(model, **scene)
+    changes, start = changes_of(given, set), make_scene(model, **scene)
     requirements = [Requirement.parse(text) for text in several(require)]
     source: Commands
     if controller is None:
@@ -139,7 +128,7 @@ def make_job(
     return job
 
 
-def _changes(given: Given, overrides: Mapping[str, Any] | Sequence[str]) -> dict[str, Any]:
+def changes_of(given: Given, overrides: Mapping[str, Any] | Sequence[str]) -> dict[str, Any]:
     """Return, by full name, the values that short keys or texts such as ``series_cells=6`` give."""
     from actuator_sim.config.load import load_given  # which loads Warp
     from actuator_sim.config.short_keys import full_names

@@ -26,11 +26,11 @@ from actuator_sim.plant.closed_loop.job import LONGEST_RUN, Commander, Job
 from actuator_sim.plant.closed_loop.verdict import Verdicts, failure
 from actuator_sim.plant.controller import Array, ControllerFailure, OneWorldOnly, RobotInfo
 from actuator_sim.plant.robot import Robot
+from actuator_sim.plant.upright import LOOK_PERIOD
 from actuator_sim.report.output import listing
 
 Changes = Mapping[str, Any]
 """Parameters by full name."""
-_LOOK_PERIOD = 0.02  # s; at least this often, a run looks for falls and drops the worlds that have failed
 _EARLY = 1e-6  # of a tick, which keeps rounding from putting off what is due
 _SURELY_FINE = 1e8  # a command whose sum of squares is under this has no bad value
 
@@ -126,7 +126,7 @@ class Simulation:
         self, commander: Commander, each_look: Callable[[], Any] | None, each_tick: Callable[[], None] | None
     ) -> None:
         pipeline, coupling, bodies, dt = self.pipeline, self.coupling, self._bodies, self.dt
-        period, between_looks = max(commander.period / dt, 1.0), max(1, int(_LOOK_PERIOD / dt + _EARLY))
+        period, between_looks = max(commander.period / dt, 1.0), max(1, int(LOOK_PERIOD / dt + _EARLY))
         self._review_period(commander.period)
         pushes, news = sorted(self.robot.pushes, reverse=True), coupling.seen["news"].data
         tick = calls = next_call = 0

@@ -16,7 +16,8 @@ from actuator_sim.pipeline.trips import fed_joints, trip_levels
 from actuator_sim.plant.closed_loop import kernels
 from actuator_sim.plant.closed_loop.coupling import Coupling
 from actuator_sim.plant.closed_loop.job import Job
-from actuator_sim.report.trips import trip_name
+from actuator_sim.plant.upright import SANK, tipped
+from actuator_sim.report.trips import cutoff_name, trip_name
 
 KINDS = ("controller", "diverged", "cutoff", "trip", "fall", "requirement", "stopped")
 """Of failure. Those at the same time are listed in this order."""
@@ -42,20 +43,12 @@ def failure(kind: str, cause: str, time: float) -> Figures:
     return {"cause": cause, "time": float(f"{time:.7g}"), "kind": kind}
 
 
-def _cutoff(battery: str, cause: str) -> str:
-    return f"{battery} cut off ({cause})"
-
-
 class Verdicts:
     """``watched`` says which of the job's requirements the kernels watch."""
 
     def __init__(self, job: Job, pipeline: Pipeline, coupling: Coupling, watched: Sequence[bool]) -> None:
         self._job, self._pipeline, self._coupling, self._watched = job, pipeline, coupling, watched
-        base = coupling.base
-        self._falls = {
-            kernels.TIPPED: f"the robot fell: it tilted by more than {base.max_tilt:g}° (--max-tilt)",
-            kernels.SANK: "the robot fell: its centre of mass sank too low (--min-height)",
-        }
+        self._falls = {kernels.TIPPED: tipped(coupling.base.max_tilt), kernels.SANK: SANK}
 
     def judge(
         self, worlds: Sequence[Figures], stopped: Mapping[int, Figures], earlier: Mapping[int, Figures], last_tick: int
@@ -83,7 +76,7 @@ class Verdicts:
     def _of_power(self, figures: Figures) -> Iterator[Figures]:
         for name, pack in figures["batteries"].items():
             if pack["cutoffs"]:
-                yield failure("cutoff", _cutoff(name, pack["first_cutoff_cause"]), pack["first_cutoff_time"])
+                yield failure("cutoff", cutoff_name(name, pack["first_cutoff_cause"]), pack["first_cutoff_time"])
         for trip in figures["trips"]:
             yield failure("trip", trip_name(trip["cause"]), trip["first_time"]) | {"joints": trip["joints"]}
 
@@ -120,7 +113,7 @@ class _Margins:
         for key, (cause, figure, sign, unit) in _PROTECTIONS.items() if pipeline.battery_names else ():
             levels = battery_setting(pipeline, key) * (cells if unit == "V" else 1)
             for name, column in zip(pipeline.battery_names, levels.T.tolist(), strict=True):
-                self._limits.append((_cutoff(name, cause), name, figure, sign, unit, column))
+                self._limits.append((cutoff_name(name, cause), name, figure, sign, unit, column))
         for bit, (cause, figure, sign) in _BUS_TRIPS.items():
             levels = trip_levels(pipeline, bit)
             for name, fed in zip(pipeline.battery_names, fed_joints(pipeline.config), strict=True):
@@ -136,7 +129,7 @@ class _Margins:
             if column[world]
         ]
         for name, pack in figures["batteries"].items():
-            rows.append((*[_cutoff(name, "empty")] * 2, name, pack["lowest_state_of_charge"], 0.0, _UNDER, ""))
+            rows.append((*[cutoff_name(name, "empty")] * 2, name, pack["lowest_state_of_charge"], 0.0, _UNDER, ""))
         heat = [
             (level - joint["peak_temperature"], name, joint["peak_temperature"], level)
             for (name, joint), level in zip(figures["joints"].items(), self._too_hot[world], strict=True)

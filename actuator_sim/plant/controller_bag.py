@@ -1,0 +1,90 @@
+"""Records a run of ``actuator_sim controller`` beside the plant, dated by simulated time [ns].
+
+``ros2 bag record`` cannot date a command without a header by the state that it answers, and it misses the start.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rclpy.node import Node
+
+from actuator_sim.loop.decoders import read_clock
+from actuator_sim.loop.topics import BATTERY_STATE, DEMANDS, EFFORTS, IMU, LIMITS, ODOMETRY, STATES, Topic
+from actuator_sim.ros.endpoints import lossless, subscribe
+
+if TYPE_CHECKING:
+    from actuator_sim.offline.bag_writer import BagWriter
+
+_LAST_WAIT = 1.0  # s, for messages that are still on their way at the end
+_Entry = tuple[str, str, int, bytes]
+
+
+class RunRecorder:
+    """Wait until nothing is `unheard`. Then, while `writing`, `add` each command and `collect` after each state."""
+
+    def __init__(self, node: Node, bag: BagWriter, batteries: Sequence[str]) -> None:
+        self._node, self._bag = node, bag
+        reports = [*BATTERY_STATE.for_batteries(batteries), LIMITS.public, DEMANDS.public, IMU, ODOMETRY]
+        # Discovery keeps their order, so whoever is heard on the last two has matched the others too.
+        self._inboxes = {topic: subscribe(node, topic, lossless(topic)) for topic in (*reports, STATES, EFFORTS)}
+        self._heard: set[Topic] = set()
+        self._latest: dict[Topic, int] = {}
+        self._entries: list[_Entry] = []
+        self._names: dict[Topic, str] = {}
+        self._start = self._last_answered = 0
+        self._thread = ThreadPoolExecutor(1)  # where Ctrl-C cannot cut a write short
+        self._written = self._thread.submit(self._write, [])
+
+    def unheard(self) -> list[str]:
+        """Return the topics that the run must not start without."""
+        inboxes = {topic: self._inboxes[topic] for topic in (STATES, EFFORTS)}
+        self._heard |= {topic for topic, inbox in inboxes.items() if inbox.take()}
+        missing = [inbox.topic for topic, inbox in inboxes.items() if topic not in self._heard]
+        return list(filter(self._node.count_publishers, missing))
+
+    @contextmanager
+    def writing(self, start: int) -> Iterator[None]:
+        """Open the bag for messages from this stamp on. However the block ends, it leaves a whole bag."""
+        self._start = start
+        with self._bag, self._thread:
+            try:
+                yield
+            finally:
+                end = time.monotonic() + _LAST_WAIT
+                while time.monotonic() < end and any(
+                    self._latest.get(topic, 0) < self._last_answered for topic in self._heard
+                ):
+                    time.sleep(0.01)
+                    self.collect()
+                self.collect()
+                self._written.result()
+
+    def add(self, topic: Topic, stamp: int, data: bytes) -> None:
+        """Keep a message, unless it is from before the start or one that has been sent again."""
+        if topic == LIMITS.public:  # sent on change, so an older one still holds
+            stamp = max(stamp, self._start)
+        elif stamp <= self._latest.get(topic, self._start - 1):
+            return
+        if topic not in self._names:
+            self._names[topic] = self._node.resolve_topic_name(topic.name)
+        self._latest[topic] = stamp
+        self._entries.append((self._names[topic], topic.type, stamp, data))
+
+    def collect(self, answered: int = 0) -> None:
+        """Write what has arrived. The node has ``answered`` the states up to that stamp."""
+        self._last_answered = max(self._last_answered, answered)
+        for topic, inbox in self._inboxes.items():
+            while taken := inbox.take():
+                self.add(topic, read_clock(taken[0]), taken[0])  # a header starts as a Clock does
+        self._written.result()
+        entries, self._entries = self._entries, []
+        self._written = self._thread.submit(self._write, entries)
+
+    def _write(self, entries: list[_Entry]) -> None:
+        for entry in sorted(entries, key=lambda entry: entry[2]):
+            self._bag.write(*entry)
