@@ -141,10 +141,12 @@ def read_streams(
     states: Collection[str],
     sampled: Collection[str],
     stamped: Collection[str],
+    one_publisher: bool = False,
 ) -> tuple[list[Stream], Times]:
     """Sort the messages from `arrivals` into streams. Also return each one's time of recording [ns], which never falls.
 
     The topics of ``states`` and those that are ``sampled`` keep samples. Those that are ``stamped`` start with a stamp.
+    Where there is surely only ``one_publisher``, no state is marked as another's.
     """
     streams: dict[object, Stream] = {}
     times, decode = array("q"), JointStateDecoder().decode
@@ -165,7 +167,9 @@ def read_streams(
                     held = frozenset(names).intersection(joints) if any(filled[:2]) else frozenset()
                     stream = state.routes[topic] = stream_of(topic, held, sum(filled))
                 positions, velocities, efforts = state.arrays
-                stream.add(number, state.stamp, data, None if any(velocities) or any(efforts) else positions)
+                stream.add(
+                    number, state.stamp, data, None if one_publisher or any(velocities) or any(efforts) else positions
+                )
             else:
                 stamp = read_clock(data) if topic in stamped else 0  # a header begins like a Clock
                 (stream := stream_of(topic)).add(number, stamp, data)

@@ -62,19 +62,23 @@ class RecordedCommands:
 
 
 class _Changes:
-    """Keeps the rows in which a view has changed."""
+    """Keeps the rows in which a view has changed. For values that are interpolated, ``ends`` adds those before."""
 
-    def __init__(self, view: NDArray[Any]) -> None:
-        self._view, self._last = view, view.tobytes()
-        self._times, self._rows = [0], bytearray(self._last)
+    def __init__(self, view: NDArray[Any], ends: bool = False) -> None:
+        self._view, self._last, self._ends = view, view.tobytes(), ends
+        self._times, self._rows, self._looked = [0], bytearray(self._last), 0
 
     def look(self, time: int) -> None:
         if (row := self._view.tobytes()) != self._last:
+            if self._ends and self._looked > self._times[-1]:
+                self._times.append(self._looked)
+                self._rows += self._last
             if time == self._times[-1]:
                 del self._times[-1], self._rows[-len(row) :]
             self._times.append(time)
             self._rows += row
             self._last = row
+        self._looked = time
 
     def track(self) -> Track:
         rows = np.frombuffer(self._rows, self._view.dtype).reshape(len(self._times), len(self._view))
@@ -141,7 +145,7 @@ def _play(recording: Recording, loop: _GainsLoop) -> tuple[dict[str, Track], dic
     views |= {f"inputs/{name}": values[0] for name, values in pipeline.custom_inputs.items()}
     unset = {name: view.tobytes() for name, view in views.items()}
     given = {name: _Changes(view) for name, view in views.items()}
-    motion = {name: _Changes(view) for name, view in zip(FIELDS[:2], loop.origins.states, strict=False)}
+    motion = {name: _Changes(view, ends=True) for name, view in zip(FIELDS[:2], loop.origins.states, strict=False)}
     loop.states.ignore_velocity(recording.contradicted)
     start = last = int(recording.schedule.now[0])
 

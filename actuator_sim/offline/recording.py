@@ -86,13 +86,15 @@ class Recording:
             raise UserError(f"the set-up has no joints, and {bag.name} no load_current: {search.inventory(bag)}")
         self._clocks = search.ending(bag, CLOCK)[:1] if use_sim_time is not False else []
 
+        # A job's table may be written by hand: a long step is then no hole, and a leap no second publisher.
+        as_written = following and bag.kind == "table"
         sampled = [name for name in self.commands if bag.topics[name].type != CONTROLLER_STATE]
         stamped = [*bag.of_type(JOINT_STATE, CONTROLLER_STATE), *self._clocks]
         messages = reading(self.messages(), bag.count([*self.states, *self.commands, *self.others, *self._clocks]))
-        streams, recorded = read_streams(messages, joints, self.states, sampled, stamped)
+        streams, recorded = read_streams(messages, joints, self.states, sampled, stamped, as_written)
         if not len(recorded):
             raise UserError("; ".join((f"no message of {bag.name} can be read", *bag.notes)))
-        least_hole = round(min(max(settings.state_timeout, _LEAST_HOLE), 86_400) * 1e9)
+        least_hole = round(min(math.inf if as_written else max(settings.state_timeout, _LEAST_HOLE), 86_400) * 1e9)
         self.schedule = Schedule(streams, recorded, self.commands, self._clocks, least_hole, bool(use_sim_time))
         self.notes += self.schedule.notes
         self._recorded = recorded
@@ -108,7 +110,7 @@ class Recording:
         self._intruding: dict[str, bytes] = {}
         for stream in (stream for stream in streams if stream.topic in sampled):
             is_array = bool(self.commands[stream.topic])
-            if body := command_checks.intruding_body(stream, recorded, is_array):
+            if not as_written and (body := command_checks.intruding_body(stream, recorded, is_array)):
                 self._intruding[stream.topic] = body
                 self.notes.append(f"a second publisher on {stream.topic} is ignored: it repeats one command")
             if not is_array:

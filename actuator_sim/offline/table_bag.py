@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError, suggest
@@ -29,26 +30,25 @@ class TableBag(Bag):
     """Its topics are ``joint_states`` and each ``BATTERY/load_current``. ``stamps`` [ns] has each row's time.
 
     Only the joints of ``config`` are taken. ``decimal`` is as for `read_columns`. For a body that is
-    ``following`` it, efforts do not count, and the columns of targets are the topic ``joint_commands``.
+    ``following`` it, efforts do not count, every row is a state, and the targets are the topic ``joint_commands``.
     """
 
     kind = "table"
 
     def __init__(self, path: Path, config: Config, decimal: str | None = None, following: bool = False) -> None:
         super().__init__([path])
-        self.columns = columns = read_columns(path, decimal)
+        self.columns = columns = read_columns(path, decimal, following)
         self.notes += columns.notes
         first, last = columns.time[[0, -1]]
         start = round(first * 1e6) * 1000 if first >= 1 and last * SECOND < LAST_TIME else SECOND
         self.stamps: Times = start + 1000 * np.rint((columns.time - first) * 1e6).astype(np.int64)
-        self._commanded, self._targets = self._joint_targets(config, following)
+        self._commanded, self._targets = self._joint_targets(config)
         self._joints = self._moving_joints(config)
-        self._fields = FIELDS[:2] if following else FIELDS
         if not following:
             self._check_efforts(config)
         if self._commanded:
             self.topics[COMMANDS.name] = RecordedTopic(JOINT_STATE, len(self.stamps))
-        self._rows, self._states = self._joint_states()
+        self._rows, self._states = self._whole_motion() if following else self._joint_states()
         if len(self._rows):
             self.topics[STATES.name] = RecordedTopic(JOINT_STATE, len(self._rows))
         self._loads = {
@@ -81,19 +81,18 @@ class TableBag(Bag):
             self.notes += [note] * (note not in self.notes)
         return {names[name]: cells for name, cells in values[quantity].items() if name in names}
 
-    def _joint_targets(self, config: Config, following: bool) -> tuple[list[str], dict[str, Array]]:
+    def _joint_targets(self, config: Config) -> tuple[list[str], dict[str, Array]]:
         """Return the joints that have targets, and those as `FIELDS`. An empty cell holds the target above it."""
         given = {field: named for field in FIELDS if (named := self.columns.values[f"target_{field}"])}
         names = list(dict.fromkeys(joint for named in given.values() for joint in named))
-        joints = [joint for joint in config.settings.joints if joint in names and following]
-        if names and following and not joints:
+        joints = [joint for joint in config.settings.joints if joint in names]
+        if names and not joints:
             raise UserError(f"{self.name} has targets only of {listing(names)}. Make 'joints' match")
         if unused := [name for name in names if name not in joints]:
-            reason = "the set-up lacks these joints" if following else "only run --follow takes a table's targets"
-            self.notes.append(f"the targets of {listing(unused)} are not used: {reason}")
+            self.notes.append(f"the targets of {listing(unused)} are not used: the set-up lacks these joints")
         rows, absent = np.arange(len(self.stamps))[:, None], np.full(len(self.stamps), math.nan)
         targets = {}
-        for field, named in given.items() if joints else ():
+        for field, named in given.items():
             cells = np.column_stack([named.get(joint, absent) for joint in joints])
             targets[field] = np.take_along_axis(cells, np.maximum.accumulate(rows * ~np.isnan(cells)), axis=0)
         return joints, targets
@@ -125,10 +124,7 @@ class TableBag(Bag):
         """Return the rows that are states, and their `FIELDS` with the shape (rows, joints)."""
         time, values = self.columns.time, self.columns.values
         held = {
-            (field, joint): values[field][joint]
-            for field in self._fields
-            for joint in self._joints
-            if joint in values[field]
+            (field, joint): values[field][joint] for field in FIELDS for joint in self._joints if joint in values[field]
         }
         measured, known = np.zeros(len(time), bool), np.ones(len(time), bool)
         states = {field: np.full((len(time), len(self._joints)), math.nan) for field, _ in held}
@@ -146,8 +142,25 @@ class TableBag(Bag):
             if not (measured & known).any():
                 raise UserError(f"{self.name}: in no row are all joints known, since it has {gaps}")
             self.notes.append(f"{(measured & ~known).sum()} rows of {self.paths[0].name} are left out: it has {gaps}")
-        rows = np.flatnonzero(measured & known)
-        rows = rows[np.diff(self.stamps[rows], append=LAST_TIME) > 0]  # of those with one time, the last
+        return self._last_of_each_time(np.flatnonzero(measured & known), states)
+
+    def _whole_motion(self) -> tuple[Times, dict[str, Array]]:
+        """Do as `_joint_states`, but bridge every gap. A joint that has only a velocity moves on from 0."""
+        time, values = self.columns.time, self.columns.values
+        states = {field: np.full((len(time), len(self._joints)), math.nan) for field in FIELDS[:2]}
+        for number, joint in enumerate(self._joints):
+            if joint in values["velocity"]:
+                states["velocity"][:, number] = speed = _fill(time, values["velocity"][joint], math.inf)[0]
+                states["position"][:, number] = cumulative_trapezoid(speed, time, initial=0)
+            if joint in values["position"]:
+                states["position"][:, number] = _fill(time, values["position"][joint], math.tau)[0]
+        if unplaced := [joint for joint in self._joints if joint not in values["position"]]:
+            self.notes.append(f"{self.paths[0].name} has no position of {listing(unplaced)}, so they start at 0")
+        given = {field: table for field, table in states.items() if not np.isnan(table).all()}
+        return self._last_of_each_time(np.arange(len(time) * bool(given)), given)
+
+    def _last_of_each_time(self, rows: Times, states: dict[str, Array]) -> tuple[Times, dict[str, Array]]:
+        rows = rows[np.diff(self.stamps[rows], append=LAST_TIME) > 0]
         return rows, {field: table[rows] for field, table in states.items()}
 
     def _load_messages(self, name: str) -> Iterator[Message]:

@@ -36,6 +36,7 @@ _UNITS: Mapping[str, Mapping[str, float]] = {
 """By quantity, what one of each unit that a header may name is worth in SI."""
 _TITLE = re.compile(r"'?(?:(.*?)\s*/\s*)?([a-z_]+)\s*(?:[(\[](.*)[)\]])?", re.IGNORECASE | re.DOTALL)
 _FORM = "A log has the columns time, JOINT/velocity or JOINT/position, JOINT/effort, BATTERY/voltage and so on"
+_JOB_FORM = "A job has the columns time and JOINT/target_position or JOINT/position, in rad unless (deg) follows"
 _LONGEST = 30 * 86_400.0  # s
 _SLOWEST = 5.0  # s between rows; a whole number from here on is rather one of ms
 
@@ -60,22 +61,26 @@ class LogColumns:
         return Traces(collector.signals(), self.notes)
 
 
-def read_columns(path: Path, decimal: str | None = None) -> LogColumns:
-    """Read a log. ``decimal`` is the decimal mark, where the numbers do not show it."""
-    table = read_table(path)
+def read_columns(path: Path, decimal: str | None = None, targets: bool = False) -> LogColumns:
+    """Read a log. ``decimal`` is the decimal mark, where the numbers do not show it.
+
+    Without ``targets``, columns of those are not used.
+    """
+    table, wanted = read_table(path), [quantity for quantity in _UNITS if targets or not quantity.startswith("target_")]
     places: dict[tuple[str, str], tuple[int, str]] = {}
     unused = []
     for column, title in enumerate(table.names):
         name, quantity, unit = parts.groups("") if (parts := _TITLE.fullmatch(title)) else ("", "", "")
         key = quantity.lower(), name
-        if key[0] not in _UNITS or bool(name) == (key[0] == "time"):
+        if key[0] not in wanted or bool(name) == (key[0] == "time"):
             unused += [title] * bool(table.cells[column].str.strip().any())
         elif key in places:
             raise UserError(f"{path} has the column {title} twice")
         else:
             places[key] = column, _unit(table, column, key[0], unit)
     if ("time", "") not in places or len(places) < 2:
-        raise UserError(f"{path} is no bag, and as a table it has the columns {listing(table.names):.300}. {_FORM}")
+        form = _JOB_FORM if targets else _FORM
+        raise UserError(f"{path} is no bag, and as a table it has the columns {listing(table.names):.300}. {form}")
     clock, time_unit = places["time", ""]
     plain = {key: place for key, place in places.items() if key[0] != "time" or not table.holds_clock(clock)}
     numbers = table.numbers([column for column, _ in plain.values()], decimal)

@@ -26,6 +26,7 @@ from actuator_sim.report.output import listing, span
 _EARLY = 100  # ns, so that a stamp's rounding does not put a command off by a tick
 _LONGEST_PERIOD = 20_000_000  # ns between calls
 _BEYOND = 0.05  # rad by which a target may pass a joint's limit without a note
+_OTHER_UNIT = math.pi  # and by which it may at all
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,9 @@ def _targets(recorded: RecordedCommands, config: Config) -> tuple[follow_tracks.
             "They hold the recorded robot's own lag and sag, to which this run adds"
         )
     if (idle := follow_tracks.first_targets(tracks) == NEVER).all():
-        raise UserError(f"the recording has nothing that {listing(joints)} could follow: check command_interfaces")
+        raise UserError(
+            f"the recording has nothing that {listing(joints)} could follow: they need commands or positions"
+        )
     if idle.any():
         notes.append(f"the recording never commands {listing(joints[idle])}, which so get no effort, as in the node")
     if gains := [name for name in GAINS if name in tracks]:
@@ -156,10 +159,15 @@ def _at_first_pose(scene: Scene, config: Config, motion: Track, targets: Track) 
         if not math.isnan(position) and position != robot.position[robot.joints.index(name)]:
             pose.append((name, min(max(position, least), most)))
         low, high = np.fmin.reduce(aims), np.fmax.reduce(aims)
-        if low < least - _BEYOND or high > most + _BEYOND:
-            beyond.append(f"{name} ({low:.3g} to {high:.3g}, where the model has {least:.3g} to {most:.3g})")
+        if (excess := max(least - low, high - most)) > _BEYOND:
+            beyond.append(f"{name} ({low:.4g} to {high:.4g}, where the model has {least:.3g} to {most:.3g})")
+        if excess > _OTHER_UNIT and name not in config.settings.continuous_joints:
+            raise UserError(
+                f"the recording cannot be in rad or m, given the targets of {beyond[-1]}. "
+                f"A table's header may name the unit, as in '{name}/target_position (deg)'"
+            )
     notes = [
         f"these joints have targets beyond their limits, and push against them: {listing(beyond, 3)}. "
-        "Check that the recording is in rad or m, with the model's zeros"
+        "Check that the recording has the model's zeros and directions"
     ] * bool(beyond)
     return scene if scene.keyframe else replace(scene, pose=[*pose, *scene.pose]), notes

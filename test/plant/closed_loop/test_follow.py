@@ -9,6 +9,8 @@ from recordings import figures, joints, read_bag, refusal, run, write_bag
 from run_rig import ARM, HOLDING, KT, LENGTH, MASS, WINDING, G, write
 
 import actuator_sim
+from actuator_sim.offline.bag_reader import Bag
+from actuator_sim.offline.topic_search import layouts
 from actuator_sim.plant.closed_loop.options import make_job
 from actuator_sim.plant.closed_loop.simulation import run_worlds
 
@@ -100,6 +102,35 @@ def test_a_joint_follows_its_recorded_position_until_its_first_command(tmp_path)
     assert targets[:, 0] == pytest.approx(np.repeat([0.2, 0.5], 50))
 
 
+@pytest.mark.parametrize("column", ["position", "target_position"])
+def test_a_table_written_by_hand_is_taken_with_all_its_rows_and_all_its_time(tmp_path, column):
+    times, angles = np.array([0, 0.02, 0.04, 0.06, 0.08, 0.1, 0.12, 0.14, 1.5, 1.52]), [0, 0.2] * 4 + [0.2, 0]
+    rows = " | ".join(f"{time},{angle},{'0' * (not time)}" for time, angle in zip(times, angles, strict=True))
+    result, targets, _ = followed(tmp_path, table(f"time,shoulder/{column},wheel/position | {rows}"))
+    assert result.ticks == 760 and targets[np.rint(500 * times[:-1]).astype(int), 0] == pytest.approx(
+        angles[:-1], abs=1e-5
+    )
+
+
+def test_a_joint_that_has_only_a_velocity_moves_on_from_zero(tmp_path):
+    result, targets, _ = followed(tmp_path, table("time,shoulder/position,wheel/velocity | 0,0,2 | 0.5,0,2 | 1,0,2"))
+    assert targets[:, 1] == pytest.approx(np.arange(500) / 250, abs=1e-5) and "start at 0" in result.notes[0]
+
+
+def test_targets_past_a_limit_are_noted_and_those_in_another_unit_refused(tmp_path):
+    (params, _), model = write(tmp_path), tmp_path / "arm.urdf"
+    model.write_text(URDF)
+    result = actuator_sim.run(params, model, follow=table("time,shoulder/target_position | 0,1.2 | 0.5,1.2"))
+    assert result.joints["shoulder"]["sag"] == pytest.approx(0.2, abs=0.02) and "beyond their limits" in str(result)
+    with pytest.raises(actuator_sim.UserError, match=r"cannot be in rad or m.*shoulder \(0 to 30"):
+        actuator_sim.run(params, model, follow=table("time,shoulder/target_position | 0,0 | 0.5,30"))
+
+
+def test_a_replay_takes_no_notice_of_a_tables_targets(tmp_path):
+    job = table("time,shoulder/position,shoulder/effort,shoulder/target_position (ticks) | 0,0,1,n/a | 0.1,0,1,2048")
+    assert "not used: shoulder/target_position" in run("replay", write(tmp_path)[0], job, "--no-run-time")
+
+
 def test_a_joint_that_is_never_commanded_gets_no_effort(tmp_path):
     result, *_ = followed(tmp_path, table("time,wheel/target_position | 0,0 | 0.2,0"))
     assert result.joints["shoulder"]["sag"] is None and any("never commands shoulder" in note for note in result.notes)
@@ -159,3 +190,20 @@ def test_either_a_controller_or_a_recording_is_needed(tmp_path):
     for options in ({}, {"controller": "run_rig:Hold", "follow": "job.csv"}):
         with pytest.raises(actuator_sim.UserError, match="either --controller"):
             actuator_sim.run(*write(tmp_path), duration=1, **options)
+
+
+@pytest.mark.parametrize("name", ["jtc_healthy", "two_managers"])
+def test_a_job_that_ros2_control_ran_through_the_node_moves_the_same_model_the_same_way(shared_data, name):
+    folder = shared_data / "ros2_control"
+    bag = folder / "bags" / name
+    result = actuator_sim.run(folder / "params/doc.yaml", folder / "peer/plant.urdf", follow=bag, output="out")
+    with Bag([bag]) as opened:
+        states = [
+            (one.stamp, dict(zip(one.names, one.arrays[0], strict=True))) for *_, one in layouts(opened, result.states)
+        ]
+    times, simulated = np.array([stamp - states[0][0] for stamp, _ in states]) / 1e9, read_bag("out")["/joint_states"]
+    for number, joint in enumerate(("shoulder", "elbow")):
+        recorded = np.array([positions[joint] for _, positions in states])
+        gap = np.interp(times, np.arange(len(simulated)) / 500, [one.position[number] for one in simulated]) - recorded
+        # The recorded plant was held still for its first half second, and then sagged and swung.
+        assert np.sqrt(np.mean(gap[times > 1.2] ** 2)) < math.radians(0.5) and np.ptp(recorded) > 0.3
