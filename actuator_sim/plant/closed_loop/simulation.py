@@ -32,6 +32,7 @@ from actuator_sim.report.output import listing
 Changes = Mapping[str, Any]
 """Parameters by full name."""
 _EARLY = 1e-6  # of a tick, which keeps rounding from putting off what is due
+_PARTS = 8  # of a batch whose controller has failed. Halves would double the runs of one that always fails
 _SURELY_FINE = 1e8  # a command whose sum of squares is under this has no bad value
 
 
@@ -270,7 +271,7 @@ def run_worlds(
     try:
         simulation.run(report if done else None)
     except ControllerFailure as error:  # any of the worlds may be to blame, so they run again in smaller batches
-        size = 1 if isinstance(error, OneWorldOnly) else -(-len(worlds) // 2)
+        size = 1 if isinstance(error, OneWorldOnly) else -(-len(worlds) // _PARTS)
         results = []
         for first in range(0, len(worlds), size):
             results += run_worlds(job, some := worlds[first : first + size], threads)

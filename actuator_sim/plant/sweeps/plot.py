@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby, product
+from itertools import count, groupby, product
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from actuator_sim.offline.variants import Variant, value_text
-from actuator_sim.plant.sweeps.text import lowest_voltage, short_cause, verdict
+from actuator_sim.plant.sweeps.text import cause_label, lowest_voltage, verdict
 from actuator_sim.report.figure import BLUE, GREY, PURPLE, RED, picture_format, plain
 from actuator_sim.report.output import shown
 
@@ -26,7 +26,7 @@ Results = Mapping[str, Any]
 _FAILURE_COLORS = (RED, "#e69f00", PURPLE, "#f0e442", "#009e73")
 _CELLS_LABELLED = 14  # along each side
 _MOST_COLUMNS = 1024  # of a search. More are finer than the picture
-_LETTERS = 11  # of the title in an inch
+_LETTERS = 13  # of the title in an inch
 
 
 class _Palette:
@@ -69,7 +69,7 @@ def _draw_grid(figure: Figure, axes: Axes, results: Results) -> tuple[_Palette, 
     for one in results["variants"]:
         values, first = tuple(one["values"].values()), one["failures"][0] if one["failures"] else None
         x, y = across[values[:split]], up[values[split:]]
-        causes[y, x] = first and short_cause(first["cause"])
+        causes[y, x] = first and cause_label(first["cause"])
         if labelled:
             text = shown(first["time"], "{:.2f} s") if first else shown(lowest_voltage(one), "{:.1f} V")
             axes.text(x, y, text, ha="center", va="center", fontsize="small")
@@ -94,7 +94,7 @@ def _draw_search(figure: Figure, axes: Axes, results: Results) -> tuple[_Palette
     chosen = [variants[number] for number in order[:: -(-len(order) // _MOST_COLUMNS)]]
     labelled = len(chosen) <= _CELLS_LABELLED
     figure.set_size_inches(max(8.0, 1.8 + 0.8 * len(chosen)) if labelled else 10.0, 5.5)
-    causes = [[probe["cause"] and short_cause(probe["cause"]) for probe in one["probes"]] for one in chosen]
+    causes = [[probe["cause"] and cause_label(probe["cause"]) for probe in one["probes"]] for one in chosen]
     palette, half = _Palette(cause for column in causes for cause in column), find["step"] / 2
     bars, width = [], 0.7 if labelled else 1.0
     for x, (one, column) in enumerate(zip(chosen, causes, strict=True)):
@@ -131,7 +131,8 @@ def _title(names: Sequence[str], results: Results) -> str:
 
 
 def _label(axis: PlotAxis, places: Sequence[Variant], names: Sequence[str], results: Results) -> None:
-    ticks = range(0, len(places) * bool(names), -(-len(places) // _CELLS_LABELLED))
+    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    ticks = range(0, len(places) * bool(names), next(step for step in steps if step * _CELLS_LABELLED >= len(places)))
     between = ",\n" if axis.axis_name == "x" else ", "  # type: ignore[attr-defined]
     axis.set_ticks(ticks, [between.join(value_text(value, 4) for value in places[tick]) for tick in ticks])
     axis.set_label_text(_title(names, results))

@@ -42,7 +42,7 @@ class Search:
 
     def __init__(self, values: Sequence[Number]) -> None:
         self._values, self._probes = values, dict[int, Probe]()
-        self._warnings = dict[str, None]()
+        self._warnings = {passed: dict[str, None]() for passed in (True, False)}
 
     def wanted(self) -> list[int]:
         """Return the places in ``values`` that the next round must run."""
@@ -59,7 +59,7 @@ class Search:
         """Take the result of the run with the value at this place."""
         first = result["failures"][:1]
         self._probes[place] = Probe(*(one[key] for one in first for key in Probe._fields))
-        self._warnings |= dict.fromkeys(result["warnings"])
+        self._warnings[not first] |= dict.fromkeys(result["warnings"])
 
     def figures(self) -> dict[str, Any]:
         """Return the variant's entry in the JSON. It has ``passed`` if any value has."""
@@ -79,5 +79,5 @@ class Search:
             "passing_ranges": ranges[True],
             "failing_ranges": ranges[False],
             "probes": [{"value": value, "passed": probe.passed, **probe._asdict()} for value, probe in tried],
-            "warnings": list(self._warnings),
+            "warnings": list(self._warnings[bool(passes)]),  # of the runs that the answer rests on
         }

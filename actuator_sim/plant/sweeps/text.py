@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import heapq
 import math
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -24,10 +25,14 @@ _NOT_IN_CSV = ("values", "failures", "requirements", "margins", "trips", "probes
 
 def short_cause(cause: str) -> str:
     """Return a cause without its advice, and with both ways to fall as one."""
-    short = (
-        "the robot fell" if cause.startswith("the robot fell") else cause.partition("). ")[0] + ")" * ("). " in cause)
-    )
-    return short if len(short) <= 100 else f"{short:.97}..."
+    if cause.startswith("the robot fell"):
+        return "the robot fell"
+    return cause.partition(". ")[0] if cause.startswith("the simulation diverged") else cause
+
+
+def cause_label(cause: str) -> str:
+    """Return a `short_cause` that fits a cell or a legend."""
+    return textwrap.shorten(short_cause(cause), 100, placeholder=" ...")
 
 
 def lasting(results: Results) -> str:
@@ -61,7 +66,8 @@ def sweep_text(results: Results) -> str:
         ) * (find["values"] > SCAN)
     else:
         chosen = _nearest_the_boundary(results)
-        table, which, ending = _table(chosen), "nearest to the boundary between pass and fail", _tally(variants)
+        table, ending, mixed = _table(chosen), _tally(variants), 0 < results["passed_variants"] < len(variants)
+        which = "nearest to the boundary between pass and fail" if mixed else "spread evenly"
     more = f"\nThese are {len(chosen)} of the variants, {which}. -o FILE.csv or --json gives all."
     return f"{heading}.\n\n{table}{more * (len(chosen) < len(variants))}\n\n{ending}{verdict(results)}."
 
@@ -108,7 +114,7 @@ def _table(variants: Sequence[Results]) -> str:
 
     rows = [cells(one) for one in variants]
     titles = [title for title in max(rows, key=len) if any(row.get(title, "-") != "-" for row in rows)]
-    causes = [short_cause(one["failures"][0]["cause"]) if one["failures"] else "" for one in variants]
+    causes = [cause_label(one["failures"][0]["cause"]) if one["failures"] else "" for one in variants]
     figures = [titles, *([row.get(title, "-") for title in titles] for row in rows)]
     return _with_words(variants, figures, ["first failure" * any(causes), *causes])
 
