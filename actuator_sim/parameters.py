@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from actuator_sim.errors import ConfigError, comma_hint, suggest
+from actuator_sim.slot_numbers import SlotNumbers
 
 REQUIRED: Any = object()
 """The default of a parameter that must be given."""
 
+_NUMBERS = float, int, SlotNumbers, Real  # the last is slow to check
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -74,21 +76,21 @@ class Parameter:
                 hint += ". Write it without quotes"
             raise ConfigError(f"{name}: {value!r:.200} is not allowed{hint}")
         items = [item if item == item else self.default for item in items]  # one NaN, so that equal sets compare equal
-        converted = tuple(item if self.kind is str else self.kind(item) for item in items)
+        converted = tuple(item if self.kind is str or type(item) is SlotNumbers else self.kind(item) for item in items)
         return converted if self.sequence else converted[0]
 
     def _accepts(self, value: Any) -> bool:
         if self.kind in (bool, str):
             return isinstance(value, self.kind) and (not self.choices or value in self.choices)
-        if isinstance(value, bool) or not isinstance(value, Real):
+        if isinstance(value, bool) or not isinstance(value, _NUMBERS):
             return False
         number: Any = value
         if number != number:  # NaN is a value only where it is the default, meaning "not given"
             return bool(self.default != self.default)
         # Kernels compute in float32. Infinity is a value only where it is the default, meaning "no limit".
         representable = abs(number) <= _LARGEST or number == self.default
-        in_range = self.minimum <= number <= self.maximum and (number > 1e-30 or not self.positive)
-        return bool(representable and in_range and (self.kind is float or number == int(number)))
+        in_range = representable and self.minimum <= number <= self.maximum and (number > 1e-30 or not self.positive)
+        return bool(in_range and (self.kind is float or number % 1 == 0))
 
 
 def resolve(declared: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Any]:

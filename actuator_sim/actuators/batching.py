@@ -25,7 +25,7 @@ class PartSpec:
         """Return what must be equal for slots to share a part: class, shared values, and the others' shapes."""
         joints = getattr(self.kind, "JOINT_PARAMS", ())
         layout = (
-            (name, _hashable(value) if name in self.kind.SHARED_PARAMS or value is None else np.shape(value))
+            (name, hashable(value) if name in self.kind.SHARED_PARAMS or value is None else np.shape(value))
             for name, value in sorted(self.values.items())
             if name not in joints
         )
@@ -60,11 +60,12 @@ class ActuatorParts(Generic[Description]):
         }
 
 
-def _hashable(value: Any) -> Hashable:
+def hashable(value: Any) -> Hashable:
+    """Return what is equal for equal values. An object that cannot be hashed equals only itself."""
     if isinstance(value, Mapping):
-        return tuple((name, _hashable(item)) for name, item in sorted(value.items()))
+        return tuple((name, hashable(item)) for name, item in sorted(value.items()))
     if isinstance(value, list | tuple | np.ndarray):
-        return tuple(_hashable(item) for item in value)
+        return tuple(hashable(item) for item in value)
     return value if isinstance(value, Hashable) else id(value)
 
 

@@ -117,7 +117,7 @@ class Program:
     """Tasks in running order. With ``worlds``, neighbouring loops share a kernel; without, each has its own.
 
     With ``blocks`` that is the CPU's `BlockKernel`, which is several times faster, and slower to compile.
-    ``repeats`` is as for a `WorldKernel`.
+    ``repeats`` and ``listed`` are as for a `WorldKernel`.
     """
 
     def __init__(
@@ -127,6 +127,7 @@ class Program:
         worlds: int | None = None,
         blocks: bool = False,
         repeats: Port | None = None,
+        listed: Port | None = None,
     ) -> None:
         self.device = device
         self.launches: list[FusedKernel | BoundCall] = []
@@ -141,12 +142,14 @@ class Program:
             elif blocks:
                 self.launches.append(BlockKernel(run, worlds, repeats, alone=len(runs) == 1))
             else:
-                self.launches.append(WorldKernel(run, worlds, repeats))
+                self.launches.append(WorldKernel(run, worlds, repeats, listed))
 
-    def run(self, dt: float | None = None, differentiable: bool = False) -> None:
-        """Launch everything. ``dt`` [s] is for calls; kernels read theirs from a port."""
+    def run(self, dt: float | None = None, differentiable: bool = False, worlds: range | None = None) -> None:
+        """Launch everything, or some ``worlds``. ``dt`` [s] is for calls; kernels read theirs from a port."""
         for launch in self.launches:
-            if isinstance(launch, FusedKernel):
+            if isinstance(launch, WorldKernel):
+                launch.launch(self.device, worlds=worlds)
+            elif isinstance(launch, FusedKernel):
                 launch.launch(self.device, differentiable)
             else:
                 launch.call.function(launch.inputs, launch.outputs, dt)

@@ -194,14 +194,16 @@ class WorldKernel(FusedKernel):
     """A kernel in which a thread takes one world through all ``loops``, so each sees what earlier ones wrote there.
 
     It has no gradient, and state is updated in place. ``repeats`` is a port holding how often each world runs the
-    loops; the name ``tick`` counts them.
+    loops; the name ``tick`` counts them. With ``listed``, a port holding worlds' numbers, a launch's range is of those.
     """
 
     block = 1
     """How many worlds run together."""
 
-    def __init__(self, loops: Sequence[SlotLoop], worlds: int, repeats: Port | None = None) -> None:
-        self.source, self.worlds = KernelSource(), worlds
+    def __init__(
+        self, loops: Sequence[SlotLoop], worlds: int, repeats: Port | None = None, listed: Port | None = None
+    ) -> None:
+        self.source, self.worlds, self._listed = KernelSource(), worlds, listed
         self._first, self._last = Port(0, dtype=wp.int32, uniform=True), Port(worlds, dtype=wp.int32, uniform=True)
         lines = self._write_loops(loops)
         if repeats is not None:
@@ -218,7 +220,10 @@ class WorldKernel(FusedKernel):
         return len(worlds)
 
     def _around(self, lines: list[str]) -> list[str]:
-        return [f"world = {self._storage(self._first, 'first')} + wp.tid()", *lines]
+        world = f"{self._storage(self._first, 'first')} + wp.tid()"
+        if self._listed is not None:
+            world = f"{self._storage(self._listed, 'listed')}[{world}]"
+        return [f"world = {world}", *lines]
 
     def _write_loops(self, loops: Sequence[SlotLoop]) -> list[str]:
         lines = []

@@ -106,11 +106,13 @@ class KernelSource:
             despite_cache_problems(partial(wp.launch, self.kernel(True), threads, arguments, device=device))
             return
         # Packing an argument costs more than a small kernel takes to run, so only those that changed are packed.
-        if self._recorded is None or self._recorded[2] != (threads, device):
+        if self._recorded is None or self._recorded[2][1] != device or not self._recorded[2][0]:
             record = partial(wp.launch, self.kernel(), threads, list(arguments), device=device, record_cmd=True)
             command = despite_cache_problems(record)
         else:
-            command, before, _ = self._recorded
+            command, before, (count, _) = self._recorded
+            if count != threads:
+                command.set_dim(threads)
             for place, argument in enumerate(arguments):
                 if argument is not before[place]:
                     command.set_param_at_index(place, argument)

@@ -195,7 +195,7 @@ class Health:
             active = {}
             for part in (*(group.faults for group in config.groups), *(pack.faults for pack in config.batteries)):
                 for name in (f"{part.block.path}.{key}" for key in part.block.kind.PARAMETERS):
-                    if any(values := live.get(name)[0]):
+                    if any(values := live.get(name)[0].tolist()):
                         joints = [joint for joint, value in zip(part.block.joints, values, strict=False) if value]
                         active[name] = joints or ["on" if values[0] is True else f"{values[0]:g}"]
             self._faults = live.changes, active

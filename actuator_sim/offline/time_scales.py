@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.pipeline import Pipeline
-from actuator_sim.pipeline.live import Home, store
+from actuator_sim.pipeline.part_values import Home
 
 _SETTLED = 6  # time constants
 
@@ -23,7 +23,7 @@ Values = NDArray[np.floating]
 class TimeScales:
     """Takes the motors' present time constants for the true ones.
 
-    It writes past `Pipeline.apply`, whose checks of each world would take longer than a pass.
+    It writes past `Pipeline.apply`, so that the parameters keep their true values.
     """
 
     def __init__(self, pipeline: Pipeline) -> None:
@@ -39,16 +39,16 @@ class TimeScales:
         """Both have the shape (worlds, batteries). ``elapsed`` is the packs' time [s]."""
         for pack, homes in enumerate(self._packs):
             for home in homes:
-                home.write(home.member.part.time_scale, scales[:, [pack]])
+                home.columns.write(home.member.part.time_scale, scales[:, [pack]])
         for pack, home, array, true, settling in self._lags:
             stretch = np.minimum(elapsed[:, [pack]] / (_SETTLED * settling), scales[:, [pack]])
-            store(array, home.width, home.places, true * np.maximum(stretch, 1))
+            home.columns.write(array, true * np.maximum(stretch, 1))
 
     def _add_motors(self, pack: int, home: Home) -> None:
         part = home.member.part
 
         def read(key: str) -> Values:
-            return np.asarray(getattr(part, key).numpy().reshape(-1, home.width)[:, home.places])
+            return home.columns.read(getattr(part, key))
 
         if getattr(part, "winding_time_constant", None) is None:
             return

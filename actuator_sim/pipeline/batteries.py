@@ -25,7 +25,7 @@ from actuator_sim.config.schema import Battery, Group
 from actuator_sim.errors import ConfigError
 from actuator_sim.pipeline.extras import Extras
 from actuator_sim.pipeline.layout import BUS_SIGNALS, Layout
-from actuator_sim.pipeline.live import Home
+from actuator_sim.pipeline.part_values import Home
 
 _INPUTS = ("load_current", "charger_connected", "bus_voltage", "motors_current", "power_terms")
 _OUTPUTS = {"charge_level": "state_of_charge", "cell_temperature": "temperature"}
@@ -78,9 +78,10 @@ class BatteryBatch:
             self._members.append(part.member if number == 0 else Member(part, part.state_fields(), state, state))
         self.model, self.members = self._members[0].part, {member.part: member for member in self._members}
         self._by_kind = {type(member.part): member for member in self._members}
-        self.capturable &= self.model.is_graphable()
+        self.graphable = self.model.is_graphable()
+        self.capturable &= self.graphable
         self.homes = [
-            Home(resolved, member, [0], [place], self._count)
+            Home(resolved, member, [0], layout.columns([place], self._count))
             for place, battery in enumerate(batteries)
             for resolved, member in zip(battery.parts, self._members, strict=True)
         ]
@@ -116,7 +117,7 @@ class BatteryBatch:
         return checked_chain(self.order(extras).steps, self.size, self._layout.device, sources, results)
 
     def restart_chain(self) -> Chain:
-        """Return the reset of the masked worlds, which leaves the packs' outputs as at rest."""
+        """Return the reset, which leaves the packs' outputs as at rest."""
         steps: list[Step] = [step for member in self._members if member.fields for step in restart_steps(member)]
         steps += self.model.report_steps()
         steps += [Stage(LAST_VOLTAGE)] if self.custom else self.model.source_steps()
@@ -128,12 +129,12 @@ class BatteryBatch:
             ]
         sources, results = self._ports(())
         sources.update(dt=0.0, ticks=0, current=0.0, cutoff=0)
-        return checked_chain(steps, self.size, self._layout.device, sources, results, self._layout.mask(self._count))
+        return checked_chain(steps, self.size, self._layout.device, sources, results)
 
-    def reset_custom(self) -> None:
-        """Reset a user's own battery in the masked worlds."""
-        if self.custom:
-            self.model.reset(self._layout.control, world_mask=self._layout.world_mask)
+    def reset_custom(self, mask: np.ndarray[Any, Any]) -> None:
+        """Reset a user's own battery in the worlds that are true in a mask."""
+        world_mask = wp.array(np.append(mask, False), dtype=wp.bool, device=self._layout.device)
+        self.model.reset(self._layout.control, world_mask=world_mask)
 
     def _wiring(self, batteries: Sequence[Battery], groups: Sequence[Group]) -> dict[str, Any]:
         layout = self._layout

@@ -104,45 +104,72 @@ def shapes_of(kind: type[TickInputs | TickOutputs], worlds: int, joints: int, ba
     return {one.name: (by_owner[one.metadata["owner"]], np.dtype(one.metadata["dtype"])) for one in fields(kind)}
 
 
+def view_of(array: Any, shape: int | tuple[int, ...], dtype: Any, start: int = 0) -> Any:
+    """Return a Warp array on the memory of another from the byte ``start``, which keeps that one alive."""
+    return wp.array(ptr=array.ptr + start, shape=shape, dtype=dtype, device=array.device, deleter=lambda *_: array)
+
+
 class Buffer:
     """One block of memory, as ``views`` on the host and as flat Warp ``arrays`` on the device.
 
     With ``staged`` the device has its own copy, as a GPU must; otherwise both are the same memory. The ``statistics``
-    lie between the inputs and the outputs and travel with both, so the host may read and clear them between ticks.
+    come to the host with the outputs. Whoever changes them there must `push` them.
     """
 
     def __init__(self, inputs: Shapes, statistics: Shapes, outputs: Shapes, device: Any, staged: bool) -> None:
         shapes = {**inputs, **statistics, **outputs}
         sizes = (-(-math.prod(shape) * dtype.itemsize // _ALIGNMENT) * _ALIGNMENT for shape, dtype in shapes.values())
         starts = list(accumulate(sizes, initial=0))
-        self._statistics, self._outputs = starts[len(inputs)], starts[len(inputs) + len(statistics)]
-        self._spans = dict(zip(shapes, pairwise(starts), strict=True))
+        self._results = starts[len(inputs)]
+        self.spans = dict(zip(shapes, pairwise(starts), strict=True))
         self.host = wp.zeros(starts[-1] + _ALIGNMENT, dtype=wp.uint8, device="cpu", pinned=device.is_cuda)
         self.device = wp.zeros(len(self.host), dtype=wp.uint8, device=device) if staged else self.host
+        self.shared = False
+        """Whether the device has its own copy, and may run ticks that bring nothing to the host."""
         self.views: dict[str, NDArray[Any]] = {}
         self.arrays: dict[str, Any] = {}
         for start, (name, (shape, dtype)) in zip(starts, shapes.items(), strict=False):
             self.views[name] = np.ndarray(shape, dtype, self.host.numpy(), start)
-            self.arrays[name] = wp.array(
-                ptr=self.device.ptr + start, shape=math.prod(shape), dtype=wp.dtype_from_numpy(dtype), device=device
-            )
+            self.arrays[name] = view_of(self.device, math.prod(shape), wp.dtype_from_numpy(dtype), start)
 
     def viewed_as(self, kind: type[Views]) -> Views:
         """Return the inputs or the outputs."""
         return kind(**{one.name: self.views[one.name] for one in fields(kind)})
 
-    def memory(self, *prefixes: str) -> Any:
-        """Return a memoryview of the host's bytes that hold all arrays whose names begin so."""
-        spans = [span for name, span in self._spans.items() if name.startswith(prefixes)]
-        return self.host.numpy()[spans[0][0] : spans[-1][1]].data
+    def on_device(self, kind: type[Views]) -> Any:
+        """Return the inputs or the outputs as Warp arrays, with a row for each world."""
+        return kind(**{one.name: self.arrays[one.name].reshape(self.views[one.name].shape) for one in fields(kind)})
+
+    def span(self, *prefixes: str) -> slice:
+        """Return the bytes that hold all arrays whose names begin so."""
+        spans = [span for name, span in self.spans.items() if name.startswith(prefixes)]
+        return slice(spans[0][0], spans[-1][1])
 
     def upload(self) -> None:
-        """Queue the copy to the device, if it has its own."""
+        """Queue the copy of the inputs to the device, if it has its own."""
         if self.device is not self.host:
-            wp.copy(self.device, self.host, count=self._outputs)
+            wp.copy(self.device, self.host, count=self._results)
 
-    def download(self, statistics: bool = True) -> None:
-        """Queue the copy to the host, if the device has its own. Only after an upload are its statistics current."""
+    def download(self) -> None:
+        """Queue the copy of the statistics and the outputs to the host, if the device has its own."""
         if self.device is not self.host:
-            start = self._statistics if statistics else self._outputs
-            wp.copy(self.host, self.device, start, start, len(self.host) - start)
+            wp.copy(self.host, self.device, self._results, self._results, len(self.host) - self._results)
+
+    def fetch(self, span: slice) -> None:
+        """Bring some bytes to the host, if the device may have newer ones."""
+        if self.shared:
+            self.wait()
+            self._copy(self.host, self.device, span)
+
+    def push(self, span: slice) -> None:
+        """Give the device some of the host's bytes, if it has its own."""
+        if self.device is not self.host:
+            self._copy(self.device, self.host, span)
+
+    def wait(self) -> None:
+        """Wait for all of the device's streams."""
+        wp.synchronize_device(self.device.device)
+
+    def _copy(self, target: Any, source: Any, span: slice) -> None:
+        wp.copy(target, source, span.start, span.start, span.stop - span.start)
+        self.wait()

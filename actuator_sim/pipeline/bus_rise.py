@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.config.schema import Battery
 from actuator_sim.flags import Limit
-from actuator_sim.pipeline.pipeline import Pipeline
 from actuator_sim.pipeline.trips import fed_joints, trip_levels
+
+if TYPE_CHECKING:
+    from actuator_sim.pipeline.pipeline import Pipeline
 
 RISE_ADVICE = (
     "braking returned more than the source takes back, which would trip or damage real drivers. "

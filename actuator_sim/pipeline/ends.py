@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.actuators.trip_statistics import ANY_TRIP
 from actuator_sim.config.schema import Config
-from actuator_sim.pipeline.pipeline import Pipeline
 from actuator_sim.pipeline.statistics import Sums
 from actuator_sim.pipeline.trips import fed_joints
+from actuator_sim.pipeline.worlds import Ids
+
+if TYPE_CHECKING:
+    from actuator_sim.pipeline.pipeline import Pipeline
 
 TRIPPED = -1
 """The cause of an end that is no cut-off, but a latched trip or a computer's reset."""
@@ -53,17 +57,17 @@ class Ends:
         self.trips[going] = np.where(tripped, sums["stop_causes"], 0)[going]
 
 
-def ends_so_far(pipeline: Pipeline) -> Ends:
+def ends_so_far(pipeline: Pipeline, ids: Ids = None) -> Ends:
     """Return the ends that the ticks so far have brought. Where a pack has a ``time_scale`` they count for nothing."""
-    sums = battery_sums(pipeline)
+    sums = battery_sums(pipeline, ids)
     ends = no_ends(sums["duration"].shape)
     ends.add(sums, 1.0, np.full(ends.cause.shape, not is_scaled(pipeline)))
     return ends
 
 
-def ends_within_run(pipeline: Pipeline) -> Ends:
+def ends_within_run(pipeline: Pipeline, ids: Ids = None) -> Ends:
     """Return `ends_so_far`, with no time for a pack that has not ended."""
-    ends = ends_so_far(pipeline)
+    ends = ends_so_far(pipeline, ids)
     ends.time[ends.cause == 0] = math.nan
     return ends
 
@@ -79,11 +83,11 @@ def no_ends(shape: tuple[int, ...]) -> Ends:
     return Ends(np.zeros(shape), cause, trips, np.zeros(shape), np.full(shape, math.nan), short_by)
 
 
-def battery_sums(pipeline: Pipeline) -> Sums:
+def battery_sums(pipeline: Pipeline, ids: Ids = None) -> Sums:
     """Return the batteries' total statistics, with the ``trip_causes`` of the joints that each feeds."""
     total = pipeline.statistics.total
-    trips = by_battery(total.field("joint", "causes") & ANY_TRIP, fed_joints(pipeline.config))
-    return {**total.read("battery"), **total.read("battery trips"), "trip_causes": trips}
+    trips = by_battery(total.field("joint", "causes", ids) & ANY_TRIP, fed_joints(pipeline.config))
+    return {**total.read("battery", ids), **total.read("battery trips", ids), "trip_causes": trips}
 
 
 def by_battery(bits: NDArray[np.int32], fed: NDArray[np.bool_]) -> NDArray[np.int32]:

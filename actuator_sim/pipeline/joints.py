@@ -19,6 +19,7 @@ from actuator_sim.actuators.faults import JointFaults
 from actuator_sim.actuators.implicit.inertial import InertialMode
 from actuator_sim.actuators.input_processors.base import InputProcessorBase
 from actuator_sim.actuators.input_processors.delay import EXACT_RATE, DelayLine, check_delayed_values
+from actuator_sim.actuators.input_processors.streams import is_random
 from actuator_sim.actuators.joint import Joint, lower_level
 from actuator_sim.actuators.part import assign_state, reset_state, restart_steps
 from actuator_sim.actuators.shadow import Acceleration
@@ -32,7 +33,7 @@ from actuator_sim.errors import ConfigError
 from actuator_sim.flags import TIMEOUT_STATUS
 from actuator_sim.pipeline.extras import Extras
 from actuator_sim.pipeline.layout import BUS_SIGNALS, JOINT_SIGNALS, Layout
-from actuator_sim.pipeline.live import Home, store
+from actuator_sim.pipeline.part_values import Home
 
 Slot = tuple[Group, int]
 """A group, and a joint's number within it."""
@@ -67,6 +68,7 @@ class JointBatch:
         self._same_tick = self._fed and settings.coupling == "same_tick"
         self.names = [group.joints[slot] for group, slot in slots]
         self.columns = [layout.joints[name] for name in self.names]
+        self.every_slot = layout.columns(range(len(slots)), len(slots))
         self.continuous = np.isin(self.names, settings.continuous_joints)
         self._entries = layout.entries(self.columns, len(layout.joints))
         built = [self._build(number) for number in range(len(first.parts))]
@@ -89,7 +91,8 @@ class JointBatch:
         timed = [part for part in self.custom if not isinstance(part, ClampingBase)]
         if self._implicit:  # the solve stands in for the drive's `compute`, so only `prepare_implicit` takes a dt
             timed = [part for part in (*timed, self.actuator.drive) if self._implicit.takes_dt(part)]
-        self.capturable = self.actuator.is_graphable() and all(part.ignores_dt for part in timed)
+        self.graphable = self.actuator.is_graphable()
+        self.capturable = self.graphable and all(part.ignores_dt for part in timed)
         for part, member in self.members.items():
             if part.is_stateful():
                 member.current = part.state(self.size, layout.device)
@@ -102,7 +105,7 @@ class JointBatch:
         for group in {group.name: group for group, _ in slots}.values():
             places, numbers = zip(*((n, slot) for n, (owner, slot) in enumerate(slots) if owner is group), strict=True)
             self.homes += [
-                Home(resolved, self.members[part], list(numbers), list(places), len(slots))
+                Home(resolved, self.members[part], list(numbers), layout.columns(places, len(slots)))
                 for resolved, part in zip(group.parts, built, strict=True)
             ]
 
@@ -119,7 +122,7 @@ class JointBatch:
             motion=self._motion,
             effort_source=layout.settings.effort_source,
             continuous=bool(self.continuous.any()),
-            effort_range=not layout.options.rollout,
+            effort_range=layout.options.effort_range,
             recorded_motion=layout.options.recorded_motion,
             recorded_voltage="recorded_voltage" in layout.arrays,
             statistics=self._statistics,
@@ -135,13 +138,13 @@ class JointBatch:
         return checked_chain(order.steps, self.size, self._layout.device, sources, results)
 
     def restart_chain(self, everything: bool) -> Chain:
-        """Return the reset of the masked worlds: of all state and the outputs, or only of processors and the drive."""
+        """Return the reset: of all state and the outputs, or only of processors and the drive."""
         control = (*self.actuator.input_processors, self.actuator.drive, *self._steps.last_values.values())
         members = [member for part, member in self.members.items() if member.fields and (everything or part in control)]
         steps = [step for member in members for step in restart_steps(member)]
         layout, index = self._layout, self._layout.index(self._entries)
         results = {name: layout.port(name, index) for name in _AT_RESET if everything}
-        return checked_chain(steps, self.size, layout.device, _AT_RESET, results, layout.mask(len(self._slots)))
+        return checked_chain(steps, self.size, layout.device, _AT_RESET, results)
 
     def reset_custom(self, selected: np.ndarray[Any, Any]) -> None:
         """Reset the state of users' own classes, for the joints selected in a (worlds, joints) array."""
@@ -154,7 +157,7 @@ class JointBatch:
         """Overwrite the drive's array of this name, if it has one, from a value for each of the set-up's joints."""
         array = getattr(self.actuator.drive, name, None)
         if isinstance(array, wp.array):
-            store(array, len(self.columns), slice(None), values[..., self.columns])
+            self.every_slot.write(array, values[..., self.columns])
 
     def named_columns(self, part: InputProcessorBase) -> list[int]:
         """Return the joints that one of the batch's processors names in its ``JOINT_PARAMS``."""
@@ -241,7 +244,9 @@ class JointBatch:
             small = len(layout.joints) * layout.worlds <= _SMALL
             more = kind.size_for_rate(max(2 * settings.rate, EXACT_RATE if small else 0))
             for key in kind.JOINT_PARAMS:
-                entries = layout.entries(self._named_columns(number, key), len(layout.joints))
+                # Random draws go by the entry, so worlds that all have the first one's draw as it does.
+                width = 0 if layout.options.as_batch and is_random(kind) else len(layout.joints)
+                entries = layout.entries(self._named_columns(number, key), width)
                 more[f"{key}_indices"] = more[f"{key}_pos_indices"] = layout.indices(entries)
         elif kind is Joint:
             more = {

@@ -16,6 +16,7 @@ from actuator_sim.codegen.steps import Port, index_port
 from actuator_sim.config.schema import Config
 from actuator_sim.pipeline.buffers import Buffer, Reals, TickInputs, TickOutputs, shapes_of
 from actuator_sim.pipeline.statistics import Statistics, statistics_shapes
+from actuator_sim.pipeline.worlds import Columns
 
 JOINT_SIGNALS = ("position", "velocity", "target_position", "target_velocity", "feedforward", "measured_effort")
 """The inputs that hold a number for each joint."""
@@ -31,6 +32,8 @@ class TickOptions:
     device: Any
     staged: bool
     statistics: bool
+    total_only: bool = False
+    effort_range: bool = True
     rollout: bool
     as_batch: bool
     recorded_motion: bool
@@ -59,14 +62,14 @@ class Layout:
             shapes_of(TickInputs, *sizes), kept, shapes_of(TickOutputs, *sizes), device, options.staged
         )
         self.inputs, self.outputs = self.buffer.viewed_as(TickInputs), self.buffer.viewed_as(TickOutputs)
-        self.statistics = Statistics(self.buffer, config, options.single and not options.rollout) if kept else None
+        windows = options.single and not (options.rollout or options.total_only)
+        self.statistics = Statistics(self.buffer, config, windows) if kept else None
         motors, packs = worlds * len(self.joints), worlds * len(self.batteries)
         # After the motors, each battery has one more consumer, which stands for all its other loads.
         self.control = SimpleNamespace(
             actuator_supply_current=wp.zeros(motors + packs, device=device),
             actuator_supply_voltage=wp.zeros(motors + packs, device=device),
         )
-        self.world_mask = wp.zeros(worlds + 1, dtype=wp.bool, device=device)
         self.arrays: dict[str, Any] = {
             **self.buffer.arrays,
             "loads": wp.zeros(motors, dtype=Load, device=device),
@@ -119,6 +122,6 @@ class Layout:
         """Return a port on one of the shared arrays."""
         return Port(self.arrays[name], index, self.arrays[name].dtype, accumulate=accumulate)
 
-    def mask(self, per_world: int) -> Port:
-        """Return the reset mask for a batch with this many slots in each world."""
-        return Port(self.world_mask, self.index(np.repeat(np.arange(self.worlds), per_world)), wp.bool)
+    def columns(self, places: Sequence[int], width: int) -> Columns:
+        """Return these places of a batch with ``width`` slots in each world."""
+        return Columns(places, width, self.worlds, self.options.staged)

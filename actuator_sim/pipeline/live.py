@@ -4,60 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-import warp as wp
-
 from actuator_sim.actuators.bus.parts import Bus
-from actuator_sim.codegen.steps import Member
-from actuator_sim.config.keys import fold_joint
 from actuator_sim.config.schema import Config, Resolved
-from actuator_sim.errors import ConfigError, counted, suggest
+from actuator_sim.config.tables import Rows, Table, TableResolver, alike, as_table, joined, widened
+from actuator_sim.errors import ConfigError, suggest
+from actuator_sim.pipeline.part_values import Home, PartValues
+from actuator_sim.pipeline.worlds import Ids
 
-Table = list[list[Any]]
-"""A value for each world (or one row for all) and each of a block's slots."""
-_Rows = list[list[Mapping[str, Any]]]  # all resolved values, likewise
-
-
-def store(array: Any, width: int, places: list[int] | slice, values: np.ndarray[Any, Any]) -> None:
-    """Write ``values`` at these places among the ``width`` slots that a Warp array has for each world."""
-    host = array.numpy()
-    host.reshape(len(host) // width, width, *host.shape[1:])[:, places] = values
-    if not array.device.is_cpu:
-        array.assign(host)
-
-
-@dataclass(frozen=True)
-class Home:
-    """Where some of a block's ``slots`` live: at ``places`` among a batch's ``width`` slots in each world."""
-
-    resolved: Resolved
-    member: Member
-    slots: list[int]
-    places: list[int]
-    width: int
-
-    def write(self, array: Any, values: np.ndarray[Any, Any]) -> None:
-        """Store this home's share of ``values``, shape (1 or worlds, the block's slots, ...), in a batch's array."""
-        store(array, self.width, self.places, values[:, self.slots])
-
-
-def _lists(value: Any) -> Any:
-    """Return a value with its arrays, tuples and ranges as lists, down to the rows."""
-
-    def listed(item: Any) -> Any:
-        item = item.tolist() if hasattr(item, "tolist") else item
-        return list(item) if isinstance(item, tuple | range) else item
-
-    value = listed(value)
-    return [listed(row) for row in value] if isinstance(value, list) else value
-
-
-def _unwrapped(row: Any) -> Any:
-    """Return the number in a row of one, which then stands for all joints."""
-    return row[0] if isinstance(row, list) and len(row) == 1 and not isinstance(row[0], str) else row
+_KEPT = object()  # in place of the value of a joint that a mapping leaves out
 
 
 def _has_value(part: Resolved, key: str) -> bool:
@@ -69,34 +26,75 @@ def _has_value(part: Resolved, key: str) -> bool:
     return True
 
 
+def _without_files(part: Resolved) -> tuple[dict[str, list[Any]], bool]:
+    """Return a block's arguments for each slot, with what its files gave in the place of their paths.
+
+    So no change reads a file. Also return whether the block then still resolves as it did.
+    """
+    given = {key: part.block.spread(key, value) for key, value in part.block.arguments.items()}
+    if not any(key.endswith("_path") for key in given):
+        return given, True
+    for key, declared in part.block.kind.PARAMETERS.items():
+        if _has_value(part, key) and any(value != declared.default for value in part.column(key)):
+            given.setdefault(key, part.column(key))
+    given = {key: column for key, column in given.items() if not key.endswith("_path")}
+
+    def resolves_alike(slot: int, before: Mapping[str, Any]) -> bool:
+        values = part.block.resolve_slot({key: column[slot] for key, column in given.items()}).values
+        return repr({**values, **{key: before[key] for key in before if key.endswith("_path")}}) == repr(before)
+
+    try:
+        return given, all(resolves_alike(slot, spec.values) for slot, spec in enumerate(part.specs))
+    except ConfigError:
+        return given, False
+
+
+def overwritten(table: Table, width: int, slots: Sequence[int], values: Table) -> Table:
+    """Return a copy of a table of ``width`` slots, with ``values`` in some of them."""
+    table, values = alike(table, values)
+    table = widened(table, max(len(table), len(values)), width).copy()
+    table[:, slots] = values
+    return table
+
+
 class LiveParameters:
-    """The present value of every part's parameters, and the means to change them."""
+    """The present value of every part's parameters, by full name, and the means to change them."""
 
     def __init__(self, config: Config, homes: Iterable[Home], worlds: int) -> None:
         self._keys, self._worlds = config.keys(), worlds
         self._lagged = config.settings.coupling == "lagged"
         self.changes = 0
         """How many times values have been changed."""
-        self._homes: dict[int, list[Home]] = defaultdict(list)
+        detached = {id(part): _without_files(part) for part in config.parts}
+        self._tied_to_file = {number for number, (_, same) in detached.items() if not same}
+        self._values: dict[int, list[PartValues]] = defaultdict(list)
         for home in homes:
-            self._homes[id(home.resolved)].append(home)
-        self._given: dict[int, dict[str, Table]] = {
-            id(part): {key: [part.block.spread(key, value)] for key, value in part.block.arguments.items()}
-            for part in config.parts
-        }
-        self._resolved: dict[int, _Rows] = {id(part): [[spec.values for spec in part.specs]] for part in config.parts}
-        self._tied_to_file = {id(part) for part in config.parts if not self._detach_from_files(part)}
+            self._values[id(home.resolved)].append(PartValues(home, detached[id(home.resolved)][0], worlds))
 
-    def get(self, name: str) -> Table:
-        """Return a parameter's values: as last given, or else as derived or by default."""
+    def get(self, name: str, ids: Ids = None) -> Table:
+        """Return a state's values in these worlds, or a parameter's: as last given, or else as derived or by default.
+
+        The table has a column for each slot, and may have one row for all worlds.
+        """
         part, key = self.find(name)
-        return self._given[id(part)].get(key) or [
-            [values.get(key) for values in row] for row in self._resolved[id(part)]
-        ]
+        if key in part.block.kind.SETTABLE:
+            self.check_live(name)
+            shares = [home.columns.read(getattr(home.member.current, key), ids) for home in self.homes(name)]
+        else:
+            shares = [values.get(key, ids) for values in self._values[id(part)]]
+        table = shares[0][:, :1]
+        for home, share in zip(self.homes(name), shares, strict=True):
+            table = overwritten(table, len(part.specs), home.slots, share)
+        return table
 
     def is_live(self, name: str) -> bool:
         """Return whether a parameter can change in this set-up."""
         return name in self._keys and self._obstacle(*self._keys[name]) is None
+
+    def check_live(self, name: str) -> None:
+        """Raise `ConfigError`, which says why, unless a parameter can change in this set-up."""
+        if obstacle := self._obstacle(*self.find(name)):
+            raise ConfigError(f"{name}: {obstacle}")
 
     def is_state(self, name: str) -> bool:
         """Return whether a name is that of a state, such as ``state_of_charge``, and not of a constant."""
@@ -105,90 +103,61 @@ class LiveParameters:
 
     def homes(self, name: str) -> list[Home]:
         """Return where a parameter's values live."""
-        return self._homes[id(self.find(name)[0])]
+        return [values.home for values in self._values[id(self.find(name)[0])]]
 
-    def table(self, name: str, values: Sequence[Any], present: Table | None = None) -> Table:
-        """Return a table from a value for each world, or from one for all. A list among them has a value a joint.
+    def table(self, name: str, values: Sequence[Any], present: Table | None = None, ids: Ids = None) -> Table:
+        """Return a table from a value for each of these worlds, or one for all. A list among them has a value a joint.
 
         Joints that a mapping leaves out keep their value in ``present``, by default the one that they have.
         """
-        (part, key), values = self.find(name), _lists(values)
-        if not any(part.block.is_by_name(key, value) for value in values):
-            return [part.block.spread(key, value) for value in values]
-        rows = present or (self._read_state(name) if self.is_state(name) else self.get(name))
-        return [
-            part.block.spread(key, values[world % len(values)], rows[world % len(rows)])
-            for world in range(max(len(values), len(rows)))
+        part, key = self.find(name)
+        width, values = len(part.specs), [one.tolist() if hasattr(one, "tolist") else one for one in values]
+        if not any(isinstance(value, list | tuple | Mapping) for value in values):
+            return as_table([[value] for value in values])
+        rows = [part.block.spread(key, value, [_KEPT] * width) for value in values]
+        if not any(value is _KEPT for row in rows for value in row):
+            return as_table(rows)
+        present = self.get(name, ids) if present is None else present
+        if len(rows) == 1:
+            named = [slot for slot, value in enumerate(rows[0]) if value is not _KEPT]
+            return overwritten(present, width, named, as_table([[rows[0][slot] for slot in named]]))
+        pairs = zip(rows, widened(present, len(rows), width).tolist(), strict=True)
+        return as_table([[old if new is _KEPT else new for new, old in zip(*pair, strict=True)] for pair in pairs])
+
+    def prepare(self, changes: Mapping[str, Rows], ids: Ids = None) -> Callable[[], None]:
+        """Check changes in these worlds together, and return the function that makes them.
+
+        Raises `ConfigError`, changing nothing.
+        """
+        states: list[Callable[[], None]] = []
+        by_part: dict[int, dict[str, Table]] = defaultdict(dict)
+        for name, rows in changes.items():
+            self.check_live(name)
+            (part, key), table = self.find(name), as_table(rows)
+            if key in part.block.kind.SETTABLE:
+                states.append(partial(self.write_state, name, self._checked_state(name, table), ids))
+            else:
+                is_list = key in part.block.kind.PARAMETERS and part.block.kind.PARAMETERS[key].sequence
+                by_part[id(part)][key] = (
+                    table[..., None] if is_list and table.ndim == 2 and table.dtype != object else table
+                )
+        steps = [
+            values.prepare({key: values.home.share(table) for key, table in tables.items()}, ids)
+            for number, tables in by_part.items()
+            for values in self._values[number]
         ]
 
-    def by_world(self, name: str, value: Any) -> tuple[str, list[Any]]:
-        """Turn the arguments of `Pipeline.set` into those of `table`. Raises `ConfigError` if they read two ways."""
-        key = fold_joint(name, None, self._keys)[0]
-        if key == name:
-            return name, self._rows(name, value)
-        value = _lists(value)  # for the one joint or pattern that the name ends in
-        rows = self._rows(key, [[item] for item in value]) if isinstance(value, list) else [value]
-        return key, [fold_joint(name, row, self._keys)[1] for row in rows]
-
-    def _rows(self, name: str, value: Any) -> list[Any]:
-        part, key = self.find(name)
-        value, declared, joints = _lists(value), part.block.kind.PARAMETERS.get(key), len(part.block.joints)
-        if not isinstance(value, list) or all(isinstance(item, str) for item in value):  # or joints' names
-            return [value]
-        is_list = bool(declared and declared.sequence)
-        if any(isinstance(row, list | Mapping) for row in value):
-            if len(value) not in (1, self._worlds):
-                raise ConfigError(f"{name}: has {len(value)} rows: give 1, or one for each of {self._worlds} worlds")
-            return value if is_list else [_unwrapped(row) for row in value]
-        if is_list:
-            return [value]
-        if len(value) == self._worlds == joints and any(item != value[0] for item in value):
-            raise ConfigError(
-                f"{name}: {len(value)} values are ambiguous: they could be one a world or one a joint. Give the shape "
-                f"({joints}, 1) for worlds or (1, {joints}) for joints, or a mapping by joint name or pattern"
-            )
-        if len(value) == self._worlds > 1:
-            return value
-        if len(value) not in (1, joints):
-            by_joint = f", or one for each of {counted(joints, 'joint')}" if joints else ""
-            raise ConfigError(
-                f"{name}: has {len(value)} values: give one for all, "
-                f"or one for each of {counted(self._worlds, 'world')}{by_joint}"
-            )
-        return [_unwrapped(value)]
-
-    def prepare(self, changes: Mapping[str, Table]) -> Callable[[], None]:
-        """Check changes together, and return the function that makes them. Raises `ConfigError`, changing nothing."""
-        writes: list[tuple[Home, Any, Any]] = []
-        given: dict[int, tuple[Resolved, dict[str, Table]]] = {}
-        for name, table in changes.items():
-            part, key = self.find(name)
-            if obstacle := self._obstacle(part, key):
-                raise ConfigError(f"{name}: {obstacle}")
-            if state := part.block.kind.SETTABLE.get(key):
-                values = np.array([[state.convert(name, value) for value in row] for row in table])
-                writes += [(home, getattr(home.member.current, key), values) for home in self._homes[id(part)]]
-            else:
-                given.setdefault(id(part), (part, dict(self._given[id(part)])))[1][key] = table
-        resolved = {number: self._resolve(part, tables) for number, (part, tables) in given.items()}
-        for number, (part, tables) in given.items():
-            writes = self._writes(part, tables, resolved[number]) + writes
-
         def commit() -> None:
-            for home, array, values in writes:
-                home.write(array, values)
+            for step in (*steps, *states):
+                step()
             self.changes += 1
-            self._resolved.update(resolved)
-            self._given.update({number: tables for number, (_, tables) in given.items()})
 
         return commit
 
-    def write_state(self, name: str, table: Table, worlds: np.ndarray[Any, Any]) -> None:
-        """Store a state that `prepare` has accepted, in the worlds that are true in a mask."""
-        part, key = self.find(name)
-        values = np.where(worlds[:, None], table, self._read_state(name))
-        for home in self._homes[id(part)]:
-            home.write(getattr(home.member.current, key), values)
+    def write_state(self, name: str, table: Table, ids: Ids) -> None:
+        """Store a state's values, which have been checked, in these worlds."""
+        for home in self.homes(name):
+            home.columns.write(getattr(home.member.current, self.find(name)[1]), home.share(table), ids)
 
     def find(self, name: str) -> tuple[Resolved, str]:
         """Return the block and the key behind a name. Raises `ConfigError`."""
@@ -196,20 +165,16 @@ class LiveParameters:
             raise ConfigError(f"{name}: is not a live parameter. {suggest(name, filter(self.is_live, self._keys))}")
         return self._keys[name]
 
-    def _read_state(self, name: str) -> Table:
+    def _checked_state(self, name: str, table: Table) -> Table:
         part, key = self.find(name)
-        if obstacle := self._obstacle(part, key):
-            raise ConfigError(f"{name}: {obstacle}")
-        values = np.empty((self._worlds, len(part.specs)))
-        for home in self._homes[id(part)]:
-            array = getattr(home.member.current, key)
-            values[:, home.slots] = array.numpy().reshape(self._worlds, home.width)[:, home.places]
-        return values.tolist()
+        convert = part.block.kind.SETTABLE[key].convert
+        resolver = TableResolver(lambda given: {key: convert(name, given[key])}, {}, {key: table}, {}, True)
+        return joined(resolver.pieces(), key, resolver.shape)
 
     def _obstacle(self, part: Resolved, key: str) -> str | None:
         kind, declared = part.block.kind, part.block.kind.PARAMETERS.get(key)
         if key in kind.SETTABLE:
-            present = all(key in home.member.fields for home in self._homes[id(part)])
+            present = all(key in values.home.member.fields for values in self._values[id(part)])
             return None if present else "is not modelled in this set-up"
         if key in kind.SHARED_PARAMS or key in getattr(kind, "JOINT_PARAMS", ()) or (declared and not declared.live):
             return "is part of the set-up's structure, and cannot change at run time"
@@ -223,56 +188,3 @@ class LiveParameters:
         if declared and key not in part.block.arguments and not _has_value(part, key):
             return "can change at run time only if the parameters gave it at the start"
         return None
-
-    def _detach_from_files(self, part: Resolved) -> bool:
-        """Put what a block's files gave in the place of their paths, so that no change reads a file.
-
-        Return whether the block then still resolves as it did.
-        """
-        tables = self._given[id(part)]
-        if not any(key.endswith("_path") for key in tables):
-            return True
-        for key, declared in part.block.kind.PARAMETERS.items():
-            if _has_value(part, key) and any(value != declared.default for value in part.column(key)):
-                tables.setdefault(key, [part.column(key)])
-        self._given[id(part)] = tables = {key: table for key, table in tables.items() if not key.endswith("_path")}
-        try:
-            return repr(self._resolve(part, tables)) == repr(self._resolved[id(part)])
-        except ConfigError:
-            return False
-
-    def _resolve(self, part: Resolved, tables: Mapping[str, Table]) -> _Rows:
-        rows, seen = [], dict[str, Mapping[str, Any]]()
-        for world in range(max(map(len, tables.values()), default=1)):
-            row = []
-            for slot in range(len(part.specs)):
-                arguments = {key: table[world % len(table)][slot] for key, table in tables.items()}
-                if (text := repr(arguments)) not in seen:
-                    spec = part.block.resolve_slot(arguments)
-                    paths = {key: value for key, value in part.specs[slot].values.items() if key.endswith("_path")}
-                    spec = replace(spec, values={**spec.values, **paths})
-                    if spec.batch_key() != part.specs[slot].batch_key():
-                        raise ConfigError(
-                            f"{part.block.path}: that would change the set-up's structure, such as a list's length"
-                        )
-                    seen[text] = spec.values
-                row.append(seen[text])
-            rows.append(row)
-        return rows
-
-    def _writes(self, part: Resolved, tables: Mapping[str, Table], after: _Rows) -> list[tuple[Home, Any, Any]]:
-        """Return the writes for every resolved value that the new arguments change, derived ones too."""
-        before, writes = self._resolved[id(part)], []
-        for key in after[0][0]:
-            old, new = ([[values[key] for values in row] for row in rows] for rows in (before, after))
-            same = old == new if len(old) == len(new) else all(row == old[0] for row in (*old, *new))
-            if same and tables.get(key) is self._given[id(part)].get(key):
-                continue
-            for home in self._homes[id(part)]:
-                array = getattr(home.member.part, key, None)
-                if isinstance(array, wp.array):
-                    writes.append((home, array, np.array(new)))
-                elif not part.block.kind.PARAMETERS:
-                    kind = part.block.kind.__name__
-                    raise ConfigError(f"{part.block.path}.{key}: {kind} keeps no array of that name to change")
-        return writes

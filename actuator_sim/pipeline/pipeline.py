@@ -1,8 +1,8 @@
-"""`Pipeline`: the actuators and batteries of a parameter file, stepped on NumPy buffers."""
+"""`Pipeline`: the actuators and batteries of a parameter file, stepped on NumPy or Warp arrays."""
 
 from __future__ import annotations
 
-import os
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial, wraps
@@ -14,21 +14,31 @@ from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.codegen.chain import Program
 from actuator_sim.codegen.kernel_cache import despite_cache_problems
-from actuator_sim.config.load import load, load_file
+from actuator_sim.config.key_columns import on_host
+from actuator_sim.config.overrides import Paths, from_files, from_mapping, load_overridden
+from actuator_sim.config.ros_yaml import Given
 from actuator_sim.config.schema import Config
+from actuator_sim.config.tables import Rows
 from actuator_sim.errors import ConfigError
 from actuator_sim.pipeline import devices
+from actuator_sim.pipeline.buffers import Reals, TickInputs, TickOutputs
 from actuator_sim.pipeline.explain import explain
 from actuator_sim.pipeline.extras import Extras
+from actuator_sim.pipeline.host_copy import HostCopy
 from actuator_sim.pipeline.layout import TickOptions
-from actuator_sim.pipeline.live import LiveParameters, Table
+from actuator_sim.pipeline.live import LiveParameters
+from actuator_sim.pipeline.named_values import NamedValues
+from actuator_sim.pipeline.replays import Replays
 from actuator_sim.pipeline.rollout import Rollout
 from actuator_sim.pipeline.runner import LOG, Runner, compile_notice
 from actuator_sim.pipeline.script import Script
 from actuator_sim.pipeline.start_states import StartStates
 from actuator_sim.pipeline.statistics import Statistics
+from actuator_sim.pipeline.summary import Summary
 from actuator_sim.pipeline.tape import Tape, tick_inputs, tick_type
 from actuator_sim.pipeline.tick import Tick
+from actuator_sim.pipeline.worlds import Ids, world_ids
+from actuator_sim.report.output import listing
 
 MAX_SLOTS = 1 << 24
 """Joints and batteries, over all worlds."""
@@ -47,10 +57,8 @@ def between_ticks(change: _Change) -> _Change:
     return cast(_Change, make)
 
 
-def _log_warnings(config: Config) -> Config:
-    for warning in config.warnings():
-        LOG.warning("%s", warning)
-    return config
+def _bad_step(dt: float) -> ValueError:
+    return ValueError(f"dt must be a finite number of seconds, 0 or more, not {dt!r}")
 
 
 class Pipeline:
@@ -58,10 +66,13 @@ class Pipeline:
 
     - ``device`` overrides the parameter of that name. ``staged`` runs the GPU's kernel and copies on any device.
     - ``offline``: no clock has to be kept, so ``auto`` takes the quicker device for one world as it does for several.
-    - ``statistics``: the tick also sums itself up, in `statistics`.
+    - ``statistics``: the tick also sums itself up, for `summary` and `statistics`. ``total_only`` leaves out the brief
+      windows that a loop reads in a single world.
+    - ``effort_range``: false saves the work for ``min_effort`` and ``max_effort``, which then stay NaN.
     - ``rollout``: the inputs have one row for all worlds, and `step` may only queue its tick until `flush`.
-      Nothing could act on ``min_effort`` and ``max_effort`` there, so they stay NaN.
-    - ``as_batch``: a single world is built as one of many is, with no spare laws and only the total statistics.
+      Nothing could act on the effort range there, so it is left out.
+    - ``as_batch``: each world gives what it would give alone. So all draw the same noise and random delays, and a
+      single world is built as one of many is: with no spare laws, only the total statistics and no effort range.
     - ``recorded_motion``: the states come from a recording, and so do not react to the efforts.
     - ``recorded_voltage`` [V]: a drive's duty stands for that share of this voltage, and not of its supply's.
       It is one number, or has the shape (worlds, joints) with 0 for a joint that has none.
@@ -77,6 +88,8 @@ class Pipeline:
         staged: bool = False,
         offline: bool = False,
         statistics: bool = False,
+        total_only: bool = False,
+        effort_range: bool = True,
         rollout: bool = False,
         as_batch: bool = False,
         recorded_motion: bool = False,
@@ -89,8 +102,9 @@ class Pipeline:
         width = len(self.joint_names) + len(self.battery_names)
         if not isinstance(worlds, int | np.integer) or not 1 <= worlds * width <= MAX_SLOTS:
             raise ConfigError(f"worlds: {worlds!r} must be a whole number from 1 to {MAX_SLOTS // width}")
-        kind: dict[str, Any] = {"statistics": statistics, "rollout": rollout, "as_batch": as_batch}
-        kind |= {"recorded_motion": recorded_motion, "recorded_voltage": recorded_voltage}
+        kind: dict[str, Any] = {"statistics": statistics, "total_only": total_only, "rollout": rollout}
+        kind |= {"as_batch": as_batch, "recorded_motion": recorded_motion, "recorded_voltage": recorded_voltage}
+        kind["effort_range"] = effort_range and not (rollout or as_batch)
         # A script's changes that clash are for the real run to report.
         trial = partial(Pipeline, config, worlds, note_refusals=True, **kind)
         self.device, needs_staging = devices.choose(str(device or config.settings.device), worlds, offline, trial)
@@ -108,20 +122,19 @@ class Pipeline:
         self.captured = tick.capturable
         """False where a user's class takes ``dt`` or is not graphable, so that each step launches from Python."""
         self.runner = Rollout(tick) if self.options.rollout else Runner(tick)
-        self.inputs, self.outputs = self.runner.inputs, self.layout.outputs
-        self.custom_inputs = self.runner.custom_inputs
-        """A view (worlds, joints), starting at 0, for each name in a drive's ``custom_inputs`` that `inputs` lacks."""
-        self.inputs.enabled[:] = True
-        self.time = 0.0
-        """The sum of the steps [s] since all worlds were last reset."""
-        self._dt: Any = self.inputs.dt[0].data
-        self._views = tick_inputs(self.inputs, self.custom_inputs)
+        inputs, self._host = self.runner.inputs, HostCopy(self.layout)
+        inputs.enabled[:] = True
+        self._staged, self._replays = self.options.staged, Replays(self.layout.arrays["dt"])
+        self._time, self._told_time = 0.0, False
+        self._plays_at_reset = False  # whether the script's changes at time 0 are made without waiting for a tick
+        self._dt: Any = inputs.dt[0].data
+        self._views = tick_inputs(inputs, self.runner.custom_inputs)
         self._taped = [view.data for view in self._views.values()]
         self._tape: Tape | None = None
+        self._device_inputs, self._device_outputs = map(self.layout.buffer.on_device, (TickInputs, TickOutputs))
         self.live = LiveParameters(config, (home for batch in tick.batches for home in batch.homes), worlds)
-        self._start_states = StartStates(self.live, worlds, tick.restart_batteries)
+        self._named, self._start_states = NamedValues(config, self.live, worlds), StartStates(self.live, tick)
         self.script = Script(config, self.live, self.apply, note_refusals)
-        self._warned_of_order = set[str]()
         self._extras = Extras.at_start(config, self.options.single)
         self.restart_control()
         self.reset()
@@ -131,15 +144,99 @@ class Pipeline:
 
     @classmethod
     def from_yaml(
-        cls, path: str | os.PathLike[str], worlds: int = 1, device: str | None = None, *, node: str | None = None
+        cls,
+        path: Paths,
+        worlds: int = 1,
+        device: str | None = None,
+        *,
+        node: str | None = None,
+        set: Mapping[str, Any] | None = None,
+        statistics: bool = True,
+        effort_range: bool = True,
     ) -> Pipeline:
-        """Build from a ROS parameter file; ``node`` picks a section by full name. Raises `ConfigError`."""
-        return cls(_log_warnings(load_file(path, node)), worlds, device)
+        """Build from a ROS parameter file, or several of which the later override. Raises `ConfigError`.
+
+        ``node`` picks a section by full name. ``set`` overrides the files, with names and values as for the method
+        `set`. A key that is not live takes one value for all worlds. Without ``statistics`` there is no `summary`.
+        """
+        return cls._from_given(from_files(path, node), worlds, device, set or {}, statistics, effort_range)
 
     @classmethod
-    def from_parameters(cls, parameters: Mapping[str, Any], worlds: int = 1, device: str | None = None) -> Pipeline:
-        """Build from what stands under ``ros__parameters``, nested or by dotted key. Raises `ConfigError`."""
-        return cls(_log_warnings(load(parameters)), worlds, device)
+    def from_parameters(
+        cls,
+        parameters: Mapping[str, Any],
+        worlds: int = 1,
+        device: str | None = None,
+        *,
+        set: Mapping[str, Any] | None = None,
+        statistics: bool = True,
+        effort_range: bool = True,
+    ) -> Pipeline:
+        """Build as `from_yaml` does, from what stands under ``ros__parameters``, nested or by dotted key."""
+        return cls._from_given(from_mapping(parameters), worlds, device, set or {}, statistics, effort_range)
+
+    @classmethod
+    def _from_given(
+        cls, given: Given, worlds: int, device: str | None, values: Mapping[str, Any], statistics: bool, ranges: bool
+    ) -> Pipeline:
+        config, differing = load_overridden(given, values, worlds)
+        for warning in config.warnings():
+            LOG.warning("%s", warning)
+        pipeline = cls(config, worlds, device, statistics=statistics, total_only=True, effort_range=ranges)
+        pipeline.update(differing)
+        if any(event.by_world for event in config.script):  # so that `get` shows the states that were given
+            pipeline._play_start()
+        return pipeline
+
+    @property
+    def inputs(self) -> TickInputs:
+        """The inputs, as NumPy views."""
+        self._take_inputs()
+        return self.runner.inputs
+
+    @property
+    def custom_inputs(self) -> dict[str, Reals]:
+        """A view (worlds, joints), starting at 0, for each name in a drive's ``custom_inputs`` that `inputs` lacks."""
+        self._take_inputs()
+        return self.runner.custom_inputs
+
+    @property
+    def outputs(self) -> TickOutputs:
+        """The last tick's results, as NumPy views. After a `launch` on a GPU, this waits for them and fetches them."""
+        if self._staged:
+            self._fetch()
+        return self.layout.outputs
+
+    @property
+    def device_inputs(self) -> Any:
+        """The fields of `inputs` as Warp arrays on `device`, at fixed addresses."""
+        self._share()
+        return self._device_inputs
+
+    @property
+    def device_custom_inputs(self) -> dict[str, Any]:
+        """Likewise for `custom_inputs`."""
+        self._share()
+        return {
+            name: self.layout.custom_input(name).reshape(view.shape) for name, view in self.layout.custom_inputs.items()
+        }
+
+    @property
+    def device_outputs(self) -> Any:
+        """The fields of `outputs` as Warp arrays on `device`, at fixed addresses."""
+        self._share()
+        return self._device_outputs
+
+    @property
+    def time(self) -> float:
+        """The sum of the steps [s] since all worlds were last reset."""
+        if self._replays.possible and not self._told_time:
+            self._catch_up()
+        return self._time
+
+    @time.setter
+    def time(self, seconds: float) -> None:
+        self._time = seconds
 
     @property
     def program(self) -> Program:
@@ -148,42 +245,78 @@ class Pipeline:
 
     @property
     def statistics(self) -> Statistics:
-        """What the ticks have come to, as of the last `flush`."""
+        """What the ticks have come to. In a rollout, as of the last `flush`."""
         if self.layout.statistics is None:
             raise AttributeError("this pipeline keeps no statistics: build it with statistics=True")
+        if self._staged:
+            self._fetch()
         return self.layout.statistics
 
     def step(self, dt: float) -> None:
         """Run one tick of ``dt`` [s]. With 0, efforts are computed and no state advances."""
         if not 0.0 <= dt < 1e30:
-            raise ValueError(f"dt must be a finite number of seconds, 0 or more, not {dt!r}")
+            raise _bad_step(dt)
+        if self._replays.possible:
+            self._catch_up()
         self._dt[0] = dt
-        self.time += dt
-        if self.time >= self.script.next_time:
-            self.script.play(self.time)
+        self._time += dt
+        if self._time >= self.script.next_time:
+            self.script.play(self._time)
         if dt:
             self._start_states.stepped = True
+        if self._staged:
+            self._host.merge_inputs()
+            self._host.behind = False
         self._launch()
         if self._tape is not None:
             self._tape.add(b"".join(self._taped))
 
     def launch(self, dt: float) -> None:
-        """Queue one tick of ``dt`` [s] on the device's own arrays, with no copy and no wait."""
-        if isinstance(self.runner, Rollout):
-            raise ValueError("a rollout queues its ticks, and cannot launch one")
-        self.layout.arrays["dt"].fill_(dt)
-        self.runner.run_on_device(dt)
+        """Queue one tick of ``dt`` [s] from `device_inputs` to `device_outputs`, with no copy and no wait.
+
+        It goes to Warp's current stream, or into the graph that is being captured there.
+        """
+        if not 0.0 <= dt < 1e30:
+            raise _bad_step(dt)
+        self._share()
+        runner = cast(Runner, self.runner)
+        if self.device.is_capturing:
+            if not all(batch.graphable for batch in self.tick.batches):
+                raise ValueError("launch cannot be captured: a class of your own says that it is not graphable")
+            if self.script.next_time < math.inf and not (self._told_time or self._replays.possible):
+                LOG.warning("a graph cannot play the script: call pass_time(seconds) before each replay of it")
+            self._replays.record(dt)
+            runner.run_on_device(dt)
+            return
+        self._dt[0] = dt
+        self._advance(dt)
+        runner.launch(dt)
+        self._host.behind = True
 
     def pass_time(self, seconds: float) -> None:
-        """Count time for ticks that a caller's graph runs, and make the script's changes that are due by then."""
-        self.time += seconds
-        if self.time >= self.script.next_time:
-            self.script.play(self.time)
-        self._start_states.stepped = True
+        """Make the script's changes on time, when a caller's graph is about to run ticks that take so long.
+
+        From the first call on, `time` counts these seconds in place of the graph's own.
+        """
+        self._told_time = True
+        self._advance(seconds)
 
     def flush(self) -> None:
-        """Finish the ticks that `step` has only queued."""
+        """Finish the ticks that are queued, and bring the host's and the device's arrays in line."""
         self.runner.flush()
+        self._catch_up()
+        if self._staged:
+            self._host.send_inputs()
+            self._host.fetch()
+
+    def summary(self, worlds: Any = None) -> Summary:
+        """Return the figures of ``replay --json`` for each of these worlds, since its last reset."""
+        ids = world_ids(worlds, self.worlds)
+        if self.layout.statistics is None:
+            raise ValueError("a summary needs statistics: build the pipeline with statistics=True")
+        self.runner.flush()
+        self._catch_up()
+        return Summary(self, ids)
 
     def snapshot(self) -> dict[str, NDArray[Any]]:
         """Return a copy of every result, by name."""
@@ -193,57 +326,64 @@ class Pipeline:
         """Return the tick's laws in running order, the signals of each, and the generated source."""
         return explain(self.tick, self._extras, self.program)
 
-    def reset(self, world_mask: ArrayLike | None = None) -> None:
-        """Return all worlds, or those true in a mask of shape (worlds,), to their initial state.
+    def reset(self, worlds: Any = None, *, world_mask: Any = None) -> None:
+        """Return some worlds to their initial state: those of a list of ids or of a mask of bools, or else all.
 
-        Inputs and what `set` changed stay as they are. Resetting all worlds also starts the script again.
+        Inputs and what `set` changed stay as they are. Without ``worlds``, `time` and the script start again too.
         """
-        mask = np.ones(self.worlds, bool) if world_mask is None else np.asarray(world_mask)
-        if mask.shape != (self.worlds,) or mask.dtype != bool:
-            raise ValueError(f"world_mask must be {self.worlds} bools, not {mask.dtype} of shape {mask.shape}")
-        self.flush()
-        if world_mask is None:
-            self.time = 0.0
+        if world_mask is not None and (worlds is not None or np.asarray(on_host(world_mask)).dtype != bool):
+            raise ValueError(f"world_mask must be {self.worlds} bools, and cannot stand beside worlds")
+        ids = world_ids(worlds if world_mask is None else world_mask, self.worlds)
+        self._between_launches("reset")
+        if ids is None:
+            self._time = 0.0
             self.script.rewind()
-        self.tick.restart_joints(mask, everything=True)
-        self.tick.restart_batteries(mask)
-        self._start_states.note_reset(mask)
+        elif not len(ids):
+            return
+        self.tick.restart(ids, everything=True)
+        self._start_states.note_reset(ids)
         if self.layout.statistics:
-            self.layout.statistics.reset(mask)
+            self.layout.statistics.reset(None if ids is None or len(ids) == self.worlds else ids)
+        self._outputs_changed()
+        if ids is None and self._plays_at_reset:
+            self._play_start()
 
     @between_ticks
     def restart_control(self) -> None:
         """Empty delay lines and integrators, as when time jumps back. Charge and heat stay."""
-        self.tick.restart_joints(np.ones(self.worlds, bool), everything=False)
+        self.tick.restart(None, everything=False)
 
     @between_ticks
     def reset_custom_state(self, selected: ArrayLike) -> None:
         """Reset the state that users' own processors and drives keep, where a mask over (worlds, joints) is true."""
         self.tick.reset_custom_state(selected)
 
-    def set(self, name: str, value: Any) -> None:
-        """Change a live parameter, such as ``batteries.main.resistance``, from the next step on.
+    def set(self, name: str, value: Any, worlds: Any = None) -> None:
+        """Change a live parameter or a state from the next tick on, in these worlds (as for `reset`) or in all.
 
-        ``value`` is one for all, a list with one a world or one for each joint of the group, a mapping by joint name
-        or pattern, or an array (worlds or 1, joints or 1). Worlds that have not run since their reset start from it.
-        A refused change raises `ConfigError` and changes nothing.
+        ``name`` is a full key, the end of just one, or a pattern with ``*``. ``value`` is one for all, a list with one
+        a world, a mapping by joint name or pattern, or an array (worlds or 1, joints or 1). Worlds that have not run
+        since their reset start from it. A refused change raises `ValueError` and changes nothing.
         """
-        name, rows = self.live.by_world(name, value)
-        self.apply({name: self.live.table(name, rows)})
-        if name not in self._warned_of_order:
-            for warning in self.config.order_warnings([(name, rows[0])]):
-                self._warned_of_order.add(name)
-                LOG.warning("%s", warning)
+        self.update({name: value}, worlds)
 
-    def apply(self, changes: Mapping[str, Table]) -> None:
-        """Make several changes at once, each a table from `LiveParameters`."""
-        self.flush()
-        self.live.prepare(changes)()
-        with wp.ScopedDevice(self.device):
-            self._start_states.follow(changes)
-        if changes and (extras := self._extras.after(map(self.live.find, changes))) != self._extras:
-            self._extras = extras
-            self._launch = self.runner.compile(self._extras)
+    def update(self, values: Mapping[str, Any], worlds: Any = None) -> None:
+        """Do what `set` does, for several names at once. They are checked together."""
+        ids = world_ids(worlds, self.worlds)
+        self._between_launches("set")
+        self._apply(self._named.tables(values, ids), ids)
+
+    def get(self, name: str, worlds: Any = None) -> NDArray[Any]:
+        """Return a copy of a parameter or a state, with a row for each of these worlds, in a shape that `set` takes."""
+        ids = world_ids(worlds, self.worlds)
+        self._between_launches("get")
+        return self._named.read(name, ids)
+
+    def apply(self, changes: Mapping[str, Rows]) -> None:
+        """Make several changes at once in all worlds, each a table by full name."""
+        self.runner.flush()
+        self._count_replays()
+        self._apply(changes, None)
 
     @between_ticks
     def write_gain(self, name: str, values: NDArray[np.floating]) -> None:
@@ -255,26 +395,26 @@ class Pipeline:
     def restore_gain(self, name: str) -> None:
         """Undo `write_gain`."""
         names = (f"{group.drive.block.path}.{name}" for group in self.config.groups)
-        self.apply({name: list(self.live.get(name)) for name in names if self.live.is_live(name)})
+        self.apply({name: self.live.get(name) for name in names if self.live.is_live(name)})
 
     def engagement(self) -> NDArray[np.float32]:
         """Return each joint's place on the recovery ramp, shape (worlds, joints): 0 to 1, or -1 if latched off."""
-        levels = np.ones_like(self.outputs.effort)
+        levels = np.ones_like(self.layout.outputs.effort)
         for batch in self.joint_batches:
             levels[:, batch.columns] = batch.engagement().reshape(self.worlds, -1)
         return levels
 
     def undervoltage_levels(self) -> NDArray[np.float32]:
         """Return the bus voltage [V] under which each joint's driver trips, shape (worlds, joints), or 0 for none."""
-        self.flush()
-        levels = np.zeros_like(self.outputs.effort)
+        self.runner.flush()
+        levels = np.zeros_like(self.layout.outputs.effort)
         for batch in self.joint_batches:
             levels[:, batch.columns] = batch.undervoltage_levels().reshape(self.worlds, -1)
         return levels
 
     def change(self, function: Callable[..., None], *arguments: Any) -> None:
         """Call ``function(self, *arguments)`` after the ticks so far. A tape gets the call, and not what it does."""
-        self.flush()
+        self.runner.flush()
         tape, self._tape = self._tape, None
         if tape is not None:
             kept = [np.array(one) if isinstance(one, np.ndarray) else one for one in arguments]
@@ -311,3 +451,72 @@ class Pipeline:
                     self.runner.add(piece[done:end].tobytes())
                     done, self.time = end, float(times[end - 1])
         self.flush()
+
+    def _apply(self, changes: Mapping[str, Rows], ids: Ids) -> None:
+        commit = self.live.prepare(changes, ids)
+        extras = self._extras.after(map(self.live.find, changes)) if changes else self._extras
+        if extras != self._extras and self._replays.possible:
+            raise ConfigError(
+                f"{listing(changes)}: needs laws that the captured graph lacks. "
+                "Set it once before the capture, even to the value that it has"
+            )
+        commit()
+        if self._start_states.follow(changes, ids):
+            self._outputs_changed()
+        if extras != self._extras:
+            self._extras = extras
+            self._launch = self.runner.compile(extras)
+
+    def _advance(self, seconds: float) -> None:
+        self._time += seconds
+        if self._time >= self.script.next_time:
+            self.script.play(self._time)
+        if seconds:
+            self._start_states.stepped = True
+
+    def _between_launches(self, what: str) -> None:
+        if self.device.is_capturing:
+            raise ValueError(f"{what} works on the host, so it cannot be captured: call it between the graph's replays")
+        self.runner.flush()
+        self._catch_up()
+
+    def _count_replays(self) -> bool:
+        """Take in the ticks that a caller's graph has run, and return whether there were any."""
+        if not self._replays.possible or self.device.is_capturing or (seconds := self._replays.news()) is None:
+            return False
+        self._host.behind = True
+        self._start_states.stepped |= seconds > 0
+        self._time += 0.0 if self._told_time else seconds
+        return True
+
+    def _catch_up(self) -> None:
+        if self._count_replays():
+            self._advance(0.0)
+
+    def _play_start(self) -> None:
+        self._plays_at_reset = True
+        self._advance(0.0)
+
+    def _share(self) -> None:
+        if self.options.rollout:
+            raise ValueError("a rollout queues its ticks, so it has no device arrays and cannot launch one")
+        if not (self._plays_at_reset or self.device.is_capturing):
+            self._play_start()  # a caller's graph could not
+        if self._staged:
+            self._host.share()
+
+    def _take_inputs(self) -> None:
+        if self._staged and not self.device.is_capturing:
+            self._host.merge_inputs()
+            self._host.inputs_taken = not self.options.rollout
+
+    def _fetch(self) -> None:
+        if self.layout.buffer.shared and not self.device.is_capturing:
+            self._catch_up()
+            self._host.fetch()
+
+    def _outputs_changed(self) -> None:
+        """Those who use only the host's outputs may keep their views, so they get the news at once."""
+        self._host.behind = True
+        if not self.layout.buffer.shared:
+            self._host.fetch()

@@ -70,6 +70,8 @@ class Runner:
             launch = capture_on_cores(first, layout.width, device)
         else:
             launch = capture(self._run, device)
+        # Captured here, since `launch` may be called on a stream that allows no capture, such as torch's default.
+        self._on_device = capture(self._run_in_place, device) if staged and tick.capturable else launch
 
         def launch_and_wait() -> None:
             launch()
@@ -79,6 +81,16 @@ class Runner:
 
     def flush(self) -> None:
         """Do nothing, since no tick waits."""
+
+    def launch(self, dt: float) -> None:
+        """Queue a tick of ``dt`` [s], which the host's inputs hold too, with no copy and no wait."""
+        layout = self._tick.layout
+        if layout.options.staged:
+            layout.arrays["dt"].fill_(dt)
+        if self._tick.capturable:
+            self._on_device()
+        else:
+            self._run_in_place()
 
     def run_on_device(self, dt: float) -> None:
         """Queue the tick's kernels and calls, with no copy."""
@@ -92,8 +104,11 @@ class Runner:
         layout = self._tick.layout
         with wp.ScopedDevice(layout.device):
             layout.upload()
-            self.run_on_device(float(self.inputs.dt[0, 0]))
+            self._run_in_place()
             layout.buffer.download()
+
+    def _run_in_place(self) -> None:
+        self.run_on_device(float(self.inputs.dt[0, 0]))
 
 
 def capture(work: Callable[[], None], device: Any) -> Callable[[], None]:

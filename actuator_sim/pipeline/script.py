@@ -6,8 +6,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from actuator_sim.config.schema import Config, Event
+from actuator_sim.config.tables import Table
 from actuator_sim.errors import ConfigError
-from actuator_sim.pipeline.live import LiveParameters, Table
+from actuator_sim.pipeline.live import LiveParameters
 
 _TOLERANCE = 1e-6  # s
 
@@ -31,6 +32,7 @@ class Script:
         self.refused: list[str] = []
         for event in config.script:
             try:
+                live.check_live(event.parameter)
                 live.prepare({event.parameter: self._table(event)})
                 if live.is_state(event.parameter) and event.duration < math.inf:
                     raise ConfigError(f"{event.parameter} is a state, which cannot be set back: leave out duration")

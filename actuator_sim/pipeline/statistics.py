@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,7 +18,8 @@ from actuator_sim.actuators.statistics import BatteryStatistics, JointStatistics
 from actuator_sim.actuators.trip_statistics import CAUSE_BITS, TRIP_ARRAYS
 from actuator_sim.codegen.steps import Barrier, Member, Stage, Step
 from actuator_sim.config.schema import Config
-from actuator_sim.pipeline.buffers import Buffer, Shapes
+from actuator_sim.pipeline.buffers import Buffer, Shapes, view_of
+from actuator_sim.pipeline.worlds import Ids, scatter
 
 Sums = Mapping[str, NDArray[Any]]
 """The state fields of one part of the statistics, each with a row for each world."""
@@ -67,8 +68,10 @@ class Window:
             self._places[owner] = np.full(shape, -1) if owner in _PARTS else np.arange(math.prod(shape)).reshape(shape)
             for key, (_, start) in fields.items():
                 self._views[owner][key][:] = start
-        self._memory = buffer.memory(f"{name} ")
+        self._buffer, self._name, self._span = buffer, name, buffer.span(f"{name} ")
+        self._memory = buffer.host.numpy()[self._span].data
         self._empty = bytes(self._memory)
+        buffer.push(self._span)
 
     def stages(self, owner: str, part: Part, columns: Sequence[int]) -> list[Stage]:
         """Return the stages in which a part keeps the statistics of these joints or batteries, in every world."""
@@ -80,13 +83,13 @@ class Window:
         member = Member(part, part.STATE, state, state)
         return [Stage(law, member) for law in part.laws()]
 
-    def read(self, owner: str) -> Sums:
+    def read(self, owner: str, ids: Ids = None) -> Sums:
         """Return a copy of each field."""
-        return {key: self.field(owner, key) for key in self._views[owner]}
+        return {key: self.field(owner, key, ids) for key in self._views[owner]}
 
-    def field(self, owner: str, key: str) -> NDArray[Any]:
-        """Return a copy of one field, with a row for each world."""
-        return self._views[owner][key][self._places[owner]]
+    def field(self, owner: str, key: str, ids: Ids = None) -> NDArray[Any]:
+        """Return a copy of one field, with a row for each of these worlds."""
+        return self._views[owner][key][self._places[owner] if ids is None else self._places[owner][ids]]
 
     def cell(self, owner: str, key: str, column: int) -> Any:
         """Return a live view of one entry of the first world, which is read several times faster than an array."""
@@ -96,29 +99,41 @@ class Window:
         """Return a live view of one field, in no set order, which shows quickly whether it has changed."""
         return self._views[owner][key].data
 
-    def copy_worlds(self, worlds: NDArray[np.intp]) -> Callable[[], None]:
+    def copy_worlds(self, ids: NDArray[np.intp]) -> Callable[[], None]:
         """Copy these worlds' statistics, and return the function that puts them back."""
-        places = {owner: self._places[owner][worlds] for owner in self._views}
-        kept = [
-            (view, places[owner], view[places[owner]]) for owner in self._views for view in self._views[owner].values()
-        ]
-
-        def put_back() -> None:
-            for view, where, values in kept:
-                view[where] = values
-
-        return put_back
+        self._buffer.fetch(self._span)
+        words = self._words(ids)
+        return partial(self._write, words, np.frombuffer(self._memory, np.int32)[words])
 
     def clear(self) -> None:
         """Start again."""
         self._memory[:] = self._empty
+        self._buffer.push(self._span)
 
-    def clear_worlds(self, mask: NDArray[np.bool_]) -> None:
-        """Start again in the worlds that are true in a mask."""
+    def clear_worlds(self, ids: NDArray[np.intp]) -> None:
+        """Start again in these worlds."""
+        self._write(self._words(ids), np.frombuffer(self._empty, np.int32)[self._first_words[0]])
+
+    @cached_property
+    def _first_words(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The 4-byte words of the window that are the first world's, and how far on each is in the next world."""
+        words, strides = [], []
         for owner, views in self._views.items():
-            places = self._places[owner][mask]
-            for key, (_, start) in self._fields[owner].items():
-                views[key][places] = start
+            first, second = self._places[owner][[0, min(1, len(self._places[owner]) - 1)]]
+            for key, view in views.items():
+                start, size = self._buffer.spans[f"{self._name} {owner} {key}"][0], view.itemsize // 4
+                words.append(np.add.outer((start - self._span.start) // 4 + first * size, np.arange(size)).ravel())
+                strides.append(np.repeat((second - first) * size, size))
+        return np.concatenate(words), np.concatenate(strides)
+
+    def _words(self, ids: NDArray[np.intp]) -> NDArray[np.intp]:
+        first, strides = self._first_words
+        return np.asarray(first + np.multiply.outer(ids, strides))
+
+    def _write(self, words: NDArray[np.intp], values: NDArray[np.int32]) -> None:
+        np.frombuffer(self._memory, np.int32)[words] = values
+        if self._buffer.device is not self._buffer.host and words.size:
+            scatter(view_of(self._buffer.device, len(self._empty) // 4, wp.int32, self._span.start), words, values)
 
 
 class Statistics:
@@ -158,15 +173,20 @@ class Statistics:
         has_computer = any(battery.computer for battery in config.batteries)
         return self.total.stages("world", WorldStatistics(feeders, len(config.batteries), has_computer, arrays), [0])
 
-    def reset(self, mask: NDArray[np.bool_]) -> None:
-        """Start every window again, in the worlds that are true in a mask."""
+    def reset(self, ids: Ids) -> None:
+        """Start every window again, in these worlds."""
         for window in (self.total, *self._brief):
-            window.clear_worlds(mask)
+            if ids is None:
+                window.clear()
+            else:
+                window.clear_worlds(ids)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Leave out the ticks and resets inside."""
-        memory = self._buffer.memory("total ", "diagnostics ")
-        kept = bytes(memory)
+        span = self._buffer.span("total ", "diagnostics ")
+        self._buffer.fetch(span)
+        kept = self._buffer.host.numpy()[span].copy()
         yield
-        memory[:] = kept
+        self._buffer.host.numpy()[span] = kept
+        self._buffer.push(span)

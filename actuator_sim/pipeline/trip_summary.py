@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.flags import LIMIT_NAMES, Limit
-from actuator_sim.pipeline.pipeline import Pipeline
+from actuator_sim.pipeline.figure_arrays import Figures, known, named
+from actuator_sim.pipeline.statistics import Sums
 from actuator_sim.pipeline.trips import VOLTAGE_TRIPS, fed_joints, given_levels, trip_causes, trip_levels
+from actuator_sim.pipeline.worlds import Ids
 from actuator_sim.report.output import finite
+
+if TYPE_CHECKING:
+    from actuator_sim.pipeline.pipeline import Pipeline
 
 
 def _voltage_margins(pipeline: Pipeline) -> NDArray[np.float64]:
@@ -35,72 +40,78 @@ def _voltage_margins(pipeline: Pipeline) -> NDArray[np.float64]:
 
 
 class TripSummary:
-    """The trips of a pipeline that has run. Figures are in s, Wh, A, V and °C, or ``None``."""
+    """The trips in some worlds of a pipeline that has run. Figures are in s, Wh, A, V and °C, with a row a world."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        total, self._names = pipeline.statistics.total, pipeline.joint_names
-        self._joints, self._causes, self._packs = map(total.read, ("joint trips", "cause trips", "battery trips"))
-        self._limits, self._fed = total.field("joint", "causes"), fed_joints(pipeline.config)
-        happened = self._causes["cause_count"].max(axis=0)
+    def __init__(self, pipeline: Pipeline, ids: Ids) -> None:
+        total, self._names, rows = pipeline.statistics.total, pipeline.joint_names, slice(None) if ids is None else ids
+        self._joints, self._causes, self._packs = (
+            total.read(f"{one} trips", ids) for one in ("joint", "cause", "battery")
+        )
+        self._limits, self._fed = total.field("joint", "causes", ids), fed_joints(pipeline.config)
+        happened = self._causes["cause_count"].max(axis=0, initial=0)
         self._kinds = {
             bit: name for bit, name in trip_causes(pipeline.config).items() if happened[bit.bit_length() - 1]
         }
-        self._levels = {bit: trip_levels(pipeline, bit) for bit in self._kinds}
-        self._margins = _voltage_margins(pipeline)
+        self._levels = {bit: trip_levels(pipeline, bit)[rows] for bit in self._kinds}
+        self._margins = _voltage_margins(pipeline)[rows]
+        self._under = (self._limits & Limit.UNDERVOLTAGE != 0)[:, None] & self._fed
+        self.browned_out: NDArray[np.bool_] = np.any(self._under, axis=2)
+        """Whether a driver on each battery tripped on under-voltage."""
 
-    def world(self, world: int) -> dict[str, Any]:
-        """Return a world's ``trips``, an entry for each cause with the earliest first, and what they come to."""
-        trips: list[dict[str, Any]] = []
+    def worlds(self) -> Figures:
+        """Return each world's ``trips``, an entry for each cause with the earliest first, and what they come to."""
+        places = [bit.bit_length() - 1 for bit in self._kinds]
+        counts = self._causes["cause_count"][:, places].sum(axis=1)
+        trips, causes = (named(np.zeros_like(counts), lambda _: []) for _ in range(2))
+        for world in np.flatnonzero(counts).tolist():
+            trips[world] = sorted(self._trips(world), key=lambda trip: trip["first_time"])
+            causes[world] = [trip["cause"] for trip in trips[world]]
+        margin = known(self._margins.min(axis=1), counts == 0)
+        nearest = np.where(np.isnan(margin), 0, np.array(VOLTAGE_TRIPS)[self._margins.argmin(axis=1)])
+        return {
+            "trip_count": counts,
+            "tripped_by": causes,
+            "first_trip_time": known(self._causes["cause_first"][:, places].min(axis=1, initial=math.inf)),
+            "trip_margin": margin,
+            "nearest_trip": named(nearest, LIMIT_NAMES.get),
+            "trips": trips,
+        }
+
+    def joints(self) -> Figures:
+        """Return how often each joint was tripped, and when first."""
+        return {"trip_count": self._joints["joint_count"], "first_trip_time": known(self._joints["joint_first"])}
+
+    def batteries(self, sums: Sums) -> Figures:
+        """Return what each battery with these ``sums`` gave before the first trip of a joint that it feeds."""
+        own = self._packs
+        first = known(own["first_trip"], own["first_trip"] != 0)
+        fed = np.where(self._fed, self._joints["joint_first"][:, None], math.inf)
+        return {
+            "first_trip_time": known(fed.min(axis=2, initial=math.inf)),
+            "energy_before_trip_wh": known((sums["energy"] - own["later_energy"]) / 3600, first == first),
+            "mean_current_before_trip": (sums["charge"] - own["later_charge"]) / first,
+        }
+
+    def lowest_voltages(self, sums: Sums) -> NDArray[np.float64]:
+        """Return the lowest voltage of each battery with these ``sums``.
+
+        Drivers trip a tick late, and that tick's voltage is one that no real bus reaches. Their level stands for it.
+        """
+        levels = np.where(self._under, self._levels.get(Limit.UNDERVOLTAGE, self._limits)[:, None], math.inf)
+        later = np.fmin(self._packs["later_lowest"], self._packs["last_voltage"])
+        tripped = np.fmin(np.fmin.reduce(levels, axis=2, initial=math.inf), later)
+        return known(np.where(self.browned_out, tripped, sums["lowest_voltage"]))
+
+    def _trips(self, world: int) -> Iterator[Figures]:
         for bit, cause in self._kinds.items():
             count, first = (self._causes[key][world, bit.bit_length() - 1] for key in ("cause_count", "cause_first"))
             if count:
                 joints = self._limits[world] & bit != 0
-                level = np.fmax.reduce(self._levels[bit][world, joints], initial=math.nan)
-                trips.append(
-                    {
-                        "cause": cause,
-                        "joints": [self._names[number] for number in np.flatnonzero(joints)],
-                        "first_time": float(first),
-                        "count": int(count),
-                        "latched": bool((self._joints["joint_latched"][world] & bit).any()),
-                        "level": finite(level),
-                    }
-                )
-        trips.sort(key=lambda trip: trip["first_time"])
-        margin = None if trips else finite(self._margins[world].min())
-        return {
-            "trip_count": sum(trip["count"] for trip in trips),
-            "tripped_by": [trip["cause"] for trip in trips],
-            "first_trip_time": trips[0]["first_time"] if trips else None,
-            "trip_margin": margin,
-            "nearest_trip": None if margin is None else LIMIT_NAMES[VOLTAGE_TRIPS[self._margins[world].argmin()]],
-            "trips": trips,
-        }
-
-    def joint(self, world: int, number: int) -> dict[str, Any]:
-        """Return how often a joint was tripped, and when first."""
-        count, first = (self._joints[key][world, number] for key in ("joint_count", "joint_first"))
-        return {"trip_count": int(count), "first_trip_time": finite(first)}
-
-    def battery(self, world: int, number: int, sums: Mapping[str, float]) -> dict[str, Any]:
-        """Return what a battery with these ``sums`` gave before the first trip of a joint that it feeds."""
-        own = {key: values[world, number].item() for key, values in self._packs.items()}
-        first = finite(own["first_trip"])
-        return {
-            "first_trip_time": finite(self._joints["joint_first"][world, self._fed[number]].min(initial=math.inf)),
-            "energy_before_trip_wh": (sums["energy"] - own["later_energy"]) / 3600 if first else None,
-            "mean_current_before_trip": (sums["charge"] - own["later_charge"]) / first if first else None,
-        }
-
-    def browned_out(self, world: int, number: int) -> bool:
-        """Return whether a driver on this battery tripped on under-voltage."""
-        return bool((self._limits[world, self._fed[number]] & Limit.UNDERVOLTAGE).any())
-
-    def lowest_voltage(self, world: int, number: int) -> float:
-        """Return the lowest voltage of a battery that has `browned_out`.
-
-        Drivers trip a tick late, and that tick's voltage is one that no real bus reaches. Their level stands for it.
-        """
-        tripped = self._fed[number] & (self._limits[world] & Limit.UNDERVOLTAGE != 0)
-        later = [self._packs[key][world, number] for key in ("later_lowest", "last_voltage")]
-        return float(np.nanmin([*self._levels[Limit.UNDERVOLTAGE][world, tripped], *later]))
+                yield {
+                    "cause": cause,
+                    "joints": [self._names[number] for number in np.flatnonzero(joints)],
+                    "first_time": float(first),
+                    "count": int(count),
+                    "latched": bool((self._joints["joint_latched"][world] & bit).any()),
+                    "level": finite(np.fmax.reduce(self._levels[bit][world, joints], initial=math.nan)),
+                }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,9 @@ from numpy.typing import NDArray
 from actuator_sim.actuators.trip_statistics import ANY_TRIP
 from actuator_sim.config.schema import Config
 from actuator_sim.flags import Limit
-from actuator_sim.pipeline.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from actuator_sim.pipeline.pipeline import Pipeline
 
 _LEVEL_KEYS = {
     Limit.OVERVOLTAGE: "actuators.{group}.driver.overvoltage",

@@ -14,10 +14,10 @@ from rclpy.node import Node
 
 from actuator_sim.config.keys import OTHERS, fold_joint, parents
 from actuator_sim.config.settings import SETTINGS
+from actuator_sim.config.tables import Rows
 from actuator_sim.errors import ConfigError
 from actuator_sim.parameters import REQUIRED, Parameter
 from actuator_sim.pipeline import Pipeline
-from actuator_sim.pipeline.live import Table
 
 _WIDEST_SLIDER = 1000  # rqt_reconfigure draws a range as a slider of 100 steps
 
@@ -104,7 +104,7 @@ class Parameters:
 
     def _present(self, name: str) -> Any:
         """Return one value for all of a block's joints or, if they differ, one for each."""
-        values = self._pipeline.live.get(name)[0]
+        values = self._pipeline.live.get(name)[0].tolist()
         return plain(values[0] if len(set(map(repr, values))) == 1 else values)
 
     def _change(self, parameters: list[Any]) -> SetParametersResult:
@@ -139,12 +139,12 @@ class Parameters:
                 by_joint[name] |= value
         for name, named in by_joint.items():
             part, key = self._keys[name]
-            present = None if key in part.block.kind.SETTABLE else self._pipeline.live.get(name)[0]
+            present = None if key in part.block.kind.SETTABLE else self._pipeline.live.get(name)[0].tolist()
             named |= {OTHERS: values[name]} if name in values else {}
             values[name] = part.block.spread(key, named, present)
         return values
 
-    def _tables(self, values: Mapping[str, Any]) -> Iterator[tuple[str, Table]]:
+    def _tables(self, values: Mapping[str, Any]) -> Iterator[tuple[str, Rows]]:
         for name, value in values.items():
             part, key = self._pipeline.live.find(name)
             leaves_state = value != value and key in part.block.kind.SETTABLE and self._node.has_parameter(name)

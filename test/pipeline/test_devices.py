@@ -110,7 +110,7 @@ def test_inputs_that_never_reach_the_gpu_are_noticed(monkeypatch, caplog):
 
 @pytest.mark.parametrize(
     ("owner", "method"),
-    [(Tick, "restart_batteries"), (Layout, "upload"), (Pipeline, "write_gain")],
+    [(Tick, "restart_parts"), (Layout, "upload"), (Pipeline, "write_gain")],
     ids=["building", "capturing", "running"],
 )
 def test_an_exception_on_the_gpu_leaves_a_cpu_that_works(owner, method, monkeypatch, caplog):
@@ -140,7 +140,7 @@ def test_a_users_class_is_first_called_outside_the_capture(monkeypatch):
     monkeypatch.setattr(Spring, "compute", note)
     drive = {"type": "actuators.user_parts:Spring", "gain": 1}
     Pipeline(load({"joints": ["a", "b"], "actuators": {"g": {"drive": drive}}}), 2, "cpu", staged=True)
-    assert capturing == [False, True]
+    assert capturing == [False, True, True]  # the graphs of step and of launch
 
 
 def test_the_trial_reaches_the_limits_and_moves_charge_and_heat(altered):

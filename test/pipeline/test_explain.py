@@ -6,7 +6,7 @@ from actuator_sim import Pipeline
 
 
 def test_it_lists_phases_and_laws_in_order_and_then_the_source():
-    pipe = Pipeline.from_parameters(POWERED, device="cpu")
+    pipe = Pipeline.from_parameters(POWERED, device="cpu", statistics=False)
     order, source = pipe.explain().split("generated kernel 1 of 1\n")
     headings = ["batteries: main", "source", "bus", "advance", "joints: a, b"]
     headings += ["input", "switch", "drive", "load", "bus", "motor", "result"]

@@ -71,7 +71,7 @@ def test_a_mask_resets_only_its_worlds():
     after, kept, new = (rollout(each, seed=1) for each in (pipe, untouched, fresh))
     assert np.array_equal(after[:, 1], new[:, 1]) and np.array_equal(after[:, ::2], kept[:, ::2])
     with pytest.raises(ValueError, match="3 bools"):
-        pipe.reset([1])
+        pipe.reset([True])
 
 
 def test_groups_in_any_order_draw_from_their_own_supplies():

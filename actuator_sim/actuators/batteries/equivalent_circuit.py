@@ -215,7 +215,9 @@ class BatteryEquivalentCircuit(BatteryBase):
 
         for name in ("resistance", "polarization_resistance", "thermal_resistance"):
             if (specific := values[f"specific_{name}"]) is not None:
-                default(name, cls.PARAMETERS[name].convert(name, np.divide(specific, values["capacity_ah"])))
+                declared, capacity = cls.PARAMETERS[name], values["capacity_ah"]
+                own = [one / capacity for one in specific] if declared.sequence else specific / capacity
+                default(name, declared.convert(name, own))
         default("resistance", 0.0)
         default("polarization_resistance", ())
         default("ocv_state_of_charge", _even(values["ocv_voltage"]))
@@ -233,7 +235,7 @@ class BatteryEquivalentCircuit(BatteryBase):
             values["branch_energy"] = (energy or 0.0, *(energies or (energy,) * pairs))
         if pairs and (own := values["polarization_time_activation_energy"]):
             usual = values.get("branch_energy", (0.0,) * (pairs + 1))[1:]
-            values["capacitance_energy"] = _first_of(np.subtract(usual[: len(own)], own[:pairs]).tolist(), pairs)
+            values["capacitance_energy"] = _first_of([a - b for a, b in zip(usual, own, strict=False)], pairs)
         if pairs and (scales := values["butler_volmer_voltage"]):
             values["pair_curvature"] = _first_of([1 / max(volts, 1e-6) if volts else 0.0 for volts in scales], pairs)
         if knots := len(values["resistance_state_of_charge"] or ()):

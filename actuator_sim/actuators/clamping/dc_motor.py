@@ -65,6 +65,6 @@ class ClampingDCMotor(ClampingBase):
 
     @classmethod
     def complete(cls, values: dict[str, Any]) -> dict[str, Any]:
-        if math.isfinite(values["velocity_limit"]) and math.isinf(values["saturation_effort"]):
+        if values["velocity_limit"] < math.inf and values["saturation_effort"] == math.inf:
             raise ConfigError("saturation_effort: is required, and must be finite, with a finite velocity_limit")
         return values

@@ -120,7 +120,9 @@ class InputProcessorRandomDelay(DelayLine):
         for name, instead in zip(unused, used, strict=True):
             if values.pop(name) is not None:
                 raise ConfigError(f"{name}: does not go with {longest}; give {instead}")
-        values.update({name: cls.PARAMETERS[name].kind(values[name] or 0) for name in used})
+        values.update(
+            {name: cls.PARAMETERS[name].convert(name, 0) if values[name] is None else values[name] for name in used}
+        )
         if values[shortest] > values[longest]:
             raise ConfigError(f"{shortest}: {values[shortest]:g} must be at most {longest}, {values[longest]:g}")
         return values

@@ -19,10 +19,15 @@ def generator(seed: int, stream: wp.uint32, count: int) -> wp.uint32:
     return wp.rand_init(int(wp.rand_init(seed, int(stream))), count)
 
 
+def is_random(part: Any) -> bool:
+    """Return whether a part, or a class of them, draws from these streams."""
+    return part.PARAMETERS.get("seed") is SEED
+
+
 def separate_seeds(parts: Iterable[Any]) -> None:
     """Give a part the next free seed where an earlier one of its class has the same, and would draw alike."""
     taken = set()
-    for part in (part for part in parts if part.PARAMETERS.get("seed") is SEED):
+    for part in filter(is_random, parts):
         while (type(part), part.seed) in taken:
             part.seed = (part.seed + 1) % 2**31
         taken.add((type(part), part.seed))

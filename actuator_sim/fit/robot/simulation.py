@@ -14,6 +14,7 @@ from actuator_sim.actuators.computer import Computer
 from actuator_sim.actuators.pack import Pack
 from actuator_sim.actuators.trips import Driver
 from actuator_sim.config.schema import Config
+from actuator_sim.config.tables import Rows
 from actuator_sim.fit.robot.logs import RobotLog
 from actuator_sim.fit.robot.unknowns import FreeKey
 from actuator_sim.flags import Limit
@@ -80,7 +81,7 @@ class RobotSimulation:
         pipeline, rows = self._pipeline(log), variants[np.minimum(np.arange(self._worlds), len(variants) - 1)]
         pipeline.reset()
         live = pipeline.live
-        changes = {name: [row] for name, row in first_temperatures(pipeline.config, readings).items()}
+        changes: dict[str, Rows] = {name: [row] for name, row in first_temperatures(pipeline.config, readings).items()}
         for name in self._heated - changes.keys():
             changes[name] = [log.playback.config.keys()[name][0].column("ambient_temperature")]
         for unknown, column in zip(self._unknowns, rows.T, strict=True):

@@ -47,7 +47,7 @@ def _swing_batch(
     parameters: Mapping[str, Any], logs: Sequence[ServoLog], zero_angles: Array, rate: float, late_ticks: int
 ) -> list[Swing]:
     """Run each log as a world of one pipeline."""
-    pipeline = Pipeline.from_parameters(parameters, worlds=len(logs), device="cpu")
+    pipeline = Pipeline.from_parameters(parameters, worlds=len(logs), device="cpu", statistics=False)
     pipeline.set(f"actuators.{GROUP}.drive.kp", [[log.kp] for log in logs])
     pipeline.set(f"batteries.{BATTERY}.nominal_voltage", [log.vin for log in logs])
     dt, counts = 1 / rate, [int(log.time[-1] * rate) + 1 for log in logs]

@@ -112,8 +112,8 @@ class Coupling:
 
     def of_pipeline(self, name: str) -> Any:
         """Return one of the pipeline's inputs or outputs, as a device array with a row for each world."""
-        views = self._pipeline.inputs if hasattr(self._pipeline.inputs, name) else self._pipeline.outputs
-        return self._pipeline.layout.arrays[name].reshape(getattr(views, name).shape)
+        inputs, outputs = self._pipeline.device_inputs, self._pipeline.device_outputs
+        return getattr(inputs if hasattr(inputs, name) else outputs, name)
 
     def write_input(self, name: str, values: NDArray[Any]) -> None:
         """Give all worlds one row of another of the pipeline's inputs, such as ``status`` or ``inputs/NAME``."""

@@ -121,7 +121,8 @@ class Simulation:
             pipeline.step(0.0)
         pipeline.inputs.status[:] = 0
         pipeline.restart_control()
-        pipeline.layout.upload()
+        pipeline.flush()
+        pipeline.pass_time(0.0)  # which says that `_run` will see to the script
 
     def _run(
         self, commander: Commander, each_look: Callable[[], Any] | None, each_tick: Callable[[], None] | None
@@ -142,7 +143,7 @@ class Simulation:
                 if pushes and pushes[-1] == tick:
                     bodies.push(self.robot.pushes[pushes.pop()])
                 pipeline.time = tick * dt
-                pipeline.pass_time(dt)
+                pipeline.pass_time(dt if pipeline.captured else 0.0)  # outside a graph, each launch counts its own
                 until = tick + 1 if each_tick else min(end, pushes[-1]) if pushes else end
                 if pipeline.script.next_time <= until * dt:  # a change acts from the tick that ends at its time
                     until = max(tick + 1, math.ceil(pipeline.script.next_time / dt) - 1)

@@ -9,6 +9,7 @@ from run_rig import ARM, CART, HOLDING, KP, KT, PARAMETERS, WINDING, Hold, Wave,
 
 import actuator_sim
 from actuator_sim import Pipeline, Targets
+from actuator_sim.actuators import Actuator
 from actuator_sim.plant.closed_loop import bodies
 from actuator_sim.plant.closed_loop.options import make_job
 from actuator_sim.plant.closed_loop.simulation import Simulation, run_worlds
@@ -43,8 +44,10 @@ def test_an_arm_that_holds_sags_and_draws_as_the_closed_form_says(tmp_path):
     assert f"shoulder, {math.degrees(angle):.2f}°" in str(result)
 
 
-@pytest.mark.parametrize("processors", [{}, REMEMBERING], ids=["plain", "processors"])
-def test_a_run_is_the_loop_that_a_user_would_write_with_the_script_on_the_same_ticks(tmp_path, processors):
+@pytest.mark.parametrize("case", ["plain", "processors", "no graph"])
+def test_a_run_is_the_loop_that_a_user_would_write_with_the_script_on_the_same_ticks(tmp_path, monkeypatch, case):
+    processors = REMEMBERING if case == "processors" else {}
+    monkeypatch.setattr(Actuator, "is_graphable", lambda self: case != "no graph")
     script = {"sag": {"time": 0.105, "duration": 0.2, "parameter": RESISTANCE, "value": 0.4}}
     group = PARAMETERS["actuators"]["all"] | ({"input_processors": processors} if processors else {})
     params, model = write(tmp_path, script=script, actuators={"all": group})
@@ -122,6 +125,18 @@ def test_each_world_of_a_batch_has_the_bits_that_it_has_alone(tmp_path, monkeypa
     assert {one["failures"][0]["kind"] if one["failures"] else None for one in together} >= {"cutoff", "trip", None}
     alone = {values: run_worlds(job, [world])[0] for values, world in {(*w.values(),): w for w in worlds}.items()}
     assert together == [alone[(*world.values(),)] for world in worlds]
+
+
+def test_a_world_of_a_batch_draws_the_noise_and_the_delays_that_it_draws_alone(tmp_path):
+    def results(seed, worlds):
+        processors = {"noise": {"position_deviation": 0.02, "seed": seed}, "random_delay": {"max_delay": 5}}
+        group = PARAMETERS["actuators"]["all"] | {"input_processors": processors}
+        return run_worlds(make_job(*write(tmp_path, actuators={"all": group}), Wave, 0.1), worlds)
+
+    worlds = [{CHARGE: charge} for charge in (0.9, 0.5, 0.9)]
+    together = results(1, worlds)
+    assert together == [results(1, [world])[0] for world in worlds]
+    assert together[0] != results(2, worlds[:1])[0]
 
 
 def test_packs_that_limit_nothing_share_a_body_even_after_its_first_world_has_failed(tmp_path):
