@@ -110,7 +110,9 @@ def _table(variants: Sequence[Results]) -> str:
             row[f"{owner}peak"] = shown(pack["peak_current"], "{:.1f} A")
         row["hottest"] = shown(one.get("hottest_temperature"), "{:.1f} °C")
         row["distance"] = shown(one.get("distance"), "{:.2f} m")
-        return row | {each["requirement"]: shown(each["value"], "{:.4g}") for each in one.get("requirements", ())}
+        for each in one.get("requirements", ()):  # one that a run left open has no figure to speak of
+            row[each["requirement"]] = shown(None if each["holds"] is None else each["value"], "{:.4g}")
+        return row
 
     rows = [cells(one) for one in variants]
     titles = [title for title in max(rows, key=len) if any(row.get(title, "-") != "-" for row in rows)]

@@ -3,7 +3,10 @@
 import csv
 import json
 import math
+import re
+import shutil
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -183,3 +186,14 @@ def test_a_sweep_that_is_too_large_for_one_batch_or_a_list_gives_the_same(tmp_pa
 def test_bad_input_is_refused_with_its_cause(tmp_path, options, message):
     with pytest.raises(UserError, match=message):
         actuator_sim.sweep(*write(tmp_path), Hold, 0.1, **options)
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    root = Path(__file__).parents[3]
+    for path in (*root.glob("actuator_sim/demo/quadruped.*ml"), root / "docs/example/squats.py"):
+        shutil.copy(path, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "nowhere")  # which undoes what loading adds to the path
+    (example,) = re.findall(r"```python\n(.*?)```", (root / "docs/closed-loop-sweeps.md").read_text(), re.DOTALL)
+    exec(example, names := {})
+    assert names["result"].passed
