@@ -13,7 +13,7 @@ LAYERS = [
     {"config", "report"},
     {"pipeline"},
     {"loop"},
-    {"ros", "offline", "setup"},
+    {"ros", "offline", "setup", "mjlab"},
     {"plant", "fit"},
     {"demo"},
     {"commands"},
