@@ -16,7 +16,7 @@ from actuator_sim.config.ros_yaml import Given, gather
 from actuator_sim.errors import UserError
 from actuator_sim.offline import variants
 from actuator_sim.offline.options import add_reading_arguments, number
-from actuator_sim.plant.closed_loop.job import LONGEST_RUN, PHYSICS, Commands, Job, UserClass
+from actuator_sim.plant.closed_loop.job import LONGEST_RUN, PHYSICS, Commands, Job, UserClass, closed_loop_config
 from actuator_sim.plant.closed_loop.requirements import Requirement
 from actuator_sim.plant.controller import ControllerClass, load_controller
 from actuator_sim.plant.options import add_fall_arguments, add_scene_arguments
@@ -105,9 +105,11 @@ def make_job(
         from actuator_sim.plant.closed_loop.follow import read_following
 
         topics = {"states": several(states), "commands": several(commands)}
-        longest = duration or (LONGEST_RUN if until else 0.0)
+        # Until a failure, the job repeats, unless there is no pack that it could run down.
+        endless = bool(until) and any(key.endswith(".capacity_ah") for key in closed_loop_config(given, changes).keys())  # noqa: SIM118
+        longest = duration or LONGEST_RUN * endless
         source, start = read_following(recording, given, changes, start, longest, decimal=decimal, **topics)
-        duration = source.length if duration is None and not until else duration
+        duration = source.length if duration is None and not endless else duration
     else:
         source = UserClass(controller)
     job = Job(

@@ -161,6 +161,12 @@ def test_a_job_that_repeats_until_failure_lasts_as_long_as_the_charge_says(tmp_p
     assert result.failures[0]["time"] == pytest.approx(3.6 / amperes, 0.05)  # the arm sags and swings at first
 
 
+def test_on_a_supply_which_never_runs_out_until_failure_ends_with_the_recording(tmp_path):
+    job = table("time,shoulder/position,wheel/position | 0,0,0 | 0.3,0,0")
+    result = actuator_sim.run(*write(tmp_path, **SERVO), follow=job, until="failure")
+    assert result.passed and result.ticks == 150
+
+
 def test_a_pickled_job_needs_its_recording_no_more_and_steers_many_worlds_as_each_alone(tmp_path):
     rows = " | ".join(f"{n / 50},{1.5 * math.sin(n / 4)},0" for n in range(26))
     job = make_job(*write(tmp_path), follow=table(f"time,shoulder/target_position,wheel/target_position | {rows}"))
