@@ -38,7 +38,7 @@ class Track:
 
     def at(self, times: Any) -> NDArray[Any]:
         """Return the row that holds at a time [ns], or one for each of several."""
-        return self.values[self.times.searchsorted(times, "right") - 1]
+        return np.asarray(self.values[self.times.searchsorted(times, "right") - 1])
 
 
 @dataclass(frozen=True)

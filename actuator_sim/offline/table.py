@@ -34,6 +34,13 @@ class Table:
     path: Path
     names: list[str]
     cells: pd.DataFrame
+    spared: int = 10
+    """How many of the last rows may hold anything, since they may be cut short or hold totals."""
+
+    def strict(self, clock: int) -> Table:
+        """Return the rows up to the last that has a time, with none spared."""
+        timed = np.flatnonzero(self.cells[clock].str.match(_VALUE).to_numpy(bool))
+        return Table(self.path, self.names, self.cells.iloc[: timed.max(initial=0) + 1], spared=0)
 
     def holds_clock(self, column: int) -> bool:
         """Return whether a column is written as dates or as h:mm:ss."""
@@ -69,7 +76,7 @@ class Table:
         return UserError(f"{self.path}, line {self.cells.index[row]}: {self.cells.iat[row, column]!r:.60} {complaint}")
 
     def _checked(self, column: int, values: Array, complaint: str) -> Array:
-        unread = np.flatnonzero(np.isnan(values[:-10]))  # the last rows may be cut short, or hold totals
+        unread = np.flatnonzero(np.isnan(values[: -self.spared or None]))
         if not (empty := self.cells[column].iloc[unread].str.fullmatch(_MISSING).to_numpy(bool)).all():
             raise self.error(column, unread[empty.argmin()], complaint)
         return values

@@ -35,6 +35,7 @@ _UNITS: Mapping[str, Mapping[str, float]] = {
 }
 """By quantity, what one of each unit that a header may name is worth in SI."""
 _TITLE = re.compile(r"'?(?:(.*?)\s*/\s*)?([a-z_]+)\s*(?:[(\[](.*)[)\]])?", re.IGNORECASE | re.DOTALL)
+_MEANT_AS_TARGET = re.compile(r"/\s*target\W*_?(pos|vel|eff)", re.IGNORECASE)
 _FORM = "A log has the columns time, JOINT/velocity or JOINT/position, JOINT/effort, BATTERY/voltage and so on"
 _JOB_FORM = "A job has the columns time and JOINT/target_position or JOINT/position, in rad unless (deg) follows"
 _LONGEST = 30 * 86_400.0  # s
@@ -73,6 +74,8 @@ def read_columns(path: Path, decimal: str | None = None, targets: bool = False) 
         name, quantity, unit = parts.groups("") if (parts := _TITLE.fullmatch(title)) else ("", "", "")
         key = quantity.lower(), name
         if key[0] not in wanted or bool(name) == (key[0] == "time"):
+            if targets and _MEANT_AS_TARGET.search(title):
+                raise UserError(f"{path}: the column {title!r:.80} is not understood. {_JOB_FORM}")
             unused += [title] * bool(table.cells[column].str.strip().any())
         elif key in places:
             raise UserError(f"{path} has the column {title} twice")
@@ -82,6 +85,8 @@ def read_columns(path: Path, decimal: str | None = None, targets: bool = False) 
         form = _JOB_FORM if targets else _FORM
         raise UserError(f"{path} is no bag, and as a table it has the columns {listing(table.names):.300}. {form}")
     clock, time_unit = places["time", ""]
+    if targets:  # a job may have only a few rows, each of which counts
+        table = table.strict(clock)
     plain = {key: place for key, place in places.items() if key[0] != "time" or not table.holds_clock(clock)}
     numbers = table.numbers([column for column, _ in plain.values()], decimal)
     scaled = {key: row * _UNITS[key[0]].get(plain[key][1], 1.0) for key, row in zip(plain, numbers, strict=True)}

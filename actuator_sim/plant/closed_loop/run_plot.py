@@ -79,7 +79,7 @@ def _until(traces: Traces, time: float) -> Traces:
 def _rows(traces: Traces, early: Traces, results: Results, limits: Limits) -> list[Row]:
     """The joints shown are those that stand out in the ``early`` part, since a fallen robot's tell nothing."""
     signals, rows = traces.signals, overview.rows(traces, overview.choose_joints(early, ()))
-    packs = [quantity for quantity in ("voltage", "current", "state_of_charge") if quantity in signals]
+    packs: list[str] = [quantity for quantity in ("voltage", "current", "state_of_charge") if quantity in signals]
     for number, quantity in enumerate(packs):
         rows[number] = _with_limits(rows[number], quantity, limits, 100 if quantity == "state_of_charge" else 1)
     blamed = {one["of"] for one in results["requirements"] if one["holds"] is False}
@@ -125,7 +125,7 @@ def _limits(simulation: Simulation) -> Iterator[tuple[str, str, float]]:
     yield "peak_tilt", "fall", job.max_tilt
     yield "lowest_height", "fall", simulation.coupling.base.min_height
     for one in job.requirements:
-        if quantity := _REQUIRED.get(one.figure):
+        if quantity := _REQUIRED.get(one.figure, ""):
             yield quantity, one.text, one.limit
             yield from [(quantity, "", -one.limit)] * (quantity == "error")
 

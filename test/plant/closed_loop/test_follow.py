@@ -183,6 +183,11 @@ def test_a_pickled_job_needs_its_recording_no_more_and_steers_many_worlds_as_eac
         ("time,elbow/target_position | 0,0 | 1,0", "has targets only of elbow"),
         ("time,elbow/position | 0,0 | 1,0", "only of elbow"),
         ("time,shoulder/target_position (grad) | 0,0 | 1,0", "unknown unit"),
+        (
+            "time,shoulder/target position,wheel/position | 0,0,0 | 1,0,0",
+            "'shoulder/target position' is not understood",
+        ),
+        ("time,shoulder/target_position | 0,0 | 1,0.1 | 2,O.2 | 3,0", "line 4: 'O.2' is not a number"),
         ("time,shoulder/target_position | 0,0", "no time passes"),
         ("time,shoulder/target_position | 1,0 | 0,0", "goes back in time"),
     ],
