@@ -1,19 +1,25 @@
 """Time `Pipeline.step` beside newton 1.9's captured graph of the same chain.
 
     python benchmarks/pipeline.py [--sizes 12x1 12x4096] [--device cuda] [--power-stage]
+    python benchmarks/pipeline.py --training [--device cuda]
 
 A size is JOINTSxWORLDS. The inputs move at every step, and are written outside the timed span. The two take turns in
 rounds; a figure is the median step of the median round, with the least and greatest round in brackets. Ours solves
 each bus within the tick and runs every guard; Newton applies the voltage a tick late. On CUDA ours also copies its
 inputs and outputs, which Newton's graph does not, and is timed on the CPU too, to show where the GPU starts to pay.
+
+With --training it times what a training loop does between ticks, at 4,096 worlds and on one core, in steps of the
+quickest kind: without statistics or the effort range. On CUDA a step is a `launch`, with no copy.
 """
 
 from __future__ import annotations
 
+import os
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -28,6 +34,11 @@ DT = 0.001
 SIZES = ("12x1", "29x1", "256x1", "12x64", "12x1024", "12x4096", "12x16384", "23x700", "41x150")
 LOADS = {"moving": 0.25, "saturated": 3.0}
 """How far the targets stray from the joints [rad]."""
+TRAINING_WORLDS = 4096
+MOST_STEPS = {40: 10, TRAINING_WORLDS: 50}
+"""The most that a `set` or a `reset` of so many worlds should cost."""
+KEYS = {"state_of_health": (), "initial_state_of_charge": (), "state_of_charge": (), "kp": (12,), "kt": (12,)}
+"""The shape of a world's value."""
 _DISTINCT = 4096  # joints with a motion of their own; a larger batch repeats them
 
 
@@ -52,7 +63,7 @@ class Contender:
 
 def ours(joints: int, worlds: int, device: str, power_stage: bool) -> tuple[Contender, Pipeline]:
     more = workload.power_stage(joints) if power_stage else {}
-    pipe = Pipeline.from_parameters(workload.parameters(joints) | more, worlds, device)
+    pipe = Pipeline.from_parameters(workload.parameters(joints) | more, worlds, device, statistics=False)
     views = [getattr(pipe.inputs, name).reshape(-1) for name in workload.Motion._fields]
     return Contender(lambda: pipe.step(DT), [lambda values, view=view: np.copyto(view, values) for view in views]), pipe
 
@@ -68,13 +79,52 @@ def newton(joints: int, worlds: int, device: str) -> Contender:
     return Contender((lambda: chain.step()) if device == "cpu" else step_and_wait, [array.assign for array in arrays])
 
 
+def changes(pipe: Pipeline, count: int) -> dict[str, timing.Call]:
+    """Return calls that change so many scattered worlds. None of them has run, so each `set` also restarts them."""
+    random = np.random.default_rng(0)
+    ids = random.permutation(pipe.worlds)[:count]
+
+    def change(key: str, values: Iterator[np.ndarray]) -> None:
+        pipe.set(key, next(values), worlds=ids)
+
+    calls = {"reset": partial(pipe.reset, ids)}
+    for key, shape in KEYS.items():
+        calls[f"set {key}"] = partial(change, key, cycle(random.uniform(0.5, 1, (2, count, *shape))))
+    return calls
+
+
+def training(device: str) -> None:
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # the clock is this thread's
+    build = partial(Pipeline.from_parameters, workload.parameters(12), TRAINING_WORLDS, device)
+    pipes = build(statistics=False, effort_range=False), build(statistics=False), build()
+    motion = workload.motion(12 * TRAINING_WORLDS, samples=1)
+    for pipe in pipes:
+        for name, values in motion._asdict().items():
+            getattr(pipe.inputs, name)[:] = values.reshape(-1, 12)
+    step, with_range, with_both = (partial(pipe.launch, DT) for pipe in pipes)
+    rows = [("step", TRAINING_WORLDS, step, ""), ("step with the effort range", TRAINING_WORLDS, with_range, "")]
+    rows += [("step with that and statistics", TRAINING_WORLDS, with_both, "")]
+    changed = build()
+    for count, most in MOST_STEPS.items():
+        rows += [(name, count, call, most) for name, call in changes(changed, count).items()]
+    rows += [("summary", count, partial(pipes[2].summary, range(count)), "") for count in MOST_STEPS]
+    times = timing.time_in_turn([[call] for _, _, call, _ in rows], "eager")
+    timing.print_headings("Call", "Worlds", "µs", "Steps", "Target")
+    for (name, count, _, most), own in zip(rows, times, strict=True):
+        timing.print_row(name, count, timing.spread(own), timing.spread(timing.ratios(own, times[0])), most)
+
+
 def main() -> None:
     parser = timing.command_line(__doc__)
     parser.add_argument("--sizes", nargs="+", default=SIZES)
     parser.add_argument(
         "--power-stage", action="store_true", help="give ours inductance, a capacitor, a brake and diodes"
     )
+    parser.add_argument("--training", action="store_true", help="time set, reset and summary, and not Newton")
     options = timing.start(parser)
+    if options.training:
+        training(options.device)
+        return
     devices = [options.device, "cpu"] if options.device != "cpu" else ["cpu"]
     on_cpu = ["ours on the CPU µs"] * (len(devices) - 1)
     timing.print_headings("Joints × worlds", "Load", "Limited", *timing.PAIR_HEADINGS, *on_cpu)
