@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial, wraps
@@ -22,13 +21,13 @@ from actuator_sim.config.tables import Rows
 from actuator_sim.errors import ConfigError
 from actuator_sim.pipeline import devices
 from actuator_sim.pipeline.buffers import Reals, TickInputs, TickOutputs
+from actuator_sim.pipeline.clock import Clock
 from actuator_sim.pipeline.explain import explain
 from actuator_sim.pipeline.extras import Extras
 from actuator_sim.pipeline.host_copy import HostCopy
 from actuator_sim.pipeline.layout import TickOptions
 from actuator_sim.pipeline.live import LiveParameters
 from actuator_sim.pipeline.named_values import NamedValues
-from actuator_sim.pipeline.replays import Replays
 from actuator_sim.pipeline.rollout import Rollout
 from actuator_sim.pipeline.runner import LOG, Runner, compile_notice
 from actuator_sim.pipeline.script import Script
@@ -124,9 +123,7 @@ class Pipeline:
         self.runner = Rollout(tick) if self.options.rollout else Runner(tick)
         inputs, self._host = self.runner.inputs, HostCopy(self.layout)
         inputs.enabled[:] = True
-        self._staged, self._replays = self.options.staged, Replays(self.layout.arrays["dt"])
-        self._time, self._told_time = 0.0, False
-        self._plays_at_reset = False  # whether the script's changes at time 0 are made without waiting for a tick
+        self._staged = self.options.staged
         self._dt: Any = inputs.dt[0].data
         self._views = tick_inputs(inputs, self.runner.custom_inputs)
         self._taped = [view.data for view in self._views.values()]
@@ -135,6 +132,7 @@ class Pipeline:
         self.live = LiveParameters(config, (home for batch in tick.batches for home in batch.homes), worlds)
         self._named, self._start_states = NamedValues(config, self.live, worlds), StartStates(self.live, tick)
         self.script = Script(config, self.live, self.apply, note_refusals)
+        self._clock = Clock(self.layout.arrays["dt"], self.script, self._start_states, self._host)
         self._extras = Extras.at_start(config, self.options.single)
         self.restart_control()
         self.reset()
@@ -185,7 +183,7 @@ class Pipeline:
         pipeline = cls(config, worlds, device, statistics=statistics, total_only=True, effort_range=ranges)
         pipeline.update(differing)
         if any(event.by_world for event in config.script):  # so that `get` shows the states that were given
-            pipeline._play_start()
+            pipeline._clock.play_start()
         return pipeline
 
     @property
@@ -230,13 +228,13 @@ class Pipeline:
     @property
     def time(self) -> float:
         """The sum of the steps [s] since all worlds were last reset."""
-        if self._replays.possible and not self._told_time:
-            self._catch_up()
-        return self._time
+        if not self._clock.told:
+            self._clock.catch_up()
+        return self._clock.time
 
     @time.setter
     def time(self, seconds: float) -> None:
-        self._time = seconds
+        self._clock.time = seconds
 
     @property
     def program(self) -> Program:
@@ -256,14 +254,10 @@ class Pipeline:
         """Run one tick of ``dt`` [s]. With 0, efforts are computed and no state advances."""
         if not 0.0 <= dt < 1e30:
             raise _bad_step(dt)
-        if self._replays.possible:
-            self._catch_up()
+        if self._clock.in_graph:
+            self._clock.catch_up()
         self._dt[0] = dt
-        self._time += dt
-        if self._time >= self.script.next_time:
-            self.script.play(self._time)
-        if dt:
-            self._start_states.stepped = True
+        self._clock.advance(dt)
         if self._staged:
             self._host.merge_inputs()
             self._host.behind = False
@@ -283,13 +277,11 @@ class Pipeline:
         if self.device.is_capturing:
             if not all(batch.graphable for batch in self.tick.batches):
                 raise ValueError("launch cannot be captured: a class of your own says that it is not graphable")
-            if self.script.next_time < math.inf and not (self._told_time or self._replays.possible):
-                LOG.warning("a graph cannot play the script: call pass_time(seconds) before each replay of it")
-            self._replays.record(dt)
+            self._clock.record(dt)
             runner.run_on_device(dt)
             return
         self._dt[0] = dt
-        self._advance(dt)
+        self._clock.advance(dt)
         runner.launch(dt)
         self._host.behind = True
 
@@ -298,13 +290,13 @@ class Pipeline:
 
         From the first call on, `time` counts these seconds in place of the graph's own.
         """
-        self._told_time = True
-        self._advance(seconds)
+        self._clock.told = True
+        self._clock.advance(seconds)
 
     def flush(self) -> None:
         """Finish the ticks that are queued, and bring the host's and the device's arrays in line."""
         self.runner.flush()
-        self._catch_up()
+        self._clock.catch_up()
         if self._staged:
             self._host.send_inputs()
             self._host.fetch()
@@ -315,7 +307,7 @@ class Pipeline:
         if self.layout.statistics is None:
             raise ValueError("a summary needs statistics: build the pipeline with statistics=True")
         self.runner.flush()
-        self._catch_up()
+        self._clock.catch_up()
         return Summary(self, ids)
 
     def snapshot(self) -> dict[str, NDArray[Any]]:
@@ -334,9 +326,9 @@ class Pipeline:
         if world_mask is not None and (worlds is not None or np.asarray(on_host(world_mask)).dtype != bool):
             raise ValueError(f"world_mask must be {self.worlds} bools, and cannot stand beside worlds")
         ids = world_ids(worlds if world_mask is None else world_mask, self.worlds)
-        self._between_launches("reset")
+        self._before_host_work("reset")
         if ids is None:
-            self._time = 0.0
+            self._clock.time = 0.0
             self.script.rewind()
         elif not len(ids):
             return
@@ -345,8 +337,9 @@ class Pipeline:
         if self.layout.statistics:
             self.layout.statistics.reset(None if ids is None or len(ids) == self.worlds else ids)
         self._outputs_changed()
-        if ids is None and self._plays_at_reset:
-            self._play_start()
+        if ids is None and self._clock.plays_at_once:
+            self._clock.play_start()
+        self._wait()
 
     @between_ticks
     def restart_control(self) -> None:
@@ -370,19 +363,20 @@ class Pipeline:
     def update(self, values: Mapping[str, Any], worlds: Any = None) -> None:
         """Do what `set` does, for several names at once. They are checked together."""
         ids = world_ids(worlds, self.worlds)
-        self._between_launches("set")
+        self._before_host_work("set")
         self._apply(self._named.tables(values, ids), ids)
 
     def get(self, name: str, worlds: Any = None) -> NDArray[Any]:
         """Return a copy of a parameter or a state, with a row for each of these worlds, in a shape that `set` takes."""
         ids = world_ids(worlds, self.worlds)
-        self._between_launches("get")
+        self._before_host_work("get")
         return self._named.read(name, ids)
 
     def apply(self, changes: Mapping[str, Rows]) -> None:
         """Make several changes at once in all worlds, each a table by full name."""
         self.runner.flush()
-        self._count_replays()
+        self._wait()
+        self._clock.count_replays()
         self._apply(changes, None)
 
     @between_ticks
@@ -455,7 +449,7 @@ class Pipeline:
     def _apply(self, changes: Mapping[str, Rows], ids: Ids) -> None:
         commit = self.live.prepare(changes, ids)
         extras = self._extras.after(map(self.live.find, changes)) if changes else self._extras
-        if extras != self._extras and self._replays.possible:
+        if extras != self._extras and self._clock.in_graph:
             raise ConfigError(
                 f"{listing(changes)}: needs laws that the captured graph lacks. "
                 "Set it once before the capture, even to the value that it has"
@@ -466,42 +460,25 @@ class Pipeline:
         if extras != self._extras:
             self._extras = extras
             self._launch = self.runner.compile(extras)
+        self._wait()
 
-    def _advance(self, seconds: float) -> None:
-        self._time += seconds
-        if self._time >= self.script.next_time:
-            self.script.play(self._time)
-        if seconds:
-            self._start_states.stepped = True
-
-    def _between_launches(self, what: str) -> None:
+    def _before_host_work(self, what: str) -> None:
         if self.device.is_capturing:
             raise ValueError(f"{what} works on the host, so it cannot be captured: call it between the graph's replays")
         self.runner.flush()
-        self._catch_up()
+        self._wait()
+        self._clock.catch_up()
 
-    def _count_replays(self) -> bool:
-        """Take in the ticks that a caller's graph has run, and return whether there were any."""
-        if not self._replays.possible or self.device.is_capturing or (seconds := self._replays.news()) is None:
-            return False
-        self._host.behind = True
-        self._start_states.stepped |= seconds > 0
-        self._time += 0.0 if self._told_time else seconds
-        return True
-
-    def _catch_up(self) -> None:
-        if self._count_replays():
-            self._advance(0.0)
-
-    def _play_start(self) -> None:
-        self._plays_at_reset = True
-        self._advance(0.0)
+    def _wait(self) -> None:
+        """Let the device finish, if the caller may launch on streams that do not wait for ours."""
+        if self.layout.buffer.shared and not self.device.is_capturing:
+            self.layout.buffer.wait()
 
     def _share(self) -> None:
         if self.options.rollout:
             raise ValueError("a rollout queues its ticks, so it has no device arrays and cannot launch one")
-        if not (self._plays_at_reset or self.device.is_capturing):
-            self._play_start()  # a caller's graph could not
+        if not (self._clock.plays_at_once or self.device.is_capturing):
+            self._clock.play_start()  # a caller's graph could not
         if self._staged:
             self._host.share()
 
@@ -512,7 +489,7 @@ class Pipeline:
 
     def _fetch(self) -> None:
         if self.layout.buffer.shared and not self.device.is_capturing:
-            self._catch_up()
+            self._clock.catch_up()
             self._host.fetch()
 
     def _outputs_changed(self) -> None:

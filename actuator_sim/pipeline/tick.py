@@ -121,10 +121,7 @@ class Tick:
     def _list(self, ids: Ids) -> range:
         """Aim the restarts at these worlds, and return the range to launch them for."""
         numbers, array = np.arange(self.layout.worlds) if ids is None else ids, self._listed.array
-        if array.device.is_cpu:
-            array.numpy()[: len(numbers)] = numbers
-        else:
-            wp.copy(array, wp.array(numbers, dtype=wp.int32, device=array.device), count=len(numbers))
+        wp.copy(array, wp.array(numbers, dtype=wp.int32, device="cpu"), count=len(numbers))
         return range(len(numbers))
 
     def _mask(self, ids: Ids) -> NDArray[np.bool_]:

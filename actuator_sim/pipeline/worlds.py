@@ -36,12 +36,15 @@ def world_ids(given: Any, worlds: int) -> Ids:
 def scatter(array: Any, entries: NDArray[Any], values: Any) -> None:
     """Write ``values`` at these flat ``entries`` of a Warp array. Only they travel to its device."""
     values = np.broadcast_to(values, entries.shape).astype(wp.dtype_to_numpy(array.dtype)).ravel()
-    wp.copy(_picked(array, entries), wp.array(values, dtype=array.dtype, device=array.device))
+    target, source = _picked(array, entries), wp.array(values, dtype=array.dtype, device=array.device)
+    wp.copy(target, source)
+    wp.synchronize_device(array.device)  # the two are freed here, and that does not wait for every kind of stream
 
 
 def gather(array: Any, entries: NDArray[Any]) -> NDArray[Any]:
     """Return these flat ``entries`` of a Warp array. Only they travel from its device."""
-    return np.reshape(_picked(array, entries).contiguous().numpy(), entries.shape)
+    picked = _picked(array, entries)
+    return np.reshape(picked.contiguous().numpy(), entries.shape)
 
 
 def _picked(array: Any, entries: NDArray[Any]) -> Any:

@@ -1,5 +1,7 @@
 """The tests of `launch` and of changes in some worlds, on a GPU. These skip without one."""
 
+import gc
+
 import numpy as np
 import pytest
 import warp as wp
@@ -35,6 +37,7 @@ def test_torch_drives_it_on_its_own_streams_and_in_its_own_graph(build, way):
     stream = torch.cuda.default_stream() if way == "default stream" else torch.cuda.Stream()
     with torch.cuda.stream(stream), wp.ScopedStream(wp.stream_from_torch(stream)):
         if way == "graph":
+            gc.collect()  # no array of an earlier test may be freed inside the capture
             with torch.cuda.graph(graph, stream=stream):
                 pipe.launch(DT)
         found = []
