@@ -48,7 +48,7 @@ class Role(Enum):
     """It tells ``actuator_sim controller`` of each tick."""
     DIAGNOSTICS = auto()
     PLANT = auto()
-    """A simulator publishes it or, unknown to the node, reads it."""
+    """A simulator publishes or reads it."""
 
 
 INPUTS = (Role.STATES, Role.TARGETS, Role.GAINS, Role.CUSTOM_INPUT, Role.BATTERY_INPUT)

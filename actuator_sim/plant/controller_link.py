@@ -14,7 +14,7 @@ from actuator_sim.loop.lockstep import NextCall, PlantState, write_json
 from actuator_sim.loop.topics import NEXT_CALL, PLANT_STATE
 from actuator_sim.plant.robot import Robot
 from actuator_sim.plant.upright import Stance
-from actuator_sim.ros.endpoints import QUEUE, advertise, subscribe
+from actuator_sim.ros.endpoints import QUEUE, advertise, best_effort, subscribe
 from actuator_sim.ros.waiting import raw_publisher
 
 _RESET_WAIT = 2.0  # s
@@ -28,7 +28,7 @@ class ControllerLink:
         self._robot, self._rate = robot, rate
         self._stance = Stance(robot) if robot.floating else None
         self._send = raw_publisher(advertise(node, PLANT_STATE, 1))
-        self.inbox = subscribe(node, NEXT_CALL, QUEUE)
+        self.inbox = subscribe(node, NEXT_CALL, best_effort(QUEUE))
         self.attached, self.due = False, math.inf
         self._first_sent = self._last_sent = 0
 

@@ -56,6 +56,7 @@ class StateSource(ABC):
         """In lockstep, the whole state and the tick that led to it."""
         self.motion = np.full((3, len(robot.joint_names)), math.nan)
         self.base = np.full(len(_FIXED_BASE), math.nan)
+        self._base_parts = np.split(self.base, [3, 7, 10])
         self.batteries = np.full((2, len(robot.battery_names)), math.nan)
 
     @abstractmethod
@@ -68,7 +69,7 @@ class StateSource(ABC):
 
     def state(self, seconds: float) -> RobotState:
         """Return the state, in arrays of its own, as that at this time [s]."""
-        parts: list[Array] = [*self.motion, *np.split(self.base, [3, 7, 10]), *self.batteries]
+        parts: list[Array] = [*self.motion, *self._base_parts, *self.batteries]
         return RobotState(seconds, *(part[None].copy() for part in parts))
 
 
@@ -78,10 +79,12 @@ class PlantStates(StateSource):
     def __init__(self, node: Node, robot: RobotInfo, warn: Callable[[str], None]) -> None:
         super().__init__(robot)
         self._robot, self._warn = robot, warn
-        self._states, self._ticks = subscribe(node, PLANT_STATE, 1), subscribe(node, LAST_TICK.public, best_effort(1))
+        # Whatever is lost is sent again.
+        self._states, self._ticks = (subscribe(node, row.public, best_effort(1)) for row in (PLANT_STATE, LAST_TICK))
         self._on_state, self._on_tick = Waiter(node, [self._states]), Waiter(node, [self._ticks])
         self._send = raw_publisher(advertise(node, NEXT_CALL, QUEUE))
         self._said = NextCall(0, 0)
+        self._columns: list[int] = []
         self._state: PlantState | None = None
         self._tick: LastTick | None = None
 
@@ -95,11 +98,11 @@ class PlantStates(StateSource):
             return False
         if not self._take_tick(state):
             return False
-        if missing := [name for name in self._robot.joint_names if name not in state.joints]:
-            raise UserError(f"the plant's model lacks the joints {listing(missing)}. It has {listing(state.joints)}")
+        if not self._state or state.joints != self._state.joints:
+            self._columns = self._find_joints(state.joints)
         self._state, self.stamp, self.time = state, state.stamp, state.stamp
         self.step = (state, self._tick) if self._tick and state.previous else None
-        self.motion[:] = np.array(state.motion)[:, [state.joints.index(name) for name in self._robot.joint_names]]
+        self.motion[:] = np.array(state.motion)[:, self._columns]
         self.base[:] = state.base or _FIXED_BASE
         return True
 
@@ -110,10 +113,16 @@ class PlantStates(StateSource):
             self._said = NextCall(state.stamp, due)
             self._send(write_json(self._said))
 
+    def _find_joints(self, names: list[str]) -> list[int]:
+        if missing := [name for name in self._robot.joint_names if name not in names]:
+            raise UserError(f"the plant's model lacks the joints {listing(missing)}. It has {listing(names)}")
+        return [names.index(name) for name in self._robot.joint_names]
+
     def _take_tick(self, state: PlantState) -> bool:
         """Return whether the batteries that go with a state are known, or never will be."""
         for wait in (0, WAIT):
-            self._on_tick.wait(wait)
+            if wait:
+                self._on_tick.wait(wait)
             if taken := self._ticks.take():
                 self._read_tick(read_json(LastTick, taken[0]), state)
             if self._tick and (self._tick.stamp == state.previous or not state.previous):

@@ -182,12 +182,14 @@ class _Plant:
         self._publish()
 
     def _publish(self) -> None:
-        robot, state, stamp = self._robot, self._state, self._stamp
-        self._send_clock(clock_message(stamp))
+        self._send_clock(clock_message(stamp := self._stamp))
         if stamp >= self._link.due:
-            self._link.send(stamp, self._previous * self._options.lockstep, self._commanded or not robot.has_pd)
-        if self._withheld:
-            return
+            self._link.send(stamp, self._previous * self._options.lockstep, self._commanded or not self._robot.has_pd)
+        if not self._withheld:
+            self._publish_state()
+
+    def _publish_state(self) -> None:
+        robot, state, stamp = self._robot, self._state, self._stamp
         state.position[:], state.velocity[:], state.effort[:] = robot.position, robot.velocity, robot.applied_effort
         self._send_state(state.message(stamp))
         # While time stands at the first state, a controller may be waiting to hear them.
@@ -286,7 +288,7 @@ class _Plant:
             self._hold.release()
             if self._withheld and self._stamp < link.due:
                 self._withheld = False
-                self._publish()
+                self._publish_state()
         elif not link.attached:
             idled = self._options.lockstep and self._hold.active and self._tick > 1
             if idled and reset_node(self._node):

@@ -19,7 +19,9 @@ class BaseSensors:
         self._imu.header.frame_id, self._odom.header.frame_id = robot.base_frame, "odom"
 
     def publish(self, stamp: int) -> None:
-        """Publish both, with this stamp [ns]."""
+        """Publish both, with this stamp [ns], if anything listens."""
+        if not (self._imus.get_subscription_count() or self._odoms.get_subscription_count()):
+            return
         position, orientation, velocity, angular_velocity, specific_force = self._robot.base()
         imu, odom = self._imu, self._odom
         imu.header.stamp = odom.header.stamp = Time(sec=stamp // 10**9, nanosec=stamp % 10**9)

@@ -39,7 +39,8 @@ class Stance:
     def __init__(self, robot: Robot) -> None:
         import mujoco
 
-        self._robot, data = robot, robot.data
+        data = robot.data
+        self._pose = data.joint(robot.base_joint).qpos
         mujoco.mj_kinematics(robot.physics, data)
         mujoco.mj_comPos(robot.physics, data)
         to_base, centre = data.xmat[robot.root].reshape(3, 3).T, data.subtree_com[robot.root]
@@ -49,7 +50,7 @@ class Stance:
 
     def measure(self) -> tuple[float, float]:
         """Return the robot's tilt, and its centre's height over the floor, as they are now."""
-        _, _, height, w, x, y, z = self._robot.data.joint(self._robot.base_joint).qpos.tolist()
+        _, _, height, w, x, y, z = self._pose.tolist()
         upwards = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)  # in the base's frame
         tilt = math.degrees(math.acos(min(max(float(self.up @ upwards), -1.0), 1.0)))
         return tilt, height + float(self.centre @ upwards) - self.floor
