@@ -160,6 +160,8 @@ class Controller:
         found: dict[int, str] = {}
         for name, values in command.items():
             least = 0 if name in ("kp", "kd") else -_LARGEST[name]
+            if least <= values.min() and values.max() < _LARGEST[name]:
+                continue
             spread = np.broadcast_to(values, self._shape)
             for world, joint in np.argwhere(~((least <= spread) & (spread < _LARGEST[name]))).tolist():
                 value = spread[world, joint]

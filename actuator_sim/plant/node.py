@@ -78,6 +78,7 @@ class _Plant:
         timeout = options.effort_timeout * (1 if options.lockstep else max(1, options.speed))
         self._effort_life = round(max(timeout, _FEWEST_STATES / options.rate) * 1e9)
         self._effort_stamps = np.zeros(len(robot.joints), np.int64)
+        self._least, self._most = robot.effort_limits
         self._next_expiry = 0 if timeout else math.inf
 
         self._link = ControllerLink(node, robot, options.rate)  # before the states, so that it is discovered first
@@ -244,10 +245,10 @@ class _Plant:
         if self._options.lockstep and message.stamp != self._stamp:
             return
         self._answered = True
-        robot, effort = self._robot, self._robot.effort
+        effort = self._robot.effort
         copy(plans)
         self._effort_stamps[columns] = self._stamp
-        if not ((robot.effort_limits[0] < effort) & (effort < robot.effort_limits[1])).all():
+        if not (all((self._least < effort).data) and all((effort < self._most).data)):  # sooner than NumPy's `all`
             self._review_efforts()
         if self._hold.active and not self._link.attached:
             self._hold.on_effort()

@@ -167,9 +167,9 @@ class Robot:
         for _ in range(self.substeps):
             effort = np.minimum(np.maximum(self._pd() + self.effort if self.has_pd else self.effort, least), most)
             self.data.qfrc_applied[self.dofs] = effort
-            self.applied_effort += effort / self.substeps
+            self.applied_effort += effort / self.substeps if self.substeps > 1 else effort
             mujoco.mj_step(self.physics, self.data)
-            if self._warnings.any():
+            if any(self._warnings.data):
                 raise UserError(
                     f"the simulation broke down after {started:.3f} s "
                     f"({mujoco.mjtWarning(int(self._warnings.argmax())).name}). "

@@ -30,17 +30,19 @@ class TickReporter:
         self._calls: Inbox | None = None
         self._failures: dict[str, int] = {}
         self._stamp = self._due = 0
-        self.heard = False
+        self.heard = self._reported = False
 
     def tend(self, stamp: int) -> None:
-        """Look for a listener. One that is new, or waits for its command to arrive, needs the last tick again."""
+        """Look for a listener. One that is new, or waits for its command to arrive, needs the last tick now."""
         self.heard = self._publisher.get_subscription_count() > 0
         if not self.heard:
             self._failures.clear()
             return
         self._calls = self._calls or subscribe(self._node, NEXT_CALL, best_effort(1))
-        self._stamp, self._due = stamp, 0  # the plant may have started again
-        self._report()
+        if not self._reported:
+            self._stamp, self._due = stamp, 0  # the plant may have started again
+            self._report()
+        self._reported = False
 
     def on_tick(self, stamp: int) -> None:
         """Take the tick that has answered the state with this stamp."""
@@ -82,3 +84,4 @@ class TickReporter:
             self._failures,
         )
         self._send(write_json(tick))
+        self._reported = True
