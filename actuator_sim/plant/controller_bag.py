@@ -25,27 +25,21 @@ _Entry = tuple[str, str, int, bytes]
 
 
 class RunRecorder:
-    """Wait until nothing is `unheard`. Then, while `writing`, `add` each command and `collect` after each state."""
+    """While `writing`, `add` each command and `collect` after each state.
+
+    Make it before the source of states. Discovery keeps their order, so it has been found when the first state comes.
+    """
 
     def __init__(self, node: Node, bag: BagWriter, batteries: Sequence[str]) -> None:
         self._node, self._bag = node, bag
-        reports = [*BATTERY_STATE.for_batteries(batteries), LIMITS.public, DEMANDS.public, IMU, ODOMETRY]
-        # Discovery keeps their order, so whoever is heard on the last two has matched the others too.
-        self._inboxes = {topic: subscribe(node, topic, lossless(topic)) for topic in (*reports, STATES, EFFORTS)}
-        self._heard: set[Topic] = set()
+        topics = [STATES, EFFORTS, *BATTERY_STATE.for_batteries(batteries), LIMITS, DEMANDS, IMU, ODOMETRY]
+        self._inboxes = {topic.public: subscribe(node, topic.public, lossless(topic)) for topic in topics}
         self._latest: dict[Topic, int] = {}
         self._entries: list[_Entry] = []
         self._names: dict[Topic, str] = {}
         self._start = self._last_answered = 0
         self._thread = ThreadPoolExecutor(1)  # where Ctrl-C cannot cut a write short
         self._written = self._thread.submit(self._write, [])
-
-    def unheard(self) -> list[str]:
-        """Return the topics that the run must not start without."""
-        inboxes = {topic: self._inboxes[topic] for topic in (STATES, EFFORTS)}
-        self._heard |= {topic for topic, inbox in inboxes.items() if inbox.take()}
-        missing = [inbox.topic for topic, inbox in inboxes.items() if topic not in self._heard]
-        return list(filter(self._node.count_publishers, missing))
 
     @contextmanager
     def writing(self, start: int) -> Iterator[None]:
@@ -56,9 +50,7 @@ class RunRecorder:
                 yield
             finally:
                 end = time.monotonic() + _LAST_WAIT
-                while time.monotonic() < end and any(
-                    self._latest.get(topic, 0) < self._last_answered for topic in self._heard
-                ):
+                while time.monotonic() < end and min(map(self._last, (STATES, EFFORTS))) < self._last_answered:
                     time.sleep(0.01)
                     self.collect()
                 self.collect()
@@ -68,7 +60,7 @@ class RunRecorder:
         """Keep a message, unless it is from before the start or one that has been sent again."""
         if topic == LIMITS.public:  # sent on change, so an older one still holds
             stamp = max(stamp, self._start)
-        elif stamp <= self._latest.get(topic, self._start - 1):
+        elif stamp <= self._last(topic):
             return
         if topic not in self._names:
             self._names[topic] = self._node.resolve_topic_name(topic.name)
@@ -84,6 +76,9 @@ class RunRecorder:
         self._written.result()
         entries, self._entries = self._entries, []
         self._written = self._thread.submit(self._write, entries)
+
+    def _last(self, topic: Topic) -> int:
+        return self._latest.get(topic, self._start - 1)
 
     def _write(self, entries: list[_Entry]) -> None:
         for entry in sorted(entries, key=lambda entry: entry[2]):

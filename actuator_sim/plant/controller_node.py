@@ -93,8 +93,6 @@ class _ControllerNode:
             if not is_plant:
                 raise UserError("-o records only beside `actuator_sim plant`. For another robot, use `ros2 bag record`")
             recorder = RunRecorder(node, options.bag, robot.battery_names)
-            while topics := recorder.unheard():
-                self._pause(f"a first message to record on {' and '.join(topics)}")
         source = (
             PlantStates(node, robot, self._warn)
             if is_plant

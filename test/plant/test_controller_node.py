@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 from dataclasses import astuple
 from pathlib import Path
 
@@ -121,6 +122,20 @@ def test_the_bag_has_each_step_once_and_replays_to_the_energy_that_run_gives(sta
     assert main(["replay", str(bench.file), str(bag), "--json"]) == 0
     energies = (one["batteries"]["main"]["energy_wh"] for one in (json.loads(capsys.readouterr().out), result))
     assert next(energies) == pytest.approx(next(energies), rel=0.02)
+
+
+def test_a_second_controller_goes_on_where_the_first_ended_and_ctrl_c_leaves_its_bag_whole(start_node, wheels):
+    bench, bag = start_node(POWERED, *SIMULATED), wheels.with_name("bag")
+    with started(bench, "plant", wheels, "--speed=0"):
+        with started(bench, "controller", "controller_rig:Witness", "--duration=0.1") as process:
+            finish(bench, process)
+        states = bench.listen(JointState, "joint_states")
+        with started(bench, "controller", "controller_rig:Witness", "-o", bag) as process:
+            bench.until(lambda: states and seconds(states[-1]) > 0.5)
+            process.send_signal(signal.SIGINT)
+            assert "PASSED" not in finish(bench, process)
+    times = bag_times(bag)["/joint_efforts"]
+    assert times[0] == 102_000_000 and len(times) > 350 and set(np.diff(times)) == {1_000_000}
 
 
 def test_a_plant_with_its_own_pd_gets_each_command_on_time(start_node, monkeypatch, wheels):

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pytest
+from setups import write_parameters
 
 from actuator_sim.cli import main
 from actuator_sim.demo.processes import isolate
@@ -276,3 +277,12 @@ def test_a_missing_package_names_the_extra(flywheel, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco", None)
     assert main(["plant", str(flywheel)]) == 1
     assert "mujoco" in (error := capsys.readouterr().err) and "actuator_sim[tools]" in error
+
+
+def test_the_nodes_parameters_give_the_rate_and_the_rotors_inertia(peer):
+    motor = {"kt": 0.1, "resistance": 1, "vin": 24, "armature": 0.5}
+    parameters = {"joints": ["spin"], "rate": 50, "actuators": {"all": {"drive": {"type": "pd"}, "motor": motor}}}
+    file = write_parameters(peer.log.with_name("robot.yaml"), parameters)
+    peer.start("--params", file, "--set=armature=0.06", "--speed=0")
+    peer.until(lambda: peer.now == 40_000_000, lambda: peer.now < 40_000_000 and peer.answer([1.0]))
+    assert list(peer.states[-1].velocity) == pytest.approx([0.02 / (0.04 + 0.06)])
