@@ -16,6 +16,13 @@ class Policy:
         os.write(1, b"loading")
     def __call__(self, state):
         return 0 * state.position
+
+class Killed(Policy):
+    def __call__(self, state):
+        if state.time > 0.02 and not os.path.exists("killed"):
+            os.mkdir("killed")
+            os.kill(os.getpid(), 9)
+        return super().__call__(state)
 """
 LOOP = "--model robot.xml --controller still.py:Policy --duration 0.05"
 
@@ -37,6 +44,12 @@ def test_find_prints_only_its_json_and_writes_its_files(sweep, tmp_path):
     assert [one["lowest_pass"] for one in figures["variants"]] == [0.26, None] and figures["duration"] == 0.05
     assert [len(case) for case in ElementTree.parse("least.xml").iter("testcase")] == [0, 1]
     assert (tmp_path / "least.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_killed_worker_loses_nothing(sweep, tmp_path):
+    words = f"{LOOP} --vary initial_state_of_charge=0,0.5,1 --json"
+    calm, killed = (json.loads(sweep(words.replace("Policy", name))[1]) for name in ("Policy", "Killed"))
+    assert (tmp_path / "killed").exists() and killed["variants"] == calm["variants"] and calm["passed_variants"] == 2
 
 
 def test_later_parameter_files_override_and_an_earlier_plot_is_kept(sweep, tmp_path):

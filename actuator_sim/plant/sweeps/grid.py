@@ -80,7 +80,7 @@ class SweepGrid:
             raise UserError("give --vary KEY=VALUES, --find KEY=LOW:HIGH or both")
         self._job, self._count = job, len(vary)
         axes = [*variants.parse_axes(vary), *([] if find is None else [_parse_range(find)])]
-        files, added = load_given(job.given), {}
+        files, added = load_given(job.given), dict[str, Number]()
         for number, axis in enumerate(axes):  # a block that the files lack, such as a brake, loads whole or not at all
             if not is_scene_key(axis.name) and adds_block(axis.name, files):
                 with self._blaming(number, axis):

@@ -35,7 +35,7 @@ class _Palette:
     def __init__(self, causes: Iterable[str | None]) -> None:
         counts = Counter(causes)
         common = [cause for cause, _ in counts.most_common() if cause is not None]
-        self._colors = {None: BLUE, **dict(zip(common, _FAILURE_COLORS, strict=False))}
+        self._colors = dict(zip([None, *common], (BLUE, *_FAILURE_COLORS), strict=False))
         self.handles = [Patch(color=self(cause), label=plain(cause or "passed")) for cause in self._colors]
         self.handles += [Patch(color=self(""), label="other failures")] * (len(common) > len(_FAILURE_COLORS))
 
