@@ -44,12 +44,12 @@ def take_turns(contenders: Sequence[Callable[[], float]], rounds: int = ROUNDS) 
     return [list(column) for column in zip(*figures[1:], strict=True)]
 
 
-def mean_time(calls: Sequence[Call], repeats: int) -> float:
+def mean_time(calls: Sequence[Call], repeats: int, wall: bool = False) -> float:
     """Return the time that the calls take together [µs].
 
-    That is this thread's CPU time, which other processes change little, or on CUDA wall time.
+    That is this thread's CPU time, which other processes change little, or on CUDA or with ``wall`` wall time.
     """
-    clock, repeated = time.perf_counter if wp.get_device().is_cuda else time.thread_time, [*calls] * repeats
+    clock, repeated = time.perf_counter if wall or wp.get_device().is_cuda else time.thread_time, [*calls] * repeats
     begun = clock()
     for call in repeated:
         call()
@@ -57,7 +57,9 @@ def mean_time(calls: Sequence[Call], repeats: int) -> float:
     return 1e6 * (clock() - begun) / repeats
 
 
-def time_in_turn(contenders: Sequence[Sequence[Call]], launch: str, steps: int = 1) -> list[list[float]]:
+def time_in_turn(
+    contenders: Sequence[Sequence[Call]], launch: str, steps: int = 1, wall: bool = False
+) -> list[list[float]]:
     """Return each contender's time a step [µs] in every round.
 
     A contender is some calls that together take ``steps``. With the ``launch`` "captured", each call becomes a graph.
@@ -67,7 +69,7 @@ def time_in_turn(contenders: Sequence[Sequence[Call]], launch: str, steps: int =
         mean_time(calls, 1)  # compiles and allocates
         if launch == "captured":
             calls = [capture(call, wp.get_device()) for call in calls]
-        turns.append(partial(mean_time, calls, max(1, round(_TURN / mean_time(calls, 2)))))
+        turns.append(partial(mean_time, calls, max(1, round(_TURN / mean_time(calls, 2))), wall))
     return [[figure / steps for figure in column] for column in take_turns(turns)]
 
 
