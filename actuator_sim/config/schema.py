@@ -138,6 +138,16 @@ class Config:
         """Return whether any group draws from the battery of this name."""
         return any(group.battery == battery for group in self.groups)
 
+    def armatures(self) -> dict[str, float]:
+        """Return the rotor's inertia [kg·m²] at each joint whose motor states one."""
+        return {
+            joint: armature
+            for group in self.groups
+            if group.motor
+            for joint, armature in zip(group.joints, group.motor.column("armature"), strict=True)
+            if armature
+        }
+
     def warnings(self) -> list[str]:
         """Return what is allowed but doubtful."""
         found = (

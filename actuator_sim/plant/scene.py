@@ -128,21 +128,10 @@ class Scene:
             driven=config.settings.joints if config else (),
         )
         per_joint = {name: getattr(self, name) for name in _PER_JOINT}
-        rotors = motor_armatures(config) if config else {}
+        rotors = config.armatures() if config else {}
         of_motors = [(glob.escape(joint), rotors[joint]) for joint in model.joints if joint in rotors]
         per_joint["default_armature"] = [*of_motors, *self.default_armature]
         return Robot(model, period, height=self.height, kp=kp, kd=kd, pushes=self.push, slope=self.slope, **per_joint)
-
-
-def motor_armatures(config: Config) -> dict[str, float]:
-    """Return the rotor's inertia [kg·m²] at each joint whose motor states one."""
-    return {
-        joint: armature
-        for group in config.groups
-        if group.motor
-        for joint, armature in zip(group.joints, group.motor.column("armature"), strict=True)
-        if armature
-    }
 
 
 def several(given: Any) -> list[Any]:
