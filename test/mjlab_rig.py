@@ -39,9 +39,9 @@ def write_parameters(folder, group=(), battery=(), **settings):
     return path
 
 
-def arm(*actuators, **options):
+def arm(*actuators, xml=ARM, **options):
     articulation = EntityArticulationInfoCfg(actuators=actuators)
-    return EntityCfg(spec_fn=lambda: mujoco.MjSpec.from_string(ARM), articulation=articulation, **options)
+    return EntityCfg(spec_fn=lambda: mujoco.MjSpec.from_string(xml), articulation=articulation, **options)
 
 
 def environment(robot, **managers):

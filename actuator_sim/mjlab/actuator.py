@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -69,11 +70,19 @@ class PipelineActuator(IdealPdActuator):  # type: ignore[misc]
         return False
 
     def edit_spec(self, spec: Any, target_names: list[str]) -> None:
-        """Add motors with no limit of their own, which would withhold effort that the pack has paid for."""
+        """Add motors with no limit of their own, which would withhold effort that the pack has paid for.
+
+        A joint to which neither the model nor the config gives a rotor's inertia gets its motor's, as in a run.
+        """
         joint = {name: getattr(self.cfg, name) for name in ("armature", "frictionloss", "viscous_damping")}
-        self._mjs_actuators += [
-            create_motor_actuator(spec, name, effort_limit=math.inf, **joint) for name in target_names
-        ]
+        for name in target_names:
+            self._mjs_actuators.append(create_motor_actuator(spec, name, effort_limit=math.inf, **joint))
+            if self.cfg.armature is None and not spec.joint(name).armature:
+                spec.joint(name).armature = self._armatures.get(name.rpartition("/")[2], 0.0)
+
+    @cached_property
+    def _armatures(self) -> dict[str, float]:
+        return file_config(self.cfg.parameters, self.cfg.set).armatures()
 
     def initialize(self, mj_model: Any, model: Any, data: Any, device: str) -> None:
         Actuator.initialize(self, mj_model, model, data, device)  # the PD actuator's would take gains from the config

@@ -91,7 +91,13 @@ def randomize(
     low, high = (torch.tensor(float(end), device=env.device) for end in ranges)
     shared = sampler.sample(low, high, (len(ids), 1), env.device) if shared_random else None
     for named in tensors.number_keys(key):
-        present = tensors.pipeline.live.is_state(named.name) or not (combiner.uses_defaults or combiner.name == "abs")
+        is_state = tensors.pipeline.live.is_state(named.name)
+        if is_state and tensors.just_reset and f"initial_{named.key}" in named.part.block.kind.PARAMETERS:
+            raise ConfigError(
+                f"{named.name}: is a state, which an episode's first observation would miss. "
+                f"At a reset or at the start, draw initial_{named.key} instead"
+            )
+        present = is_state or not (combiner.uses_defaults or combiner.name == "abs")
         base = (tensors.get(named.name, ids) if present else tensors.default(named.name)[ids])[:, named.slots]
         drawn = sampler.sample(low, high, base.shape, env.device) if shared is None else shared.expand_as(base)
         tensors.set(named.name, combiner.combine(base, drawn), ids, named.slots)

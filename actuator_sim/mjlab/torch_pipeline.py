@@ -35,6 +35,8 @@ class TorchPipeline:
         """Not 0 where that output has not been 0 in some tick since the environment's reset."""
         self.ticked = False
         """Whether the time of the coming physics step has been counted."""
+        self.just_reset = True
+        """Whether the physics has yet to step since the start or the last reset."""
         self._device = self.outputs["effort"].device
         self._all = torch.arange(pipeline.worlds, device=self._device)
         self._streams: dict[int, torch.cuda.Stream] = {}
@@ -54,7 +56,7 @@ class TorchPipeline:
 
     def finish_step(self, dt: float) -> None:
         """Note that the physics has advanced by ``dt`` [s], which later ticks will take too."""
-        self._dt, self.ticked = dt, False
+        self._dt, self.ticked, self.just_reset = dt, False, False
 
     def ids(self, env_ids: EnvIds) -> torch.Tensor:
         """Return the numbers of some environments."""
@@ -62,7 +64,7 @@ class TorchPipeline:
 
     def reset(self, env_ids: EnvIds) -> None:
         """Return some environments to their initial state. What `set` changed stays."""
-        ids = self.ids(env_ids)
+        ids, self.just_reset = self.ids(env_ids), True
         with self._in_order():
             self.pipeline.reset(None if len(ids) == len(self._all) else ids)
         for bits in self.seen.values():

@@ -8,10 +8,11 @@ import pytest
 pytest.importorskip("mjlab.actuator", reason="mjlab is not installed; .ci/mjlab runs these tests")
 
 import torch
-from mjlab.actuator import ActuatorCmd, IdealPdActuatorCfg
+from mjlab.actuator import ActuatorCmd, DcMotorActuatorCfg, IdealPdActuatorCfg
 from mjlab.envs.mdp import dr
 from mjlab_rig import (
     ALL,
+    ARM,
     DECIMATION,
     DEVICE,
     DT,
@@ -51,23 +52,39 @@ def test_joints_are_matched_by_name_and_all_configs_draw_on_one_pack(tmp_path, s
     assert_close(battery_voltage(env), torch.full((ENVS, 1), volts), atol=0.01, rtol=0)
 
 
-def test_it_moves_like_mjlabs_pd_actuator_while_the_pack_is_no_limit(tmp_path):
+def test_it_moves_like_mjlabs_delayed_dc_motor_through_resets(tmp_path):
+    line, delay = {"saturation_effort": 3.0, "velocity_limit": 2.0}, {"delay_min_lag": 2, "delay_max_lag": 2}
     common = {"stiffness": 8.0, "damping": 0.3, "effort_limit": 2.0, "armature": 0.02, "viscous_damping": 0.1}
-    robot = arm(IdealPdActuatorCfg(target_names_expr=(".*",), **common))
-    theirs, ours = environment(robot), environment(replace_actuators(robot, write_parameters(tmp_path)))
-    for action in torch.rand(20, ENVS, 3) - 0.5:
+    robot = arm(DcMotorActuatorCfg(target_names_expr=(".*",), **line, **delay, **common))
+    file = write_parameters(tmp_path, {"clamping": {"dc_motor": line}})  # and a pack that is no limit
+    theirs, ours = environment(robot), environment(replace_actuators(robot, file))
+    # mjlab's delay takes in the cleared target of its extra call after a reset, so it is emptied once more.
+    theirs.scene["robot"].reset()
+    for step, action in enumerate(torch.rand(20, ENVS, 3) - 0.5):
+        if step == 10:
+            theirs.reset(), theirs.scene["robot"].reset(), ours.reset()
         theirs.step(action), ours.step(action)
+        assert_close(ours.sim.data.qpos[:], theirs.sim.data.qpos[:], atol=1e-5, rtol=0)
     assert theirs.sim.data.qpos.abs().max() > 0.05
-    assert_close(ours.sim.data.qpos[:], theirs.sim.data.qpos[:], atol=1e-5, rtol=0)
+
+
+def test_a_joint_gets_its_motors_armature_only_where_model_and_config_have_none(tmp_path):
+    file = write_parameters(tmp_path, {"motor": {"kt": 1.0, "resistance": 0.5, "armature": 0.03}})
+    for xml, expected in ((ARM, [0.05, 0.02, 0.05]), (ARM.replace('armature="0.05"', ""), [0.03, 0.02, 0.03])):
+        assert arm(*split(file, {"armature": 0.02}), xml=xml).build().compile().dof_armature.tolist() == expected
 
 
 def test_each_physics_step_drains_the_pack_once_whatever_is_reset(tmp_path):
     file = write_parameters(tmp_path, battery={"load_power": 24})
-    env, bare = environment(arm(*split(file))), Pipeline.from_yaml(file, ENVS, "cpu")
+    env, bare = (
+        environment(arm(*split(file))),
+        Pipeline.from_yaml(file, ENVS, "cpu", statistics=False, effort_range=False),
+    )
     for _ in range(5):
-        env.reset(env_ids=ALL[:1])
-        assert state_of_charge(env)[0] == 1
-        env.step(torch.zeros(ENVS, 3))
+        with torch.inference_mode():  # as mjlab's trainer runs it
+            env.reset(env_ids=ALL[:1])
+            assert state_of_charge(env)[0] == 1
+            env.step(torch.zeros(ENVS, 3))
         bare.reset(np.arange(ENVS) == 0)
         for _ in range(DECIMATION):
             bare.step(DT)
@@ -163,10 +180,10 @@ def test_a_servo_keeps_its_own_gain_which_can_be_scaled(tmp_path):
         dr.effort_limits(env, None, (1, 1), operation="abs")
 
 
-def test_configs_for_joints_that_the_file_lacks_stay_as_they_are(tmp_path):
+def test_configs_for_joints_that_the_file_lacks_stay_and_set_overrides_the_others(tmp_path):
     file = write_parameters(tmp_path, {"drive": {"kp": 1}}, joints=["c", "a"])
     own = [IdealPdActuatorCfg(target_names_expr=(names,), stiffness=8.0, damping=0) for names in ("b", "a|c")]
-    env = environment(replace_actuators(arm(*own), file, keep_gains=False, set={"kp": 2}))
+    env = environment(replace_actuators(arm(*own), file, set={"kp": 2}))
     assert_close(efforts(env, 0.1)[0], torch.tensor([0.2, 0.8, 0.2]))
 
 

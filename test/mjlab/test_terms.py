@@ -46,6 +46,21 @@ def test_draws_scale_the_files_value_for_each_joint_or_for_all_alike(tmp_path):
     assert_close(shares[2:], torch.tensor([[1, 1.05, 1], [1, 1, 1]]))
 
 
+def test_a_draw_for_one_joint_starts_from_the_file_and_one_for_a_state_from_its_present_value(tmp_path):
+    env = environment(robot(tmp_path))
+    power.randomize(env, None, "kp", (3, 3), operation="scale")
+    power.randomize(env, ALL[:0], "kp", (1, 2))
+    power.randomize(env, None, "kp.b", (1, 1), operation="add")
+    assert power.pipeline_of(env).get("kp").tolist() == [[90, 30, 21]] * ENVS
+    with pytest.raises(ConfigError, match="draw initial_state_of_charge instead"):
+        power.randomize(env, None, "state_of_charge", (0.5, 0.5))
+    efforts(env, 0)
+    for _ in range(2):
+        power.randomize(env, ALL[:1], "state_of_charge", (0.5, 0.5), operation="scale")
+        efforts(env, 0)
+    assert power.state_of_charge(env).flatten().tolist() == [0.25, 1, 1, 1]
+
+
 def test_the_power_at_stall_is_the_copper_loss(tmp_path):
     env = environment(robot(tmp_path))
     loss = 0.5 * efforts(env, 0.2).square().sum(dim=1)
@@ -55,6 +70,7 @@ def test_the_power_at_stall_is_the_copper_loss(tmp_path):
 def test_a_cut_off_ends_only_that_episode_and_the_next_has_power(tmp_path):
     lost = TerminationTermCfg(func=power.power_lost, params={"trips": False})
     env = environment(robot(tmp_path), terminations={"power": lost})
+    efforts(env, 0)
     power.randomize(env, ALL[1:2], "state_of_charge", (1e-5, 1e-5))
     ended = torch.stack([env.step(torch.full((ENVS, 3), 0.2))[2].clone() for _ in range(5)])
     assert ended.sum(dim=0).tolist() == [0, 1, 0, 0]
@@ -84,3 +100,5 @@ def test_a_wrong_name_or_a_charge_that_is_not_modelled_is_refused(tmp_path):
         power.battery_voltage(env, "mian")
     with pytest.raises(ConfigError, match="no such key"):
         power.randomize(env, None, "stiffness", (1, 2))
+    with pytest.raises(ValueError, match="kp"):
+        power.randomize(env, None, "kp", (-2, -1))
