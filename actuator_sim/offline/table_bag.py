@@ -37,7 +37,8 @@ class TableBag(Bag):
 
     def __init__(self, path: Path, config: Config, decimal: str | None = None, following: bool = False) -> None:
         super().__init__([path])
-        self.columns = columns = read_columns(path, decimal, following)
+        names = [*config.settings.joints, *(battery.name for battery in config.batteries)]
+        self.columns = columns = read_columns(path, decimal, following, names)
         self.notes += columns.notes
         first, last = columns.time[[0, -1]]
         start = round(first * 1e6) * 1000 if first >= 1 and last * SECOND < LAST_TIME else SECOND

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,17 +62,20 @@ class LogColumns:
         return Traces(collector.signals(), self.notes)
 
 
-def read_columns(path: Path, decimal: str | None = None, targets: bool = False) -> LogColumns:
+def read_columns(
+    path: Path, decimal: str | None = None, targets: bool = False, names: Sequence[str] = ()
+) -> LogColumns:
     """Read a log. ``decimal`` is the decimal mark, where the numbers do not show it.
 
-    Without ``targets``, columns of those are not used.
+    Without ``targets``, columns of those are not used. A header may have one of ``names`` in another letter case.
     """
     table, wanted = read_table(path), [quantity for quantity in _UNITS if targets or not quantity.startswith("target_")]
     places: dict[tuple[str, str], tuple[int, str]] = {}
     unused = []
     for column, title in enumerate(table.names):
         name, quantity, unit = parts.groups("") if (parts := _TITLE.fullmatch(title)) else ("", "", "")
-        key = quantity.lower(), name
+        alike = [] if name in names else [known for known in names if known.casefold() == name.casefold()]
+        key = quantity.lower(), alike[0] if len(alike) == 1 else name
         if key[0] not in wanted or bool(name) == (key[0] == "time"):
             if targets and _MEANT_AS_TARGET.search(title):
                 raise UserError(f"{path}: the column {title!r:.80} is not understood. {_JOB_FORM}")

@@ -42,6 +42,12 @@ def test_units_in_the_header_and_decimal_commas_give_the_same(params, table):
     assert max(errors["rms"] for errors in found["measured"].values()) < 1e-3
 
 
+def test_headers_in_capitals_give_the_same(params, table):
+    clean = figures("replay", params, table(LOG))
+    capitals = figures("replay", params, table({name.upper(): cells for name, cells in LOG.items()}))
+    assert capitals | {"plot": None} == clean | {"plot": None}
+
+
 def test_positions_stand_in_for_velocities(params, table):
     columns = without(LOG, "a/velocity") | {"a/position": np.cumsum(LOG["a/velocity"]) / 100}
     found = figures("replay", params, table(columns))
