@@ -17,11 +17,14 @@ from actuator_sim.plant.closed_loop import kernels
 from actuator_sim.plant.closed_loop.coupling import Coupling
 from actuator_sim.plant.closed_loop.job import Job
 from actuator_sim.plant.upright import SANK, tipped
+from actuator_sim.report.output import listing
 from actuator_sim.report.trips import cutoff_name, trip_name
 
 KINDS = ("controller", "diverged", "cutoff", "trip", "fall", "requirement", "stopped")
 """Of failure. Those at the same time are listed in this order."""
 _UNDER, _OVER = 1, -1  # the sign that makes a value less its limit a margin
+_STALLED_SHARE, _STALLED_ERROR = 0.1, {"rad": 0.35, "m": 0.05}  # of the time limited, and at the furthest
+_OF_TRACKING = ("tracking_error", "peak_tracking_error", "sag", "sag_degrees")
 _PROTECTIONS = {
     "cutoff_voltage": ("under-voltage", "lowest_voltage", _UNDER, "V"),
     "overvoltage": ("over-voltage", "highest_voltage", _OVER, "V"),
@@ -70,8 +73,24 @@ class Verdicts:
             first = {failures[0]["cause"], *[_FALL] * (failures[0]["kind"] == "fall")} if failures else set()
             rest = [one for cause, one in margins.of(world, earlier.get(world, figures)) if cause not in first]
             verdict = {"passed": not failures, "failures": failures, "requirements": requirements, "margins": rest}
-            results.append({**verdict, **figures})
+            warnings = figures["warnings"] + ([] if failures else self._stalls(figures))
+            results.append({**verdict, **figures, "warnings": warnings})
         return results
+
+    def _stalls(self, figures: Figures) -> list[str]:
+        """Return a warning of joints that their limits kept far from their targets, if nothing required otherwise."""
+        stalled = [
+            name
+            for name, joint in figures["joints"].items()
+            if (joint["limited_share"] or 0) > _STALLED_SHARE
+            and (joint["peak_tracking_error"] or 0) > _STALLED_ERROR[joint["position_unit"]]
+        ]
+        if not stalled or any(one.figure in _OF_TRACKING for one in self._job.requirements):
+            return []
+        return [
+            f"{listing(stalled, 4)} ran out of effort and fell far behind, which fails no run by itself. "
+            "If the job needs better, add a limit such as --require 'peak_tracking_error<0.2'"
+        ]
 
     def _of_power(self, figures: Figures) -> Iterator[Figures]:
         for name, pack in figures["batteries"].items():

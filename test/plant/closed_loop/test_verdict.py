@@ -31,6 +31,14 @@ def test_a_pack_runs_out_when_its_charge_says(tmp_path):
     assert margin["to"] == "undervoltage trip" and margin["margin"] == pytest.approx(7 - 0.1 * current, abs=0.01)
 
 
+def test_an_arm_that_stalls_passes_with_a_warning_until_a_requirement_judges_it(tmp_path):
+    heavy = *write(tmp_path), Hold, 1
+    stalled = actuator_sim.run(*heavy, payload={"tip": 4})
+    assert stalled.passed and "shoulder ran out of effort" in str(stalled)
+    assert "ran out" not in str(actuator_sim.run(*heavy, payload={"tip": 4}, require="peak_tracking_error<3"))
+    assert "ran out" not in str(actuator_sim.run(*heavy))
+
+
 def test_a_run_goes_on_after_a_failure_and_its_margins_are_those_at_the_first(tmp_path):
     options = {"set": ["cutoff_voltage=9", "cutoff_delay=0.01"], "require": ["peak_current<15", "duration>0.5"]}
     whole = actuator_sim.run(*write(tmp_path), Wave, 1, **options | {"set": [*options["set"], "main.resistance=0.5"]})
