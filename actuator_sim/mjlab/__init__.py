@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from actuator_sim.mjlab.actuator import PipelineActuator, PipelineActuatorCfg, replace_actuators
+    from actuator_sim.mjlab.actuator import PipelineActuator, PipelineActuatorCfg
+    from actuator_sim.mjlab.replace import replace_actuators
     from actuator_sim.mjlab.terms import (
         battery_current,
         battery_power,
@@ -34,7 +35,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:
-        actuator, terms = import_module(f"{__name__}.actuator"), import_module(f"{__name__}.terms")
+        modules = [import_module(f"{__name__}.{module}") for module in ("actuator", "replace", "terms")]
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(f"{error}: install actuator_sim with the extra [mjlab]", name=error.name) from error
-    return getattr(actuator if hasattr(actuator, name) else terms, name)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import torch
-from mjlab.actuator import Actuator, ActuatorCfg, ActuatorCmd, IdealPdActuator, IdealPdActuatorCfg
+from mjlab.actuator import Actuator, ActuatorCmd, IdealPdActuator, IdealPdActuatorCfg
 from mjlab.utils.spec import create_motor_actuator
 
-from actuator_sim.config.overrides import Paths
 from actuator_sim.errors import ConfigError
-from actuator_sim.mjlab.parameters import GAINS, effort_clamp, file_config, paths
+from actuator_sim.mjlab.parameters import effort_clamp, file_config, paths
 from actuator_sim.mjlab.robot_pipeline import RobotPipeline, as_columns
 from actuator_sim.mjlab.torch_pipeline import EnvIds
 
@@ -176,35 +174,3 @@ class PipelineActuator(IdealPdActuator):  # type: ignore[misc]
 def pipeline_actuators(entity: Any) -> list[PipelineActuator]:
     """Return those of an entity's actuators that run on its pipeline."""
     return [actuator for actuator in entity.actuators if isinstance(actuator, PipelineActuator)]
-
-
-def replace_actuators(
-    robot: Any,
-    parameters: Paths,
-    *,
-    set: Mapping[str, Any] | None = None,
-    keep_gains: bool = True,
-    statistics: bool = False,
-    effort_range: bool = False,
-) -> Any:
-    """Return a copy of an ``EntityCfg`` in which the joints of the parameter files run on a pipeline.
-
-    Each config keeps its joints, armature, friction and delay. With ``keep_gains`` it also keeps its stiffness, damping
-    and effort limit, for which the task's action scale was made. Configs that match none of the files' joints stay.
-    """
-    settings = dict(set or {})
-    joints = file_config(parameters, settings).settings.joints
-    options = {"statistics": statistics, "effort_range": effort_range}
-    kept = [one.name for one in fields(ActuatorCfg)] + ([*GAINS, "effort_limit"] if keep_gains else [])
-
-    def converted(cfg: Any) -> Any:
-        if not any(re.fullmatch(pattern, joint) for pattern in cfg.target_names_expr for joint in joints):
-            return cfg
-        given = {name: value for name in kept if (value := getattr(cfg, name, None)) is not None}
-        return PipelineActuatorCfg(parameters=paths(parameters), set=settings, **options, **given)
-
-    before = robot.articulation.actuators if robot.articulation else ()
-    after = tuple(map(converted, before))
-    if not any(isinstance(cfg, PipelineActuatorCfg) for cfg in after):
-        raise ConfigError(f"none of the robot's actuator configs matches a joint of the files, such as {joints[:1]}")
-    return replace(robot, articulation=replace(robot.articulation, actuators=after))

@@ -180,11 +180,15 @@ def test_a_servo_keeps_its_own_gain_which_can_be_scaled(tmp_path):
         dr.effort_limits(env, None, (1, 1), operation="abs")
 
 
-def test_configs_for_joints_that_the_file_lacks_stay_and_set_overrides_the_others(tmp_path):
+@pytest.mark.parametrize("patterns", [("b", "a|c"), (".*",)])
+def test_joints_that_the_file_lacks_keep_mjlabs_actuator_and_set_overrides_the_others(tmp_path, caplog, patterns):
     file = write_parameters(tmp_path, {"drive": {"kp": 1}}, joints=["c", "a"])
-    own = [IdealPdActuatorCfg(target_names_expr=(names,), stiffness=8.0, damping=0) for names in ("b", "a|c")]
-    env = environment(replace_actuators(arm(*own), file, set={"kp": 2}))
+    robot = arm(*(IdealPdActuatorCfg(target_names_expr=(one,), stiffness=8.0, damping=0) for one in patterns))
+    env = environment(replace_actuators(robot, file, set={"kp": 2}))
     assert_close(efforts(env, 0.1)[0], torch.tensor([0.2, 0.8, 0.2]))
+    assert "lacks b, which keep mjlab's actuators" in caplog.text
+    with pytest.raises(ConfigError, match=r"no actuator for d\. It has one for (a, b|b, a)"):
+        replace_actuators(robot, file, set={"joints": ["c", "d"]})
 
 
 @pytest.mark.parametrize(
