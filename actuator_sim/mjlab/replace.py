@@ -38,7 +38,7 @@ def replace_actuators(
     joints = [joint.name.rpartition("/")[2] for joint in spec.joints if joint.type != mujoco.mjtJoint.mjJNT_FREE]
     kept = [one.name for one in fields(ActuatorCfg)] + ([*GAINS, "effort_limit"] if keep_gains else [])
     common = {"parameters": paths(parameters), "set": settings, "statistics": statistics, "effort_range": effort_range}
-    configs, taken, left = [], [], []
+    configs, taken, left = [], list[str](), list[str]()
     for cfg in robot.articulation.actuators if robot.articulation else ():
         patterns = cfg.target_names_expr if cfg.transmission_type == "joint" else ()
         matched = [joint for joint in joints if any(re.fullmatch(pattern, joint) for pattern in patterns)]
@@ -47,8 +47,9 @@ def replace_actuators(
         if not ours:
             configs.append(cfg)
             continue
-        given = {name: value for name in kept if (value := getattr(cfg, name, None)) is not None}
-        configs.append(PipelineActuatorCfg(**given | common | _only(ours)))
+        given: dict[str, Any] = {name: value for name in kept if (value := getattr(cfg, name, None)) is not None}
+        given |= common | _only(ours)
+        configs.append(PipelineActuatorCfg(**given))
         if others:
             configs.append(replace(cfg, **_only(others)))
     if missing := [joint for joint in listed if joint not in taken]:
