@@ -41,11 +41,12 @@ def test_the_example_files_load(name, tmp_path):
     assert load_file(tmp_path / "robot.yaml").batteries
 
 
-def test_the_pipeline_example_runs(monkeypatch, capsys):
+def test_the_pipeline_examples_run(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
-    example, *_, statistics = blocks(ROOT / "docs/pipeline.md", "python")
+    example, *others = blocks(ROOT / "docs/pipeline.md", "python")
     exec(example, names := {})
     first, second, third = map(float, capsys.readouterr().out.strip("[]\n").split())
     assert 24 > first > second > third
-    exec(statistics, names)
-    assert capsys.readouterr().out.count("[") == 4 and names["pipe"].statistics.total.read("battery")["energy"].all()
+    exec("".join(others), names)
+    assert len(set(names["pipe"].get("kp")[:, 0])) == 3 and names["summary"]["duration"] == pytest.approx(0.1)
+    assert names["efforts"].numpy().all() and names["pipe"].statistics.total.read("battery")["energy"].all()

@@ -80,6 +80,17 @@ def test_what_is_written_on_either_side_reaches_the_next_tick(build):
     assert pipe.device_outputs.demanded_effort.numpy()[:2, 0].tolist() == [8.75, 3.75]
 
 
+def test_flush_brings_views_that_were_kept_in_line_around_a_graph(build):
+    pipe = build({"g.input_processors.delay.time": 0, "g.drive.ki": 0})
+    targets, demands, replay = pipe.inputs.target_position, pipe.outputs.demanded_effort, None
+    for target in (0.5, 0.25):
+        targets[:] = target
+        pipe.flush()
+        (replay := replay or graph_of(pipe))()
+        pipe.flush()
+        assert (demands == 10 * target).all()
+
+
 def test_a_graph_keeps_its_own_step_and_a_capture_runs_nothing(build):
     pipe = build()
     replay = graph_of(pipe, ticks=4)
