@@ -61,3 +61,10 @@ class SlotNumbers:
     __eq__, __ne__ = _operator(np.equal), _operator(np.not_equal)
     __lt__, __le__ = _operator(np.less), _operator(np.less_equal)
     __gt__, __ge__ = _operator(np.greater), _operator(np.greater_equal)
+
+
+def as_float32(number: Any) -> Any:
+    """Return a number, or the slots' numbers, rounded as a kernel will see them."""
+    if isinstance(number, SlotNumbers):
+        return SlotNumbers(number.array.astype(np.float32).astype(float))
+    return float(np.float32(number))

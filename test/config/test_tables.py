@@ -55,7 +55,7 @@ def test_worlds_resolved_together_have_the_bits_that_each_has_alone(tmp_path):
                     expected = np.array([alone[entry][name] for entry in entries])
                     np.testing.assert_array_equal(*np.broadcast_arrays(found, expected), f"{block.path}.{key}: {name}")
             compared, at_once = compared + 1, at_once + (len(pieces) < len(alone) / 2)
-    assert compared > 500 and at_once > 0.9 * compared
+    assert compared > 500 and at_once > 0.99 * compared
 
 
 def test_a_refused_value_among_many_is_named_as_it_is_alone():

@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from actuator_sim.actuators.batteries.cell import MAX_PAIRS
+from actuator_sim.slot_numbers import as_float32
 
 
 def _rises(knots: Sequence[float]) -> bool:
-    return len(knots) >= 2 and all(earlier < later for earlier, later in pairwise(np.array(knots, np.float32)))
+    return len(knots) >= 2 and all(earlier < later for earlier, later in pairwise(map(as_float32, knots)))
 
 
 def key_problems(values: Mapping[str, Any]) -> list[str]:

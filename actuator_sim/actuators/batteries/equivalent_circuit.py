@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -239,7 +240,7 @@ class BatteryEquivalentCircuit(BatteryBase):
         if pairs and (scales := values["butler_volmer_voltage"]):
             values["pair_curvature"] = _first_of([1 / max(volts, 1e-6) if volts else 0.0 for volts in scales], pairs)
         if knots := len(values["resistance_state_of_charge"] or ()):
-            rows = np.resize(values["polarization_factor"] or 1.0, pairs * knots).tolist()
+            rows = islice(cycle(values["polarization_factor"] or (1.0,)), pairs * knots)
             values["branch_factor"] = (*(factors or (1.0,) * knots), *rows)
         ageing = 1 + values["resistance_growth"] * (1 - values["state_of_health"])
         values["branch_resistance"] = tuple(
@@ -251,7 +252,7 @@ class BatteryEquivalentCircuit(BatteryBase):
             default("limiting_charge_slope", 0.0)
             values["limiting_current"] = values["limiting_c_rate"] * values["full_charge"] / 3600
             values["limiting_voltage"] = overpotentials.LIMITING_SHARE * values["ocv_voltage"][-1]
-        half_full = float(np.interp(0.5, values["ocv_state_of_charge"], values["ocv_voltage"]))
+        half_full = _at_half(values["ocv_state_of_charge"], values["ocv_voltage"])
         values["nominal_voltage"] = values["series_cells"] * half_full
         return values
 
@@ -281,6 +282,14 @@ class BatteryEquivalentCircuit(BatteryBase):
                 "that the cell's figures come from, so they are extrapolated"
             )
         return warnings
+
+
+def _at_half(levels: Sequence[float], volts: Sequence[float]) -> float:
+    """Return what ``np.interp`` gives at 0.5, in plain arithmetic, so that it takes `SlotNumbers` too."""
+    for (left, low), (right, high) in pairwise(zip(levels, volts, strict=True)):
+        if right > 0.5:
+            return (high - low) / (right - left) * (0.5 - left) + low if left < 0.5 else low
+    return volts[-1]
 
 
 def _first_of(entries: Sequence[float], pairs: int) -> tuple[float, ...]:
