@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from actuator_sim.config.keys import fold_joint
-from actuator_sim.config.patterns import select_joints
+from actuator_sim.config.keys import flatten, fold_joint
+from actuator_sim.config.patterns import select_joints, values_by_joint
 from actuator_sim.config.schema import Config, Resolved
 from actuator_sim.config.short_keys import full_names
 from actuator_sim.config.tables import Table, plain_array
@@ -61,14 +61,17 @@ class KeyColumns:
     """
 
     def __init__(self, name: str, config: Config) -> None:
-        self.name, known, found = name, config.keys(), []
+        self.name, known, blocks = name, config.keys(), []
         for full in full_names(name, config):
             whole, by_joint = fold_joint(full, None, known)
             if whole not in known:
                 raise ConfigError(f"{full}: is not a live parameter. It can be given only at the start")
-            part, key = known[whole]
-            joints = select_joints(by_joint, part.block.joints, whole) if by_joint else part.block.joints
-            found.append((whole, part, key, [part.block.joints.index(joint) for joint in joints] or [0], joints))
+            blocks.append((whole, *known[whole]))
+        self._joints = [joint for _, part, _ in blocks for joint in part.block.joints]
+        chosen, found = set(select_joints(by_joint, self._joints, name) if by_joint else self._joints), []
+        for whole, part, key in blocks:
+            if (joints := [joint for joint in part.block.joints if joint in chosen]) or not by_joint:
+                found.append((whole, part, key, [part.block.joints.index(joint) for joint in joints] or [0], joints))
         place = {joint: number for number, joint in enumerate(config.settings.joints)}
         order = sorted(
             (place[joint] if joint else -1, number, slot)
@@ -107,11 +110,25 @@ class KeyColumns:
             raise ConfigError(f"{self.name}: has the shape {np.shape(value)}: give {' or '.join(map(str, shapes))}")
         return table
 
-    def by_key(self, rows: Sequence[Any]) -> Iterator[tuple[NamedKey, list[Any]]]:
+    def by_key(self, rows: Iterable[Any]) -> Iterator[tuple[NamedKey, list[Any]]]:
         """Yield each key with `rows` that are not plain numbers, as values for its whole block."""
         for key in self.keys:
             joints = [key.part.block.joints[slot] for slot in key.slots] if not key.is_whole else []
-            yield key, [dict.fromkeys(joints, row) if joints else row for row in rows]
+            values = [dict.fromkeys(joints, row) if joints else self._for_group(row, key) for row in rows]
+            if any(value != {} for value in values):
+                yield key, values
+
+    def _for_group(self, row: Any, key: NamedKey) -> Any:
+        """Return what a value that names joints says of one key's group, where the name covers several groups."""
+        block = key.part.block
+        if len(self.keys) == 1 or not block.joints or key.key not in (*block.kind.PARAMETERS, *block.kind.SETTABLE):
+            return row
+        if isinstance(row, Mapping):
+            named = values_by_joint({name or "*": one for name, one in flatten(row).items()}, self._joints, self.name)
+            return {joint: named[joint] for joint in block.joints if joint in named}
+        if isinstance(row, list) and all(isinstance(item, str) for item in row):
+            return [joint for joint in select_joints(row, self._joints, self.name) if joint in block.joints]
+        return row
 
     def _is_wrapped(self, row: Any) -> bool:
         """Return whether a row holds one number, which then stands for all joints."""

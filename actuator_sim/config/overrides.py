@@ -83,7 +83,7 @@ def _outer_changes(
     given: Given, config: Config, values: Mapping[str, Any], worlds: int
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return, by full name, the settings, presets and first values of new blocks; and the values for parts."""
-    changes, of_parts, known = {}, {}, config.keys()
+    changes, of_parts, known = dict[str, Any](), dict[str, Any](), config.keys()
     presets = [key for key in given.values if key.endswith(".preset")]
     for name, value in values.items():
         try:

@@ -22,6 +22,8 @@ from actuator_sim.report.output import table_text
 if TYPE_CHECKING:
     from actuator_sim.pipeline.pipeline import Pipeline
 
+__all__ = ["Figures", "Summary"]
+
 _AT_ONCE = 64  # worlds whose figures become plain values together
 
 

@@ -56,6 +56,24 @@ def test_bad_values_are_named(values, message):
         build(**values)
 
 
+def test_a_pattern_covers_the_joints_of_several_groups_in_the_order_of_joints():
+    groups = {"odd": {"joints": ["a", "c"], "drive": {"kp": 1}}, "even": {"joints": ["b"], "drive": {"kp": 2}}}
+    setup = {"joints": ["a", "b", "c"], "actuators": groups}
+    pipe = Pipeline.from_parameters(setup, 4, "cpu", set={"*.kp": {"c": 3}})
+    pipe.set("*.kp", [[4, 5, 6]], worlds=[1])
+    pipe.set("*.kp.b", [7, 8], worlds=[2, 3])
+    pipe.set("*.kp", [{"*": 9, "b": 10}, {"b": 11}], worlds=[3, 2])
+    gains = [[1, 2, 3], [4, 5, 6], [1, 11, 3], [9, 10, 9]]
+    pipe.inputs.target_position[:] = 1
+    pipe.step(0.001)
+    assert pipe.get("*.kp").tolist() == pipe.outputs.effort.tolist() == gains
+    pipe.set("*.motor_open", ["b"], worlds=[0])
+    assert pipe.get("*.motor_open")[:2].tolist() == [[False, True, False], [False] * 3]
+    for name, value in (("*.kp.d", 1), ("*.kp", {"d": 1})):
+        with pytest.raises(ConfigError, match="'d' matches no joint"):
+            pipe.set(name, value)
+
+
 def test_no_files_are_refused():
     with pytest.raises(ConfigError, match="at least one"):
         Pipeline.from_yaml([])
