@@ -8,8 +8,8 @@ rounds; a figure is the median step of the median round, with the least and grea
 each bus within the tick and runs every guard; Newton applies the voltage a tick late. On CUDA ours also copies its
 inputs and outputs, which Newton's graph does not, and is timed on the CPU too, to show where the GPU starts to pay.
 
-With --training it times what a training loop does between ticks, at 4,096 worlds and on one core, in steps of the
-quickest kind: without statistics or the effort range. On CUDA a step is a `launch`, with no copy.
+With --training it times what a training loop does between ticks, at 4,096 worlds and on one core, in steps that
+run without statistics or the effort range. A step is a `launch`, so on CUDA it has no copy.
 """
 
 from __future__ import annotations
