@@ -1,9 +1,11 @@
 """A real node process, and an rclpy probe that talks to it on a domain of their own, on this host only."""
 
+import contextlib
 import itertools
 import math
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -25,9 +27,18 @@ LOCAL = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 if os.environ.get("ROS_DISTRO") == "humble":  # which has only the older variable
     LOCAL["ROS_LOCALHOST_ONLY"] = "1"
 PATIENCE = 120  # s; a cold kernel cache on a busy machine is slow
-_DOMAINS = itertools.cycle(range(1 + os.getpid() % 20 * 5, 6 + os.getpid() % 20 * 5))
-_IN_USE = []
+_DOMAINS = itertools.count(os.getpid() * 7)
 _ROOT = Path(__file__).resolve().parents[1]
+
+
+def claim_domain():
+    """Return a ROS domain that no test on this machine holds, and the socket that holds it until it is closed."""
+    claim = socket.socket(socket.AF_UNIX)
+    for domain in (1 + number % 100 for number in itertools.islice(_DOMAINS, 100)):
+        with contextlib.suppress(OSError):
+            claim.bind(f"\0actuator_sim test domain {domain}")
+            return domain, claim
+    raise RuntimeError("tests hold every ROS domain")
 
 
 def stamp(seconds):
@@ -50,8 +61,7 @@ class Bench:
     """``heard[topic]`` collects the messages of each topic that `listen` was called for."""
 
     def __init__(self, folder, parameters, ros_arguments=(), domain=None, section="/**", python_path=()):
-        self.domain = domain or next(free for free in itertools.islice(_DOMAINS, 5) if free not in _IN_USE)
-        _IN_USE.append(self.domain)
+        self.domain, self._claim = (domain, None) if domain else claim_domain()
         self.file = write_parameters(folder / "parameters.yaml", parameters, section)
         self._log = folder / "log.txt"
         os.environ.update(LOCAL)
@@ -103,7 +113,8 @@ class Bench:
         self._executor.shutdown()
         self.probe.destroy_node()
         self._context.shutdown()
-        _IN_USE.remove(self.domain)
+        if self._claim:
+            self._claim.close()
 
     def until(self, condition, meanwhile=None, patience=PATIENCE):
         """Spin until ``condition()`` is true, and return it. ``meanwhile`` is called between looks."""
