@@ -15,7 +15,7 @@ from mjlab.utils.spec import create_motor_actuator
 from actuator_sim.errors import ConfigError
 from actuator_sim.mjlab.parameters import effort_clamp, file_config, paths
 from actuator_sim.mjlab.robot_pipeline import RobotPipeline, as_columns
-from actuator_sim.mjlab.torch_pipeline import EnvIds
+from actuator_sim.mjlab.torch_pipeline import Change, EnvIds
 
 
 @dataclass(kw_only=True)
@@ -126,9 +126,7 @@ class PipelineActuator(IdealPdActuator):  # type: ignore[misc]
             self.shared.reset(env_ids)
 
     def set_gains(self, env_ids: EnvIds, kp: torch.Tensor | None = None, kd: torch.Tensor | None = None) -> None:
-        for key, values, shown in (("kp", kp, self.stiffness), ("kd", kd, self.damping)):
-            if values is not None:
-                self._set(key, values, env_ids, shown)
+        self._set(env_ids, kp=kp, kd=kd)
 
     def set_effort_limit(self, env_ids: EnvIds, effort_limit: torch.Tensor) -> None:
         if effort_limit.isinf().any() and self.default_force_limit.isinf().any():
@@ -136,7 +134,7 @@ class PipelineActuator(IdealPdActuator):  # type: ignore[misc]
                 "an infinite effort limit cannot be scaled: give the actuator an effort_limit, or the file a "
                 "max_effort, or use actuator_sim.mjlab.randomize on the key that limits the motor's current"
             )
-        self._set("max_effort", effort_limit, env_ids, self.force_limit)
+        self._set(env_ids, max_effort=effort_limit)
 
     def set_lags(self, lags: torch.Tensor, env_ids: EnvIds = None) -> None:
         raise ConfigError("the pipeline draws its own lags: give delay_min_lag, delay_max_lag and delay_hold_prob")
@@ -159,16 +157,25 @@ class PipelineActuator(IdealPdActuator):  # type: ignore[misc]
                 values[:, own] = tensors.default(name)[:, slots]
         return values
 
-    def _set(self, key: str, values: torch.Tensor, env_ids: EnvIds, shown: torch.Tensor) -> None:
-        tensors = self.shared.tensors
-        ids = tensors.ids(env_ids)
-        values = (values[:, None] if values.ndim == 1 else values).to(shown).expand(len(ids), shown.shape[1])
-        for name, present, own, slots in self._places(key):
-            if present:
-                tensors.set(name, values[:, own], ids, slots)
-            elif key != "kd" or values[:, own].any():  # a servo has no kd, and scaling leaves that 0
-                raise ConfigError(f"{name}: this set-up has no such key. Use actuator_sim.mjlab.randomize on another")
-        shown[ids] = values
+    def _set(self, env_ids: EnvIds, **given: torch.Tensor | None) -> None:
+        shown = {"kp": self.stiffness, "kd": self.damping, "max_effort": self.force_limit}
+        ids, changes = self.shared.tensors.ids(env_ids), list[Change]()
+        rows = {
+            key: (one[:, None] if one.ndim == 1 else one).to(shown[key]).expand(len(ids), len(self.target_names))
+            for key, one in given.items()
+            if one is not None
+        }
+        for key, values in rows.items():
+            for name, present, own, slots in self._places(key):
+                if present:
+                    changes.append((name, values if len(own) == values.shape[1] else values[:, own], slots))
+                elif key != "kd" or values[:, own].any():  # a servo has no kd, and scaling leaves that 0
+                    raise ConfigError(
+                        f"{name}: this set-up has no such key. Use actuator_sim.mjlab.randomize on another"
+                    )
+        self.shared.tensors.update(changes, ids)
+        for key, values in rows.items():
+            shown[key][ids] = values
 
 
 def pipeline_actuators(entity: Any) -> list[PipelineActuator]:

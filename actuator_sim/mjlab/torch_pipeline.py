@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
@@ -19,6 +19,8 @@ _OUTPUTS = ("effort", "trips", "cutoff", "voltage", "current", "state_of_charge"
 
 EnvIds: TypeAlias = torch.Tensor | slice | None
 """Some environments; ``None`` stands for all."""
+Change: TypeAlias = tuple[str, torch.Tensor, Sequence[int] | None]
+"""The ``key``, ``values`` and ``slots`` of `TorchPipeline.set`."""
 
 
 class TorchPipeline:
@@ -92,12 +94,18 @@ class TorchPipeline:
 
     def set(self, key: str, values: torch.Tensor, ids: torch.Tensor, slots: Sequence[int] | None = None) -> None:
         """Give a key a row of ``values`` in each of these environments; with ``slots``, only in those columns."""
-        width = self.default(key).shape[1]
-        if slots is not None and list(slots) != list(range(width)):
-            given, values = values, self.get(key, ids)
-            values[:, slots] = given
+        self.update([(key, values, slots)], ids)
+
+    def update(self, changes: Iterable[Change], ids: torch.Tensor) -> None:
+        """Do what `set` does for several keys, which is quicker together."""
+        tables = {}
+        for key, values, slots in changes:
+            tables[key], width = values, self.default(key).shape[1]
+            if slots is not None and list(slots) != list(range(width)):
+                tables[key] = self.get(key, ids)
+                tables[key][:, slots] = values
         with self._in_order():
-            self.pipeline.set(key, values, worlds=ids)
+            self.pipeline.update(tables, worlds=ids)
 
     @contextmanager
     def _in_order(self) -> Iterator[None]:
