@@ -14,6 +14,11 @@ MAX_KEY_LENGTH = 1000
 """Characters."""
 OTHERS = ""
 """In a mapping by joint, the key of the value for the joints that it does not name: what ``kp`` is to ``kp.knee``."""
+_STARTED_BY = {
+    "state_of_charge": "initial_state_of_charge",
+    **dict.fromkeys(("temperature", "winding_temperature", "housing_temperature"), "initial_temperature"),
+}
+"""The states that a file may give, each with the key of its block that it would otherwise start from."""
 
 
 def check_key(key: str) -> None:
@@ -38,10 +43,16 @@ def fold_joint(name: str, value: Any, keys: Container[str]) -> tuple[str, Any]:
 
 
 def merge(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
-    """Return ``earlier`` overridden key by key. A later ``kp`` or ``kp.*_knee`` also replaces ``kp.left_knee``."""
+    """Return ``earlier`` overridden key by key.
+
+    A later ``kp`` or ``kp.*_knee`` also replaces ``kp.left_knee``, and ``initial_state_of_charge`` ``state_of_charge``.
+    """
     patterns = [key for key in later if not set("*?[").isdisjoint(key)]
 
     def is_replaced(key: str) -> bool:
+        block, _, last = key.rpartition(".")
+        if last in _STARTED_BY and f"{block}.{_STARTED_BY[last]}" in later:
+            return True
         return not later.keys().isdisjoint(parents(key)) or any(fnmatchcase(key, pattern) for pattern in patterns)
 
     return {key: value for key, value in earlier.items() if not is_replaced(key)} | dict(later)
