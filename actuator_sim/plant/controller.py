@@ -7,11 +7,14 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import inspect
 import math
 import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from importlib.machinery import PathFinder
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +29,7 @@ Array = NDArray[np.float64]
 ControllerClass = Callable[["RobotInfo"], Any]
 _LARGEST = {"position": LARGEST_POSITION, "velocity": LARGEST_VELOCITY, "effort": 1e30, "kp": 1e30, "kd": 1e30}
 _FORMS = "FILE.py:Class or package.module:Class"
+_CONTROLLER_FOLDERS: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -82,11 +86,20 @@ class OneWorldOnly(ControllerFailure):
     """A controller returned one row for several worlds, so it can steer only one at a time."""
 
 
+class NotBuilt(ControllerFailure):
+    """A controller failed before it saw any state, so no world's parameters can be to blame."""
+
+
 def load_controller(given: str | ControllerClass) -> ControllerClass:
     """Return the class that ``FILE.py:Class`` or ``package.module:Class`` names. A class is returned as it is."""
     if not isinstance(given, str):
         if not callable(given):
             raise UserError(f"the controller must be a class, or a text of the form {_FORMS}, not {given!r:.80}")
+        if not (inspect.isclass(given) or inspect.isroutine(given) or isinstance(given, partial)):
+            raise UserError(
+                f"give the class {type(given).__name__} as the controller, and not an instance: each run builds its "
+                "own. functools.partial can give it further arguments"
+            )
         return given
     source, _, name = given.rpartition(":")
     if not source or not name.isidentifier():
@@ -113,12 +126,25 @@ def _import_file(path: Path) -> Any:
     """The file runs afresh under a name that shadows no module, and can import its neighbours."""
     if not (path := path.expanduser()).is_file():
         raise UserError(f"no such controller file: {path}")
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)
+    _offer_neighbours(str(path.resolve().parent))
     spec: Any = importlib.util.spec_from_file_location(f"_controller_{path.stem}", path.resolve())
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def _offer_neighbours(folder: str) -> None:
+    """Make a folder's modules importable, in place of those of the same name beside an earlier controller."""
+    others = _CONTROLLER_FOLDERS - {folder}
+    _CONTROLLER_FOLDERS.add(folder)
+    place = next((number for number, entry in enumerate(sys.path) if entry in others), len(sys.path))
+    if folder not in sys.path[:place]:
+        sys.path[place:] = [folder, *(entry for entry in sys.path[place:] if entry != folder)]
+    for name, module in list(sys.modules.items()) if others else ():
+        top, origin = name.partition(".")[0], getattr(getattr(module, "__spec__", None), "origin", None) or ""
+        theirs = any(origin.startswith((f"{other}/{top}.", f"{other}/{top}/")) for other in others)
+        if theirs and PathFinder.find_spec(top, [folder]):
+            del sys.modules[name]
 
 
 def _described(error: BaseException) -> str:
@@ -138,10 +164,10 @@ class Controller:
         try:
             self._instance = kind(robot)
         except (Exception, SystemExit) as error:
-            raise ControllerFailure(f"building the controller raised {_described(error)}") from error
+            raise NotBuilt(f"building the controller raised {_described(error)}") from error
         period = getattr(self._instance, "period", None) or 0.0
         if not (isinstance(period, Real) and 0 <= float(period) < math.inf):
-            raise ControllerFailure(f"the controller's period is {period!r:.40}, and not a number of seconds")
+            raise NotBuilt(f"the controller's period is {period!r:.40}, and not a number of seconds")
         self.period = float(period)
 
     def __call__(self, state: RobotState) -> dict[str, Array]:

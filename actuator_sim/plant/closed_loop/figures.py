@@ -9,6 +9,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from actuator_sim.errors import UserError
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.summary import Figures, Summary
 from actuator_sim.plant.closed_loop.bodies import Worlds
@@ -27,6 +28,7 @@ _SHAKES = (
     "{} shook from tick to tick, so current, heat and the verdict may be far off: one tick's effort overshoots. "
     "Give the rotors' inertia with --armature, lower kd and kp, raise the rate, or set effort_mode: implicit"
 )
+_OF_FREE_BASE = ("distance", "peak_tilt", "lowest_height")
 _WATCHED = {
     "lowest_voltage": ("batteries", "voltage", -1),
     "highest_voltage": ("batteries", "voltage", 1),
@@ -131,7 +133,11 @@ def watch_requirements(requirements: Sequence[Requirement], figures: RunFigures,
     """Check that each requirement names a figure, and watch those that are lost for good once broken. Return which."""
     first, watched = figures.read()[0] if requirements else {}, []
     for number, requirement in enumerate(requirements):
-        requirement.values(first)
+        if requirement.values(first) == {None: None} and requirement.figure in _OF_FREE_BASE:
+            raise UserError(
+                f"--require {requirement.text}: the robot's base is fixed, so it has no {requirement.figure}. "
+                "--floating-base sets it free"
+            )
         kind, name, sign = _WATCHED.get(requirement.figure, (None, "", 0))
         watched.append(bool(name) and requirement.comparison[0] == ("<" if sign >= 0 else ">"))
         if watched[-1]:

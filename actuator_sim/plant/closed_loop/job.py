@@ -102,6 +102,8 @@ class Job:
             raise UserError("give --duration in seconds, or --until failure")
         if self.duration is not None and not 0 < self.duration <= LONGEST_RUN:
             raise UserError(f"--duration: {self.duration:g} must be above 0 and at most {LONGEST_RUN:g} s")
+        if late := [push.time for push in self.scene.push if push.time >= (self.duration or LONGEST_RUN)]:
+            raise UserError(f"--push: the run is over by {late[0]:g} s. Push sooner, or give a longer --duration")
         if not 0 < self.max_tilt <= 180:
             raise UserError(f"--max-tilt: {self.max_tilt:g} must be above 0 and at most 180 degrees")
         if self.min_height is not None and not self.min_height >= 0:

@@ -16,6 +16,7 @@ _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "<": op
 _FORM = re.compile(r"\s*([^<>=]*[^<>=\s])\s*(<=|>=|==|<|>|=)\s*([^<>=]+?)\s*")
 _AXIS = re.compile(r"base_position(?:[./_]([xyz012])|\[([012])\])")
 _OWNERS = ("batteries", "joints")
+_TICK_ROUNDING = 1e-6  # of a time that is a sum of float32 ticks
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,15 @@ class Requirement:
         Raises `UserError` if there is no such figure.
         """
         whole = _numbers(figures) | dict(zip(_BASE_POSITION, figures["base_position"], strict=True))
+        duration = figures["duration"]
         if self.owner is None and self.figure in whole:
-            return {None: self._known(whole)}
+            return {None: self._known(whole, duration)}
         parts = [(kind, name, _numbers(own)) for kind in _OWNERS for name, own in figures[kind].items()]
         chosen = [(name, own) for kind, name, own in parts if self.is_for(kind, name)]
         if self.owner and not chosen:
             hint = suggest(self.owner, (name for _, name, _ in parts))
             raise UserError(f"--require {self.text}: no battery or joint is called '{self.owner}'. {hint}")
-        if not (found := {name: self._known(own) for name, own in chosen if self.figure in own}):
+        if not (found := {name: self._known(own, duration) for name, own in chosen if self.figure in own}):
             names = dict.fromkeys(key for own in (*[whole] * (not self.owner), *dict(chosen).values()) for key in own)
             raise UserError(f"--require {self.text}: there is no number '{self.figure}'. {suggest(self.figure, names)}")
         # A pattern may take in joints that lack the figure, such as those with no model of heat.
@@ -87,9 +89,12 @@ class Requirement:
         patterns = [self.owner, self.owner.removeprefix(f"{kind}.")] if self.owner else ["*"]
         return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
 
-    def _known(self, numbers: Mapping[str, float | None]) -> float | None:
-        """The time of what never happened is later than any limit."""
+    def _known(self, numbers: Mapping[str, float | None], duration: float) -> float | None:
+        """The time of what never happened is later than any limit, and a pack that outlasts one has met it."""
         value = numbers[self.figure]
+        if value is None and self.figure == "run_time" and not numbers["cutoffs"]:
+            outlasted = duration * (1 + _TICK_ROUNDING) >= self.limit
+            return math.nextafter(max(duration, self.limit), math.inf) if outlasted else None
         return math.inf if value is None and self.figure.startswith("first_") else value
 
 

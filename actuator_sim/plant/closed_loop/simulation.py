@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,7 +24,7 @@ from actuator_sim.plant.closed_loop.coupling import TARGETS, Coupling, joint_col
 from actuator_sim.plant.closed_loop.figures import RunFigures, watch_requirements
 from actuator_sim.plant.closed_loop.job import LONGEST_RUN, Commander, Job
 from actuator_sim.plant.closed_loop.verdict import Verdicts, failure
-from actuator_sim.plant.controller import Array, ControllerFailure, OneWorldOnly, RobotInfo
+from actuator_sim.plant.controller import Array, ControllerFailure, NotBuilt, OneWorldOnly, RobotInfo
 from actuator_sim.plant.robot import Robot
 from actuator_sim.plant.upright import LOOK_PERIOD
 from actuator_sim.report.output import listing
@@ -33,7 +33,7 @@ Changes = Mapping[str, Any]
 """Parameters by full name."""
 _EARLY = 1e-6  # of a tick, which keeps rounding from putting off what is due
 _PARTS = 8  # of a batch whose controller has failed. Halves would double the runs of one that always fails
-_SURELY_FINE = 1e8  # a command whose sum of squares is under this has no bad value
+_SURELY_FINE = 1e4  # a command under this in size has no bad value
 
 
 class Simulation:
@@ -79,6 +79,7 @@ class Simulation:
         """The last one."""
         self._gains: dict[str, bytes] = {}
         self._given: tuple[str, ...] = ()
+        self._changed = [*job.changes, *worlds[0]]
 
     @property
     def time(self) -> float:
@@ -92,16 +93,13 @@ class Simulation:
 
         Raises `ControllerFailure` if a controller fails in a batch, since that cannot be put down to one world.
         """
-        pipeline = self.pipeline
+        worlds = self.pipeline.worlds
         try:
-            commander = self.job.commands(
-                RobotInfo([*pipeline.joint_names], pipeline.worlds, [*pipeline.battery_names])
-            )
-            self._run(commander, each_look, each_tick)
+            self._run(self._commander(worlds), each_look, each_tick)
         except ControllerFailure as error:
-            if pipeline.worlds > 1:
+            if worlds > 1 and not (isinstance(error, NotBuilt) and self._fails_alike_alone(error)):
                 raise
-            self._stop({0: failure("controller", str(error), self.time)})
+            self._stop(dict.fromkeys(range(worlds), failure("controller", str(error), self.time)))
 
     def results(self) -> list[Figures]:
         """Return each world's figures and verdict, as of when it ended."""
@@ -112,6 +110,16 @@ class Simulation:
             for world in np.flatnonzero(cut_short).tolist()
         }
         return self._verdicts.judge(self._figures.read(), self._stopped, self._at_failure, self.last_tick)
+
+    def _commander(self, worlds: int) -> Commander:
+        return self.job.commands(RobotInfo([*self.pipeline.joint_names], worlds, [*self.pipeline.battery_names]))
+
+    def _fails_alike_alone(self, error: NotBuilt) -> bool:
+        try:
+            self._commander(1)
+        except NotBuilt as alone:
+            return str(alone) == str(error)
+        return False
 
     def _find_rest(self) -> None:
         """Bring the outputs in line with each world's parameters, so that the first state has the right voltage."""
@@ -166,6 +174,15 @@ class Simulation:
         if 0 < settings.command_timeout <= period:
             self.notes.append(f"each command is held for {period:g} s; in the node, command_timeout would let it lapse")
 
+    def _review_gain(self, name: str) -> None:
+        def among(keys: Iterable[str]) -> bool:
+            return any(f".drive.{name}." in f"{key}." for key in keys)
+
+        if not among(self.pipeline.config.keys()):
+            self.notes.append(f"the controller gives {name}, which no drive in the parameters has")
+        elif among(self._changed):
+            self.notes.append(f"the controller gives {name}, which takes the place of the {name} that you set or vary")
+
     def _command(self, commander: Commander) -> bool:
         """Ask for a command and pass it on. Return whether any world goes on."""
         coupling, going = self.coupling, True
@@ -187,7 +204,7 @@ class Simulation:
                 coupling.write_input(name, values)
             else:
                 (orders := coupling.orders[TARGETS[name]])[:] = values
-                doubtful |= not np.vdot(orders, orders) < _SURELY_FINE
+                doubtful |= not np.abs(orders).max() < _SURELY_FINE
                 if len(self._uncommanded):
                     orders[:, self._uncommanded] = math.nan
         if doubtful:
@@ -199,8 +216,8 @@ class Simulation:
         return going
 
     def _write_gain(self, name: str, values: Array) -> None:
-        if name not in self._gains and not any(key.endswith(f".drive.{name}") for key in self.pipeline.config.keys()):  # noqa: SIM118
-            self.notes.append(f"the controller gives {name}, which no drive in the parameters has")
+        if name not in self._gains:
+            self._review_gain(name)
         if self._gains.get(name) != values.tobytes():
             self._gains[name] = values.tobytes()
             if np.isnan(values).all():

@@ -31,6 +31,7 @@ from actuator_sim.report.output import PATIENCE, closing_text, progress, require
 
 _LISTED = 4096  # variants are a plain list
 _SEARCHED_TOGETHER = 4096
+_ALL_IN_CONTROLLER = "the controller itself failed in every run, so this says nothing of the robot or its pack"
 
 
 class SweepResult(dict[str, Any]):
@@ -147,12 +148,14 @@ def _collect(job: Job, grid: SweepGrid, dispatcher: Dispatcher, meter: _Meter, f
     stored, names = PackedVariants(len(every)), [axis.name for axis in grid.varied]
     doubts: list[Entry] = [{}] * len(every)
     texts, runs, passed = dict[str, str](), 0, 0
+    controller_failed = True
     meter.expect(len(every))
     found = _search(grid, grid.sought, list(every), dispatcher, meter) if grid.sought else dispatcher.run(every)
     for variant, figures in found:
         values = dict(zip(names, variant, strict=True))
         stored.put(every[variant], {"values": values, **figures})
         doubts[every[variant]] = {"values": values, "warnings": [texts.setdefault(t, t) for t in figures["warnings"]]}
+        controller_failed &= {one["kind"] for one in figures["failures"]} == {"controller"}
         runs, passed = runs + len(figures.get("probes", [0])), passed + figures["passed"]
     meter.expect(runs)
     meter.show(runs)
@@ -167,7 +170,7 @@ def _collect(job: Job, grid: SweepGrid, dispatcher: Dispatcher, meter: _Meter, f
         values={axis.name: list(axis.values) for axis in grid.varied},
         units={axis.name: grid.unit(axis) for axis in grid.axes},
         find=grid.sought and _described(grid.sought),
-        notes=[*warning_notes(doubts), *sorted(dispatcher.notes)],
+        notes=[*warning_notes(doubts), *sorted(dispatcher.notes), *[_ALL_IN_CONTROLLER] * controller_failed],
         **dict.fromkeys(("output", "plot", "junit")) | {key: str(path) for key, path in files.wanted.items()},
         variants=list(stored) if len(stored) <= _LISTED else stored,
     )

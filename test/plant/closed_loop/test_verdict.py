@@ -2,6 +2,7 @@
 
 import math
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import actuator_sim
 from actuator_sim import Targets, UserError
 from actuator_sim.plant.closed_loop.options import make_job
 from actuator_sim.plant.closed_loop.simulation import run_worlds
+from actuator_sim.plant.controller import RobotInfo
 
 CHARGE = "batteries.main.initial_state_of_charge"
 STILL = {"pose": {"shoulder": 0.09763}}
@@ -107,6 +109,7 @@ def test_requirements(tmp_path, text, holds):
         ("elbow/sag<1", "no battery or joint is called 'elbow'"),
         ("main/sag<1", "no number 'sag'"),
         ("limited_by<1", "no number 'limited_by'"),
+        ("peak_tilt<10", "the robot's base is fixed"),
     ],
 )
 def test_a_bad_requirement_is_refused_before_the_run(tmp_path, text, message):
@@ -118,6 +121,42 @@ def test_a_figure_that_only_gets_worse_is_dated_to_the_tick_and_ends_the_run(tmp
     result = actuator_sim.run(*write(tmp_path), Hold, until="failure", require="lowest_state_of_charge>0.9995", **STILL)
     current = (14 - math.sqrt(196 - 4 * 0.1 * POWER)) / (2 * 0.1)
     assert result.failures[0]["time"] == pytest.approx(1.8 / current, abs=0.003) and kinds(result) == ["requirement"]
+
+
+@pytest.mark.parametrize(
+    ("text", "holds"),
+    [("run_time>0.2", True), ("run_time>0.3", True), ("run_time>0.4", False), ("run_time<0.2", False)],
+)
+def test_a_pack_that_is_still_going_has_lasted_as_long_as_the_run(tmp_path, text, holds):
+    assert actuator_sim.run(*write(tmp_path), Hold, 0.3, require=text).passed is holds
+
+
+def test_a_push_that_would_never_come_is_refused(tmp_path):
+    with pytest.raises(UserError, match="the run is over by 2 s"):
+        actuator_sim.run(*write(tmp_path, CART), Hold, 2, push=["1=0,5,0", "2=0,5,0"])
+
+
+def test_an_instance_is_refused_but_a_class_with_arguments_is_taken(tmp_path):
+    class Aim(Hold):
+        def __init__(self, robot, angle):
+            self.targets = np.full((robot.worlds, 2), angle)
+
+    with pytest.raises(UserError, match="give the class Aim as the controller, and not an instance"):
+        actuator_sim.run(*write(tmp_path), Aim(RobotInfo([], 1, []), 0.3), 0.02)
+    result = actuator_sim.run(*write(tmp_path), partial(Aim, angle=0.3), 0.02)
+    assert result.joints["wheel"]["peak_tracking_error"] == pytest.approx(0.3)
+
+
+def test_each_controller_file_gets_its_own_neighbours(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    source = "from gait_angles import ANGLE\ndef Aim(robot):\n    return lambda state: [ANGLE, ANGLE]\n"
+    for angle in (0.1, 0.2):
+        (folder := tmp_path / str(angle)).mkdir()
+        (folder / "gait_angles.py").write_text(f"ANGLE = {angle}")
+        (folder / "aim.py").write_text(source)
+    for angle in (0.1, 0.2, 0.1):
+        result = actuator_sim.run(*write(tmp_path), f"{tmp_path}/{angle}/aim.py:Aim", 0.02)
+        assert result.joints["wheel"]["peak_tracking_error"] == pytest.approx(angle)
 
 
 def test_a_run_that_nothing_would_end_needs_a_duration(tmp_path):

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from run_rig import CART, KP, LENGTH, MASS, G, Hold, Wave, write
+from run_rig import CART, KP, LENGTH, MASS, PARAMETERS, G, Hold, Wave, write
 
 import actuator_sim
 from actuator_sim import Targets, UserError
@@ -39,6 +39,35 @@ def test_each_variant_has_the_figures_of_its_own_run(tmp_path):
         payload, _ = {"tip": values.pop("payload.tip")}, variant.pop("warnings")
         alone = actuator_sim.run(*files, Wave, 0.3, set=values, payload=payload, until="failure")
         assert variant == {key: alone[key] for key in variant}
+
+
+def test_the_charge_that_is_set_or_varied_wins_over_a_state_in_the_file(tmp_path):
+    files = write(tmp_path, CART, batteries={"main": PARAMETERS["batteries"]["main"] | {"state_of_charge": 0.9}})
+    results = [actuator_sim.run(*files, Hold, 0.02, set=changes) for changes in ({}, {CHARGE: 0.1})]
+    results += actuator_sim.sweep(*files, Hold, 0.02, vary={CHARGE: [0.2, 0.3]}).variants
+    charges = [one["batteries"]["main"]["final_state_of_charge"] for one in results]
+    assert charges == pytest.approx([0.9, 0.1, 0.2, 0.3])
+
+
+def test_a_controller_that_cannot_be_built_fails_every_variant_at_once(tmp_path):
+    built = []
+
+    def missing_network(robot):
+        built.append(robot.worlds)
+        return open(tmp_path / "policy.onnx")
+
+    result = actuator_sim.sweep(*write(tmp_path), missing_network, 1, vary=f"{CHARGE}=0.1:1:0.1")
+    assert built == [10, 1] and not result.passed_variants and "says nothing of the robot" in result.notes[-1]
+    assert all("FileNotFoundError" in one["failures"][0]["cause"] for one in result.variants)
+
+
+def test_a_gain_that_the_controller_overrides_is_not_varied_in_silence(tmp_path):
+    class Stiff(Hold):
+        def __call__(self, state):
+            return Targets(self.targets, kp=30)
+
+    assert "takes the place of the kp" in str(actuator_sim.sweep(*write(tmp_path), Stiff, 0.02, vary={"kp": [1, 2]}))
+    assert "takes the place" not in str(actuator_sim.sweep(*write(tmp_path), Stiff, 0.02, vary={"kd": [1, 2]}))
 
 
 def test_find_gives_the_charges_between_two_trips_with_the_cause_at_each_end(tmp_path):
