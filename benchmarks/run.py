@@ -1,6 +1,6 @@
 """Run every speed benchmark, one after the other. Nothing else should be running.
 
-python benchmarks/run.py           # the CPU: about 30 minutes
+python benchmarks/run.py           # the CPU: about 45 minutes
 python benchmarks/run.py --cuda    # a GPU: the tests on CUDA, then each benchmark beside newton on the same card
 """
 
@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ["pipeline.py", "pipeline.py --power-stage", "components.py", "implicit.py", "neural.py", "gradients.py"]
-COMMANDS = ["offline.py", "closed_loop.py"]
+CLOSED_LOOP = ["closed_loop.py", "pipeline.py --training"]
 NODE = [
     "--joints 6 12 29 256 --rounds 9",
     "--joints 12 29 --highest-rate --rounds 1 --nodes plain ours",
@@ -27,9 +27,10 @@ def main() -> int:
     parser.add_argument("--cuda", action="store_true")
     if parser.parse_args().cuda:
         # The tests take the GPU where there is one, and compare it with the CPU.
-        jobs = ["-m pytest", *(f"benchmarks/{name} --device cuda" for name in (*LIBRARY, "closed_loop.py"))]
+        jobs = ["-m pytest", *(f"benchmarks/{name} --device cuda" for name in (*LIBRARY, *CLOSED_LOOP))]
     else:
-        jobs = [f"benchmarks/{name}" for name in (*(f"round_trip.py {o}" for o in NODE), *LIBRARY, *COMMANDS)]
+        of_node = [*(f"round_trip.py {options}" for options in NODE), "lockstep.py"]
+        jobs = [f"benchmarks/{name}" for name in (*of_node, *LIBRARY, "offline.py", *CLOSED_LOOP)]
     failed = []
     for job in jobs:
         print(f"\n## python {job}\n", flush=True)
