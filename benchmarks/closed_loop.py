@@ -117,10 +117,11 @@ def memory() -> None:
     command = [sys.executable, "-c", PEAK_MEMORY, "run", params, "--model", model]
     command += ["--controller", f"{policies.__file__}:Go1"]
     with tempfile.TemporaryDirectory() as folder:
-        for title, more in (("verdict only", []), ("with a bag and a plot", ["-o", f"{folder}/bag", "--force"])):
+        outputs = ["-o", f"{folder}/bag", "--plot", f"{folder}/run.png", "--force"]
+        for title, more in (("verdict only", []), ("with a bag and a plot", outputs)):
             runs = ([*command, *more, "--duration", duration] for duration in ("6", "60", "300"))
-            outputs = (subprocess.run(run, capture_output=True, text=True, check=True).stdout for run in runs)
-            print_row(title, *(f"{float(output.split()[-1]):.0f}" for output in outputs))
+            texts = (subprocess.run(run, capture_output=True, text=True, check=True).stdout for run in runs)
+            print_row(title, *(f"{float(text.split()[-1]):.0f}" for text in texts))
 
 
 def main() -> None:
