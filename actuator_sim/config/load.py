@@ -14,6 +14,7 @@ from actuator_sim.actuators.batteries.supply import BatterySupply
 from actuator_sim.actuators.bus.parts import Bus
 from actuator_sim.actuators.implicit.mode import implicit_obstacle
 from actuator_sim.actuators.tick.part_steps import same_tick_obstacle
+from actuator_sim.config.base import read_base
 from actuator_sim.config.blocks import MOST_PROBLEMS
 from actuator_sim.config.keys import Tree, flatten, fold_joint, merge, nest
 from actuator_sim.config.patterns import select_joints
@@ -59,8 +60,9 @@ def load(parameters: Mapping[str, Any], folders: Sequence[Path] = (), source: st
 def _load(tree: Tree) -> Config:
     reader = BlockReader()
     problems = reader.problems
-    for key in sorted(tree.keys() - {*SETTINGS, *_SECTIONS, *ROS_KEYS})[:MOST_PROBLEMS]:
-        problems.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, [*SETTINGS, *_SECTIONS])}")
+    known = [*SETTINGS, *_SECTIONS, "base"]
+    for key in sorted(tree.keys() - {*known, *ROS_KEYS})[:MOST_PROBLEMS]:
+        problems.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, known)}")
     good: dict[str, Any] = {}
     for name, parameter in SETTINGS.items():
         with reader.checking():  # a bad value leaves the default, so that checking can go on
@@ -93,6 +95,9 @@ def _load(tree: Tree) -> Config:
     problems += [problem for group in groups for problem in _group_problems(group, settings)]
     problems += [problem for battery in batteries for problem in _battery_problems(battery, settings, len(names) > 1)]
     config = Config(settings, tuple(groups), tuple(batteries), ())
+    if block := reader.branch(tree, "base", "base"):
+        with reader.checking("base."):
+            config = replace(config, base=read_base(block, settings.joints))
     problems += _guard_problems(config)
     if not problems:
         config = replace(config, script=tuple(_script(sections["script"], config, reader)))

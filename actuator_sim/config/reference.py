@@ -16,6 +16,7 @@ from actuator_sim.actuators.joint import Joint
 from actuator_sim.actuators.pack import Pack
 from actuator_sim.actuators.tick.signals import SIGNALS
 from actuator_sim.actuators.trips import Driver
+from actuator_sim.config.base import BASE_KEYS
 from actuator_sim.config.load import EVENT_KEYS
 from actuator_sim.config.presets import preset_names
 from actuator_sim.config.reader import GROUP_KEYS
@@ -97,5 +98,6 @@ def reference() -> str:
     lines += ["## A battery's `brake`\n", *_table(Brake.PARAMETERS)]
     lines += ["## A battery's `computer`\n", *_table(Computer.PARAMETERS)]
     lines += ["## A battery's `faults`\n", *_table(BatteryFaults.PARAMETERS)]
+    lines += ["## A wheeled `base`\n", *_table(BASE_KEYS)]
     lines += ["## An event: `script.NAME`\n", *_table(EVENT_KEYS)]
     return "\n".join(lines)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from actuator_sim.actuators.batching import ActuatorParts, PartSpec
+from actuator_sim.config.base import DifferentialBase
 from actuator_sim.config.blocks import Block
 from actuator_sim.config.group_warnings import group_warnings
 from actuator_sim.config.settings import Settings
@@ -107,6 +108,7 @@ class Config:
     script: tuple[Event, ...]
     file_warnings: tuple[str, ...] = ()
     """What is doubtful in the files themselves, such as a key given twice."""
+    base: DifferentialBase | None = None
 
     @property
     def parts(self) -> list[Resolved]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
+from actuator_sim.config.base import BASE_KEYS
 from actuator_sim.config.keys import parents
 from actuator_sim.config.settings import SETTINGS
 from actuator_sim.errors import ConfigError, suggest
@@ -20,6 +21,8 @@ def _declared(config: Config) -> dict[str, Any]:
     found: dict[str, Any] = dict(SETTINGS)
     for name, (part, key) in config.keys().items():
         found[name] = part.block.kind.PARAMETERS.get(key) or part.block.kind.SETTABLE.get(key)
+    if config.base:
+        found |= {f"base.{key}": declared for key, declared in BASE_KEYS.items()}
     events = (event.name for event in config.script if event.name != event.parameter)
     found |= dict.fromkeys(f"script.{name}.{key}" for name in events for key in ("time", "duration", "value"))
     return found
