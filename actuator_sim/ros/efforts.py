@@ -8,23 +8,24 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rclpy.duration import Duration
+from rclpy.node import Node
 
 from actuator_sim.loop import wire
 from actuator_sim.loop.topics import ARRAY, FLOAT, JOINT_STATE
 from actuator_sim.ros.endpoints import message_class
+from actuator_sim.ros.failsafe import Orders, SharedState
+from actuator_sim.ros.sender import Sender
 from actuator_sim.ros.waiting import raw_publisher
 
-_FAREWELL = Duration(seconds=0.5)  # how long to wait for subscribers to confirm the last effort
 _FADE_STEP = 0.002  # s
 
 
-class EffortTopics:
+class EffortTopics(Sender):
     """Publishes efforts [N·m or N] on ``publishers``, one for each of the set-up's effort topics."""
 
-    def __init__(self, joints: Sequence[str], publishers: Sequence[Any]) -> None:
-        self.publishers = publishers
-        self._named, self._array = wire.JointStateWriter(joints), wire.ArrayWriter(len(joints))
+    def __init__(self, node: Node, orders: Orders, publishers: Sequence[Any], shared: SharedState) -> None:
+        super().__init__(node, orders, publishers, shared)
+        self._named, self._array = wire.JointStateWriter(orders.joints), wire.ArrayWriter(len(orders.joints))
         named, array, self._send_each = (
             [raw_publisher(one) for one in publishers if one.msg_type is kind]
             for kind in map(message_class, (JOINT_STATE, ARRAY, FLOAT))
@@ -41,20 +42,14 @@ class EffortTopics:
             for send, effort in zip(self._send_each, efforts.tolist(), strict=True):
                 send(wire.float_message(effort))
 
-    def fade(self, efforts: NDArray[np.float32], seconds: float, stamp: int, go_on: Callable[[], bool]) -> None:
-        """Take ``efforts`` to zero in place, evenly over ``seconds``, for as long as ``go_on`` returns true.
-
-        Stamps count on from ``stamp`` [ns].
-        """
-        first, began, share = efforts.copy(), time.monotonic(), 1.0
+    def end(self, stamp: int, go_on: Callable[[], bool]) -> str:
+        """Take the shared efforts to zero, evenly over the orders' ``fade_time``."""
+        efforts, seconds = self.shared.efforts, self.orders.fade_time
+        first, began, share, elapsed = efforts.copy(), time.monotonic(), 1.0, 0.0
         while share and go_on():
             elapsed = time.monotonic() - began
             share = 1 - elapsed / seconds if elapsed < seconds and first.any() else 0.0
             efforts[:] = share * first + 0.0  # which leaves no minus zero
             self.send(efforts, stamp + round(elapsed * 1e9))
             time.sleep(_FADE_STEP * bool(share))
-
-    def await_receipt(self) -> None:
-        """Give the last efforts time to arrive."""
-        # Each wait covers the others' time too, so one subscriber that has died cannot add up over many topics.
-        all(publisher.wait_for_all_acked(_FAREWELL) for publisher in self.publishers)
+        return f"faded its correction over {elapsed:.1f} s" if first.any() else "sent zero effort"

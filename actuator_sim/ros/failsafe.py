@@ -1,6 +1,6 @@
-"""The failsafe: a small process that ends the node's efforts when the node dies or freezes.
+"""The failsafe: a small process that leaves the robot safe when the node dies or freezes.
 
-It has publishers of its own on the effort topics, connected and silent. The node keeps a pipe to it open, whose end
+It has publishers of its own on the robot's topics, connected and silent. The node keeps a pipe to it open, whose end
 is the node's death, and writes the time to shared memory, whose standing still is a freeze.
 """
 
@@ -26,6 +26,7 @@ from actuator_sim.errors import UserError
 BEAT, CLOCK, ACTED = range(3)
 """The shared numbers: when the node was last seen to run [ns, as `Orders.offset` says]; its simulated time [ns]; and
 1 from when the failsafe takes over from a frozen node until the node takes back."""
+_KEPT = 3  # twice the length of the kept bytes, plus the number of the copy that holds them
 _START_TIME, _END_TIME = 60.0, 4.0  # s
 _SHARE_OF_TIMEOUT = 0.8  # after which a node counts as frozen, so that the zero is there within the timeout
 
@@ -39,7 +40,13 @@ class Orders:
     """The names of the nodes that the node has found."""
     joints: list[str]
     topics: list[tuple[str, str, dict[str, int]]]
-    """Each effort topic's type, full name and QoS."""
+    """The type, full name and QoS of each topic that moves the robot."""
+    sender: tuple[str, str]
+    """The module and the name of the `Sender` that publishes on them."""
+    options: dict[str, Any]
+    """What else that must know, as JSON can hold it."""
+    kept_size: int
+    """The most bytes that it gives to `SharedState.keep`."""
     fade_time: float
     state_timeout: float
     """0 where a node may stand still for any time."""
@@ -55,13 +62,30 @@ class Orders:
 
 
 class SharedState:
-    """``numbers`` holds `BEAT`, `CLOCK` and `ACTED`; ``efforts`` the last correction published, and otherwise zeros."""
+    """``numbers`` holds `BEAT`, `CLOCK` and `ACTED`; ``efforts`` the last correction published, and otherwise zeros.
 
-    def __init__(self, descriptor: int, joints: int) -> None:
-        os.ftruncate(descriptor, 24 + 4 * joints)
-        memory = mmap.mmap(descriptor, 0)
-        self.numbers = memoryview(memory)[:24].cast("q")
-        self.efforts = np.frombuffer(memory, np.float32, joints, 24)
+    There is also room for the bytes that a sender needs for its last message.
+    """
+
+    def __init__(self, descriptor: int, orders: Orders) -> None:
+        joints, room = len(orders.joints), orders.kept_size
+        start = 32 + 4 * joints
+        os.ftruncate(descriptor, start + 2 * room)
+        memory = memoryview(mmap.mmap(descriptor, 0))
+        self.numbers = memory[:32].cast("q")
+        self.efforts = np.frombuffer(memory, np.float32, joints, 32)
+        self._copies = memory[start : start + room], memory[start + room :]
+
+    def keep(self, data: bytes) -> None:
+        """Replace the kept bytes. They go beside the old ones, so that a death in the midst of it tears neither."""
+        spare = 1 - self.numbers[_KEPT] % 2
+        self._copies[spare][: len(data)] = data
+        self.numbers[_KEPT] = 2 * len(data) + spare
+
+    def kept(self) -> bytes:
+        """Return the bytes that were last kept; none before the first."""
+        size, copy = divmod(self.numbers[_KEPT], 2)
+        return bytes(self._copies[copy][:size])
 
 
 class Failsafe:
@@ -73,9 +97,9 @@ class Failsafe:
         self._orders = b""
         self._process = self._spawn()
 
-    def share(self, joints: int) -> SharedState:
+    def share(self, orders: Orders) -> SharedState:
         """Return the memory that the failsafe reads."""
-        return SharedState(self._file.fileno(), joints)
+        return SharedState(self._file.fileno(), orders)
 
     def arm(self, orders: Orders) -> None:
         """Return once the failsafe has its publishers and has found its peers. Raises `UserError` if it cannot run."""
@@ -83,9 +107,7 @@ class Failsafe:
         self._tell(self._orders)
         answer: Any = self._process.stdout
         if not select.select([answer], [], [], _START_TIME)[0] or not answer.read(1):
-            raise UserError(
-                "the failsafe, which sends zero effort if the node dies, did not start; its message is above"
-            )
+            raise UserError("the failsafe, which stops the robot if the node dies, did not start; its message is above")
 
     def revive(self) -> bool:
         """Start a new failsafe if this one has died, and return whether it had."""

@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
@@ -18,23 +19,25 @@ from rclpy.qos import QoSProfile
 from actuator_sim.loop import topics
 from actuator_sim.loop.decoders import read_clock
 from actuator_sim.loop.routes import BadMessage
-from actuator_sim.ros.efforts import EffortTopics
 from actuator_sim.ros.endpoints import best_effort, message_class, subscribe
 from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Orders, SharedState
+from actuator_sim.ros.sender import Sender
 from actuator_sim.ros.session import session
 
-_REPEATS = 10  # of the zero, since one can be lost. Then the failsafe is silent, and leaves the topic to another node
+_REPEATS = 10  # of the last message, since one can be lost. Then the failsafe leaves the topic to another node
 _PAUSE = 0.01  # s between them, and between looks at a node that stands still
+_CHORES = 0.25  # s between those of the sender, at most
 _DISCOVERY_TIME = 4.0  # s. Fast DDS can miss a new process until the next announcement, 3 s later
 
 
 class _Watch:
     def __init__(self, node: Node, orders: Orders, shared: SharedState) -> None:
-        self._node, self._orders, self._shared, self._numbers = node, orders, shared, shared.numbers
+        self._node, self._orders, self._numbers = node, orders, shared.numbers
         publishers = [
             node.create_publisher(message_class(kind), name, QoSProfile(**qos)) for kind, name, qos in orders.topics
         ]
-        self._topics = EffortTopics(orders.joints, publishers)
+        module, name = orders.sender
+        self._sender: Sender = getattr(import_module(module), name)(node, orders, publishers, shared)
 
     def run(self) -> None:
         """Return after the node's death."""
@@ -43,14 +46,16 @@ class _Watch:
             # Under simulated time the failsafe looks early, since it must first connect to the clock.
             beat, early = numbers[BEAT], orders.patience // 2 if numbers[CLOCK] else orders.patience
             wait = beat + early - self._wall() if beat and not numbers[ACTED] else early // 2
-            if _died(max(wait, 0) * 1e-9 if early else None):
+            if _died(min(max(wait, 0) * 1e-9, _CHORES) if early else _CHORES):
                 break
-            if beat and beat == numbers[BEAT] and not numbers[ACTED] and wait <= 0 and self._robot_runs_on(beat):
+            self._sender.tend()
+            stands = early and beat and beat == numbers[BEAT] and wait <= 0
+            if stands and not numbers[ACTED] and self._robot_runs_on(beat):
                 numbers[ACTED] = 1
-                self._end_efforts("froze", lambda: bool(numbers[ACTED]))
+                self._take_over("froze", lambda: bool(numbers[ACTED]))
         if numbers[BEAT] and not numbers[ACTED]:
-            self._end_efforts("died", lambda: True)
-            self._topics.await_receipt()
+            self._take_over("died", lambda: True)
+            self._sender.await_receipt()
 
     def _wall(self) -> int:
         return time.monotonic_ns() + self._orders.offset
@@ -75,15 +80,12 @@ class _Watch:
         finally:
             self._node.destroy_subscription(clock.subscription)
 
-    def _end_efforts(self, cause: str, go_on: Callable[[], bool]) -> None:
-        orders, efforts = self._orders, self._shared.efforts
-        began, fading = self._wall(), bool(efforts.any())
+    def _take_over(self, cause: str, go_on: Callable[[], bool]) -> None:
+        orders = self._orders
         start = self._numbers[CLOCK] - self._numbers[BEAT] if orders.simulated_clock else 0
         for repeat in range(_REPEATS):
-            self._topics.fade(efforts, orders.fade_time, start + self._wall(), go_on)
+            what = self._sender.end(start + self._wall(), go_on)
             if not repeat:
-                seconds = (self._wall() - began) * 1e-9
-                what = f"faded its correction over {seconds:.1f} s" if fading else "sent zero effort"
                 self._node.get_logger().error(f"{orders.name} {cause}, so its failsafe {what}")
             if not go_on():
                 return
@@ -112,7 +114,7 @@ def main() -> None:
         try:
             if line := sys.stdin.readline():
                 orders = Orders(**json.loads(line))
-                watch = _Watch(node, orders, SharedState(int(sys.argv[1]), len(orders.joints)))
+                watch = _Watch(node, orders, SharedState(int(sys.argv[1]), orders))
                 _await_peers(node, orders.peers)
                 with contextlib.suppress(BrokenPipeError):
                     os.write(ready, b"\n")

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from actuator_sim.config.keys import merge
 from actuator_sim.config.ros_yaml import NODE_NAME, ROS_KEYS, Given, Source, gather, read_source
 from actuator_sim.errors import ConfigError, UserError, counted
-from actuator_sim.loop.topics import Role, topics_of
 
 if TYPE_CHECKING:
     from rclpy.node import Node
@@ -104,13 +103,14 @@ def _run(argv: Sequence[str]) -> None:
         from actuator_sim.offline.variants import override
         from actuator_sim.pipeline import Pipeline, runner
         from actuator_sim.ros.node import Emulator
+        from actuator_sim.ros.output import plan_output
 
         config, logger = load_given(given), node.get_logger()
         changes = {key: one for text in _set_texts(argv) for key, one in override(text, config, given.values).items()}
         config = load_given(given, changes) if changes else config
         for warning in config.warnings():
             logger.warning(warning)
-        drives = bool(topics_of(config, Role.EFFORTS))
+        drives = bool(plan_output(config).topics)
         if not drives:
             failsafe.dismiss()
         runner.quiet_warp()

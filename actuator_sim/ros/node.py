@@ -208,6 +208,8 @@ class Emulator:
         self._inputs.tend(now, wall, self._slack + round(1e9 / self._loop.settings.rate))
         serve(self._node)
         self._publishers.count_listeners()
+        if self._output:
+            self._output.topics.tend()
         self._topic_problems = self._graph.look(wall)
         if self._simulated:
             self._simulated.tend(self._last_state)

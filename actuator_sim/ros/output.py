@@ -1,19 +1,37 @@
-"""The node's efforts on their way out, with a failsafe behind them."""
+"""What the node sends to the robot, on its way out, with a failsafe behind it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from rclpy.node import Node
 
 from actuator_sim.config.schema import Config
-from actuator_sim.loop.topics import Role, topics_of
+from actuator_sim.loop.topics import JOINT_STATE, Role, Topic, topics_of
 from actuator_sim.ros.claim import claim_outputs
 from actuator_sim.ros.efforts import EffortTopics
 from actuator_sim.ros.endpoints import advertise
 from actuator_sim.ros.failsafe import ACTED, BEAT, Failsafe, Orders
+from actuator_sim.ros.sender import Sender
 
 _POLICIES = ("history", "depth", "reliability", "durability")
+
+
+@dataclass(frozen=True)
+class OutputPlan:
+    """The topics that move the robot, and the class that publishes on them. `Orders` explains the rest."""
+
+    sender: type[Sender]
+    topics: Sequence[Topic]
+    options: dict[str, Any] = field(default_factory=dict)
+    kept_size: int = 0
+
+
+def plan_output(config: Config) -> OutputPlan:
+    """Return how a set-up reaches its robot. One that moves nothing has no topics."""
+    return OutputPlan(EffortTopics, topics_of(config, Role.EFFORTS))
 
 
 class FailsafeOutput:
@@ -23,34 +41,40 @@ class FailsafeOutput:
     """
 
     def __init__(self, node: Node, config: Config, failsafe: Failsafe, clock: str, offset: int) -> None:
-        settings, topics = config.settings, topics_of(config, Role.EFFORTS)
-        named, *others = (node.resolve_topic_name(topic.name) for topic in topics)
-        claim_outputs(node.context.get_domain_id(), [*(f"{joint} on {named}" for joint in settings.joints), *others])
-        publishers = [advertise(node, topic) for topic in topics]
-        self.topics, self.failsafe = EffortTopics(settings.joints, publishers), failsafe
-        shared = failsafe.share(len(settings.joints))
-        self.numbers, self.last = shared.numbers, shared.efforts
+        settings, plan = config.settings, plan_output(config)
+        outputs: list[str] = []
+        for topic in plan.topics:  # nodes may share a topic that names its joints
+            name = node.resolve_topic_name(topic.name)
+            outputs += [f"{joint} on {name}" for joint in settings.joints] if topic.type == JOINT_STATE else [name]
+        claim_outputs(node.context.get_domain_id(), outputs)
+        publishers = [advertise(node, topic) for topic in plan.topics]
         self.orders = Orders(
             name=node.get_fully_qualified_name(),
             peers=node.get_node_names(),
             joints=list(settings.joints),
             topics=[
                 (topic.type, one.topic_name, {key: int(getattr(one.qos_profile, key)) for key in _POLICIES})
-                for topic, one in zip(topics, publishers, strict=True)
+                for topic, one in zip(plan.topics, publishers, strict=True)
             ],
+            sender=(plan.sender.__module__, plan.sender.__name__),
+            options=plan.options,
+            kept_size=plan.kept_size,
             fade_time=settings.engage_time,
             state_timeout=settings.state_timeout,
             simulated_clock=clock,
             offset=offset,
         )
+        self.failsafe, shared = failsafe, failsafe.share(self.orders)
+        self.numbers, self.last = shared.numbers, shared.efforts
+        self.topics: Any = plan.sender(node, self.orders, publishers, shared)
 
     def release(self, now: int, read_wall: Callable[[], int]) -> None:
-        """Publish zero effort, or fade a correction to it, and give that time to arrive."""
+        """Send the last messages, such as zero effort, and give them time to arrive."""
 
         def still_here() -> bool:
             self.numbers[BEAT], self.numbers[ACTED] = read_wall(), 0
             return True
 
-        self.topics.fade(self.last, self.orders.fade_time, now, still_here)
+        self.topics.end(now, still_here)
         self.numbers[BEAT] = 0  # nothing is left for the failsafe to end
         self.topics.await_receipt()
