@@ -38,6 +38,7 @@ TOOLS = [
     "rosbags>=0.11",
     "scipy>=1.8",
     "tqdm",
+    "xacro>=2.0.7,<3",
     *NEURAL,
 ]
 CLUSTER = ["distributed"]
@@ -72,6 +73,7 @@ setup(
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/config", sorted(glob("config/*.yaml"))),
         (f"share/{NAME}/config/overrides", sorted(glob("config/overrides/*.yaml"))),
+        (f"share/{NAME}/config/ros2_control", sorted(glob("config/ros2_control/*"))),
         (f"share/{NAME}/launch", sorted(glob("launch/*.launch.py"))),
         # What `ros2 run` starts. Unlike console scripts, these follow the active venv, not the Python that built them.
         (f"lib/{NAME}", ["scripts/actuator_sim", "scripts/actuator_sim_node"]),

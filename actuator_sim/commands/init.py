@@ -1,11 +1,13 @@
-"""Write a first parameter file for the robot of a URDF.
+"""Write a first parameter file for the robot of a URDF, xacro or MJCF file.
 
     actuator_sim init go2.urdf -o go2.yaml --series-cells 8 --capacity 8
     actuator_sim init so101.urdf -o so101.yaml --preset sts3215
+    actuator_sim init rover.urdf.xacro --controllers controllers.yaml
 
 Joints are listed from base to tip and grouped by their limits. Motors are sized from those
-unless a preset is named. The file has the drivers' trips, a cut-off and a computer's load, and marks
-every estimate. No actuator gets more than its rated voltage: where no pack fits, a supply stands for a regulator.
+unless a preset is named, and drives by what each joint is commanded with. A differential base is set up for cmd_vel.
+The file has the drivers' trips, a cut-off and a computer's load, and marks every estimate.
+No actuator gets more than its rated voltage: where no pack fits, a supply stands for a regulator.
 """
 
 from __future__ import annotations
@@ -15,14 +17,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from actuator_sim.config.presets import load_preset, preset_names
-from actuator_sim.errors import UserError
 from actuator_sim.offline.options import add_output_arguments, count, number
+from actuator_sim.plant.options import add_xacro_argument
 from actuator_sim.report.output import json_text, listing, staged, table_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     motors, cells = (", ".join(preset_names(family)) for family in ("actuators", "batteries"))
-    parser.add_argument("urdf", type=Path, metavar="URDF", help="the robot's description; its meshes are not needed")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="URDF, xacro or MJCF; its meshes are not needed")
     parser.add_argument("-o", "--output", type=Path, metavar="PARAMS", help="the file to write (default: ROBOT.yaml)")
     parser.add_argument(
         "--preset",
@@ -31,6 +33,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="[JOINTS=]NAME",
         help=f"an actuator for all joints, or for those that match a shell pattern; may be repeated: {motors}",
     )
+    parser.add_argument(
+        "--controllers", type=Path, metavar="FILE", help="ros2_control's, which says how joints are commanded"
+    )
+    parser.add_argument(
+        "--interface",
+        action="append",
+        default=[],
+        metavar="[JOINTS=]NAME",
+        help="position, velocity or effort: what joints are commanded by, whatever the files say; may be repeated",
+    )
+    add_xacro_argument(parser)
     parser.add_argument("--rate", type=number(0.1, 1e5), default=1000.0, help="of joint states, Hz (default: 1000)")
     pack = parser.add_argument_group("the pack")
     pack.add_argument("--cell", default="li_ion", metavar="NAME", help=f"{cells} (default: %(default)s)")
@@ -45,33 +58,53 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_arguments(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
-    from actuator_sim.setup import sizing, supply_sizing
-    from actuator_sim.setup.parameter_file import parameter_file
-    from actuator_sim.setup.urdf import read_urdf
+def _by_pattern(texts: list[str]) -> list[tuple[str, str]]:
+    return [(pattern or "*", name) for pattern, _, name in (text.rpartition("=") for text in texts)]
 
-    if not arguments.urdf.exists() or arguments.urdf.is_dir():
-        raise UserError(f"no such URDF file: {arguments.urdf}")
-    robot, output = read_urdf(arguments.urdf), arguments.output or Path(f"{arguments.urdf.stem}.yaml")
-    presets = [(pattern or "*", name) for pattern, _, name in (text.rpartition("=") for text in arguments.preset)]
+
+def run(arguments: argparse.Namespace) -> int:
+    from actuator_sim.plant.robot_files import read_robot
+    from actuator_sim.setup import sizing, supply_sizing
+    from actuator_sim.setup.parameter_file import FirstSetUp, parameter_file
+
+    model, controllers = arguments.model, arguments.controllers
+    robot, mechanics, base, notes = read_robot(model, arguments.xacro, controllers, _by_pattern(arguments.interface))
+    output = arguments.output or Path(f"{Path(model.name.removesuffix('.xacro')).stem}.yaml")
+    presets = _by_pattern(arguments.preset)
     for _, name in presets:
         load_preset("actuators", name)
     groups = sizing.group_joints(robot, presets)
     sizes = arguments.voltage, arguments.series_cells, arguments.parallel_cells, arguments.capacity
     power = supply_sizing.size_power(groups, supply_sizing.PackOptions(arguments.cell, *sizes, arguments.load_power))
-    with staged(output, arguments.force, [arguments.urdf]) as draft:
-        text = parameter_file(robot, groups, power, arguments.rate, arguments.urdf.name)
-        draft.write_text(text, encoding="utf-8")
-    warnings = [*sizing.doubts(groups), *sizing.weak_presets(groups), *power.warnings]
+    setup = FirstSetUp(robot, mechanics, base, groups, power, arguments.rate)
+    with staged(output, arguments.force, [model, *filter(None, [controllers])]) as draft:
+        draft.write_text(parameter_file(setup, model.name), encoding="utf-8")
+    warnings = [
+        *sizing.doubts(groups),
+        *sizing.weak_presets(robot, groups),
+        *notes,
+        *setup.soft_loops(),
+        *power.warnings,
+    ]
     if arguments.json:
-        found = {"joints": [joint.name for joint in robot.joints], "left_out": robot.left_out}
+        found = {
+            "joints": [joint.name for joint in robot.joints],
+            "left_out": robot.left_out,
+            "base": base and asdict(base),
+        }
         sources = {name: asdict(source) for name, source in power.sources.items()}
         sized = {"groups": [asdict(group) for group in groups], "battery": sources.pop("main"), "regulators": sources}
         print(json_text({"robot": robot.name, **found, **sized, "warnings": warnings, "output": str(output)}))
         return 0
-    rows = [["group", "joints", "effort limit", "velocity limit", "motor"]]
-    rows += [[g.name, str(len(g.joints)), f"{g.effort:g}", f"{g.velocity:g}", g.preset or "estimated"] for g in groups]
+    rows = [["group", "joints", "effort limit", "velocity limit", "motor", "commanded by"]]
+    for group in groups:
+        limits = f"{group.effort:g}", f"{group.velocity:g}"
+        rows.append([group.name, str(len(group.joints)), *limits, group.preset or "estimated", group.command or "-"])
     print(f"{table_text(rows)}\n")
+    if base:
+        print(f"A differential base: wheels of radius {base.wheel_radius:.4g} m, {base.wheel_separation:.4g} m apart")
+    if soft := [group.name for group in groups if not group.command and not group.block("drive")]:
+        print(f"Soft PD gains, as for legs: {listing(soft)}. To follow trajectories, add --interface position")
     if robot.passive:
         print(f"Left out: {listing(robot.passive)}")
     print("\n".join(source.describe() for source in power.sources.values()))

@@ -38,6 +38,24 @@ def has_rotor(physics: Any) -> NDArray[np.bool_]:
     return np.isin(np.arange(physics.njnt), driven) if physics.nu else np.ones(physics.njnt, bool)
 
 
+def commands(physics: Any) -> dict[int, str | None]:
+    """Return the joints that an actuator drives, each with "position" or "velocity" where it is a servo of that."""
+    found: dict[int, str | None] = {joint: None for joint, _ in _actuator_efforts(physics)}
+    servos = np.isin(physics.actuator_trntype, _ON_JOINT) & (
+        physics.actuator_biastype == int(mujoco.mjtBias.mjBIAS_AFFINE)
+    )
+    for column, command in ((2, "velocity"), (1, "position")):
+        joints = physics.actuator_trnid[servos & (physics.actuator_biasprm[:, column] < 0), 0]
+        found |= dict.fromkeys(joints.tolist(), command)
+    return found
+
+
+def couplings(physics: Any) -> NDArray[np.intp]:
+    """Return the equality constraints by which one joint follows another, as a URDF's mimic joint does."""
+    on_joints = physics.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)
+    return np.flatnonzero(on_joints & (physics.eq_obj2id >= 0) & physics.eq_active0)
+
+
 def move_to_joints(physics: Any) -> None:
     """Move the damping and armature that newer MJCF files can give an actuator to its joint, to the same effect."""
     for name in ("damping", "armature"):

@@ -16,7 +16,7 @@ from actuator_sim.plant.loads import add_loads
 from actuator_sim.plant.meshes import compiles, drop_textures, mend_meshes
 from actuator_sim.plant.scene import Payload
 from actuator_sim.plant.urdf import parse_urdf
-from actuator_sim.setup.robot_xml import parse_robot_xml
+from actuator_sim.setup.robot_xml import read_robot_xml
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 
@@ -51,11 +51,12 @@ def load_model(
     payloads: Sequence[Payload] = (),
     pushed: Sequence[str] = (),
     driven: Sequence[str] = (),
+    xacro: Sequence[str] = (),
 ) -> LoadedModel:
     """Compile ``path`` with a physics step that divides ``period`` [s]. A free robot gets a floor if it has none."""
     if not path.is_file():
         raise UserError(f"no such model file: {path}")
-    top = parse_robot_xml(path, path.read_bytes())
+    top = read_robot_xml(path, xacro)
     if not (is_urdf := top.tag == "robot") and top.tag != "mujoco":
         raise UserError(f"{path} is neither URDF nor MJCF: its top element is <{top.tag}>, not <robot> or <mujoco>")
     mujoco.set_mju_user_warning(lambda _: None)  # or it writes a log file here; Robot.step reports those that matter

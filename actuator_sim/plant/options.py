@@ -75,7 +75,19 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGr
     robot.add_argument(
         "--slope", type=number(-STEEPEST, STEEPEST), default=0.0, metavar="DEGREES", help="of the floor, uphill along x"
     )
+    add_xacro_argument(robot)
     return robot
+
+
+def add_xacro_argument(group: argparse._ActionsContainer) -> None:
+    """Add the option for a xacro file's arguments."""
+    group.add_argument(
+        "--xacro",
+        action="append",
+        default=[],
+        metavar="NAME:=VALUE",
+        help="an argument of a xacro file; may be repeated",
+    )
 
 
 def add_fall_arguments(group: argparse._ArgumentGroup) -> None:

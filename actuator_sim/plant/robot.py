@@ -17,9 +17,8 @@ from actuator_sim.plant.loads import push_schedule
 from actuator_sim.plant.model import LoadedModel
 from actuator_sim.plant.scene import Push, Settings
 from actuator_sim.report.output import listing
+from actuator_sim.setup.description import DEFAULT_ARMATURE
 
-DEFAULT_ARMATURE = 0.01
-"""Rotor inertia [kg·m²] of a joint whose file gives none. Without any, a light link is unstable under usual gains."""
 _NOTED_ARMATURE = 0.1
 """Share of a joint's inertia past which the default armature is pointed out."""
 _NOTED_DAMPING = 1e-3
@@ -236,8 +235,7 @@ class Robot:
     def _place_followers(self) -> None:
         """Start each joint that is coupled to another, such as a URDF's mimic joint, where its leader puts it."""
         physics, position = self.physics, self.data.qpos
-        coupled = (physics.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)) & (physics.eq_obj2id >= 0) & physics.eq_active0
-        for _ in (couplings := np.flatnonzero(coupled)):  # a leader may itself follow one that comes later
+        for _ in (couplings := actuation.couplings(physics)):  # a leader may itself follow one that comes later
             before = position.copy()
             for coupling in couplings:
                 follower, leader = physics.jnt_qposadr[[physics.eq_obj1id[coupling], physics.eq_obj2id[coupling]]]

@@ -102,6 +102,7 @@ class Scene:
     payload: Sequence[Payload] = ()
     push: Sequence[Push] = ()
     slope: float = 0.0
+    xacro: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not abs(self.slope) <= STEEPEST:
@@ -126,6 +127,7 @@ class Scene:
             payloads=self.payload,
             pushed=[push.link for push in self.push if push.link],
             driven=config.settings.joints if config else (),
+            xacro=self.xacro,
         )
         per_joint = {name: getattr(self, name) for name in _PER_JOINT}
         rotors = config.armatures() if config else {}
@@ -156,4 +158,5 @@ def make_scene(model: str | os.PathLike[str], **options: Any) -> Scene:
         payloads = [Payload(link, mass) for link, mass in payloads.items()]
     options["payload"] = [one if isinstance(one, Payload) else Payload.parse(str(one)) for one in several(payloads)]
     options["push"] = [one if isinstance(one, Push) else Push.parse(str(one)) for one in several(options.get("push"))]
+    options["xacro"] = several(options.get("xacro"))
     return Scene(model=Path(model), **options)

@@ -6,17 +6,20 @@ import json
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from actuator_sim.config.base import DifferentialBase
 from actuator_sim.config.presets import load_preset
 from actuator_sim.config.settings import MAX_GROUPS
 from actuator_sim.errors import UserError
 from actuator_sim.report.output import listing, printable
+from actuator_sim.setup.description import Description, Mechanics
+from actuator_sim.setup.gains import UNITS, is_soft
 from actuator_sim.setup.sizing import SizedGroup
 from actuator_sim.setup.supply_sizing import SizedPower, SizedSupply, overvoltage_level
-from actuator_sim.setup.urdf import UrdfRobot
 
 _COMMENT_COLUMN, _WIDTH = 46, 118
 _TRIPS = {
@@ -26,10 +29,45 @@ _TRIPS = {
 }
 _COMPUTER = 0.6  # of the nominal voltage, at which a computer resets
 _BRAKE = 1.1  # of a supply's voltage, at which its brake is switched in
+_DRIVES = {
+    None: "a replay's efforts are only as right as these gains",
+    "position": "follows a trajectory. Replay another drive's run with --measured",
+    "velocity": "a speed loop. Replay another drive's run with --measured",
+    "effort": "with no gains, it passes the commanded effort on",
+}
 
 
-def parameter_file(robot: UrdfRobot, groups: Sequence[SizedGroup], power: SizedPower, rate: float, source: str) -> str:
-    """Return the file's text. ``source`` is the URDF's name."""
+@dataclass(frozen=True)
+class FirstSetUp:
+    """All that goes into the file. ``rate`` is in Hz."""
+
+    robot: Description
+    mechanics: Mechanics
+    base: DifferentialBase | None
+    groups: Sequence[SizedGroup]
+    power: SizedPower
+    rate: float
+
+    def drive(self, group: SizedGroup) -> tuple[str, dict[str, list[float]]]:
+        """Return the type of a group's drive, and each gain for every joint."""
+        return group.drive(self.power.sources[self.power.feeders[group.name]].voltage, self.rate, self.mechanics)
+
+    def soft_loops(self) -> list[str]:
+        """Return a warning if a position loop cannot be stiff at this rate."""
+        soft = [
+            joint
+            for group in self.groups
+            if group.command == "position" and not group.block("drive")
+            for joint, kp in zip(group.joints, self.drive(group)[1]["kp"], strict=True)
+            if is_soft(kp, group.peak_effort, group.linear)
+        ]
+        advice = "so they may miss a trajectory's tolerances. A higher --rate allows stiffer gains"
+        return [f"{listing(soft)}: only a soft position loop is stable at {self.rate:g} Hz, {advice}"] if soft else []
+
+
+def parameter_file(setup: FirstSetUp, source: str) -> str:
+    """Return the file's text. ``source`` is the name of the robot's description."""
+    robot, groups, power = setup.robot, setup.groups, setup.power
     if len(groups) > MAX_GROUPS:
         raise UserError(f"{source} has {len(groups)} different pairs of limits; a set-up takes {MAX_GROUPS} groups")
     continuous = [joint.name for joint in robot.joints if joint.type == "continuous"]
@@ -43,22 +81,38 @@ def parameter_file(robot: UrdfRobot, groups: Sequence[SizedGroup], power: SizedP
         *_names(2, "joints", [joint.name for joint in robot.joints]),
         *(_comment(2, "Their position error wraps to ±π.") if continuous else ()),
         *(_names(2, "continuous_joints", continuous) if continuous else ()),
-        _line(2, "rate", rate, "Hz at which joint states come"),
+        _line(2, "rate", setup.rate, "Hz at which joint states come"),
+        *(_base(setup.base) if setup.base else ()),
         "    actuators:",
-        *(line for group in groups for line in _group(group, power)),
+        *(line for group in groups for line in _group(group, setup)),
         "    batteries:",
         *(line for name in power.sources for line in _source(name, power, groups)),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _group(group: SizedGroup, power: SizedPower) -> Iterator[str]:
+def _base(base: DifferentialBase) -> Iterator[str]:
+    yield from _comment(2, "With this the node takes cmd_vel. Forward is along x, and left along y.")
+    yield "    base:"
+    yield _line(3, "type", "differential")
+    for key in ("left", "right", "mirrored"):
+        yield from _names(3, key, wheels) if (wheels := getattr(base, key)) else ()
+    yield _line(3, "wheel_radius", _rounded(base.wheel_radius, 5), "m")
+    skids = "; with skid steering, the effective one is larger" * (len(base.wheels) > 2)
+    yield _line(3, "wheel_separation", _rounded(base.wheel_separation, 5), f"m{skids}")
+    yield _line(3, "cmd_vel_timeout", base.cmd_vel_timeout, "s of silence after which it stops")
+
+
+def _group(group: SizedGroup, setup: FirstSetUp) -> Iterator[str]:
+    power = setup.power
     source = power.sources[power.feeders[group.name]]
     yield f"      {group.name}:"
     yield from _names(4, "joints", group.joints)
     if len(power.sources) > 1:
         yield _line(4, "battery", power.feeders[group.name])
-    yield from _actuator(group, source.voltage)
+    if group.interfaces:
+        yield _line(4, "command_interfaces", f"[{', '.join(group.interfaces)}]", "as in the <ros2_control> tag")
+    yield from _actuator(group, source.voltage, setup)
     yield from _comment(
         4,
         "The driver's trips. Its manual lists the true ones under protections or error codes, and its configuration "
@@ -74,7 +128,7 @@ def _group(group: SizedGroup, power: SizedPower) -> Iterator[str]:
         yield _line(5, "# restart_delay", 0.5, "s, if it restarts by itself; without, it is off until a reset")
 
 
-def _actuator(group: SizedGroup, voltage: float) -> Iterator[str]:
+def _actuator(group: SizedGroup, voltage: float, setup: FirstSetUp) -> Iterator[str]:
     effort, place = ("N", "m") if group.linear else ("N·m", "rad")
     preset = {name: block for name in ("drive", "motor") if (block := group.block(name))}
     if group.preset:
@@ -87,15 +141,18 @@ def _actuator(group: SizedGroup, voltage: float) -> Iterator[str]:
     if group.doubt and group.preset_effort is None:
         yield from _comment(4, f"WARNING: {group.doubt}. What follows rests on {limits}, and is a guess.")
     if "drive" not in preset:
-        gains = group.drive()
+        kind, gains = setup.drive(group)
         yield "        drive:"
-        yield _line(5, "type", "pd", "a replay's efforts are only as right as these gains")
-        yield _line(5, "kp", _rounded(gains["kp"]), f"ESTIMATE, {effort}/{place}")
-        yield _line(5, "kd", _rounded(gains["kd"]), f"ESTIMATE, {effort}·s/{place}")
+        yield _line(5, "type", kind, _DRIVES[group.command])
+        for key, column in gains.items():
+            texts = [_number(_rounded(value)) for value in column]
+            text = texts[0] if len(set(texts)) == 1 else f"[{', '.join(texts)}]"
+            yield _line(5, key, text, "ESTIMATE, " * any(column) + UNITS[kind][key].format(effort=effort, place=place))
     if group.peak_effort != group.preset_effort:
         yield "        clamping:"
         yield "          max_effort:"
-        yield _line(6, "max_effort", group.effort, f"{'ESTIMATE' if group.doubt else 'from the URDF'}, {effort}")
+        origin = "ESTIMATE" if group.doubt else f"from the {setup.robot.format}"
+        yield _line(6, "max_effort", group.effort, f"{origin}, {effort}")
     if "motor" not in preset:
         units = {"kt": f"{effort}/A", "resistance": "Ω", "armature": "kg" if group.linear else "kg·m²"}
         units |= {"winding_thermal_resistance": "K/W", "winding_time_constant": "s"}
@@ -139,12 +196,16 @@ def _source(name: str, power: SizedPower, groups: Sequence[SizedGroup]) -> Itera
         yield f"        # computer: {{min_voltage: {_COMPUTER * source.voltage:.2g}, boot_time: 30}}"
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.3g}")
+def _rounded(value: float, digits: int = 3) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _number(value: float) -> str:
+    return np.format_float_positional(value, trim="0")
 
 
 def _line(depth: int, key: str, value: Any, comment: str = "") -> str:
-    text = np.format_float_positional(value, trim="0") if isinstance(value, float) else value
+    text = _number(value) if isinstance(value, float) else value
     line = f"{'  ' * depth}{key}: {text}"
     return f"{line:<{_COMMENT_COLUMN - 1}} # {comment}" if comment else line
 

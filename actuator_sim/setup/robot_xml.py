@@ -1,19 +1,38 @@
-"""Parses the XML of a robot's description, for `init` and for the plant."""
+"""Parses the XML of a robot's description, for `init`, the plant and the launch files."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.parsers import expat
 
 from actuator_sim.errors import UserError
+from actuator_sim.setup.xacro_file import expand_xacro
 
+LARGEST_FILE = 1 << 24
+"""Bytes."""
 _MACRO = re.compile(r"\$[{(]")
 
 
-def parse_robot_xml(path: Path, content: bytes) -> ElementTree.Element:
-    """Return the top element of a file's ``content``. Of MJCF it may be a bare ``<mujoco>``: MuJoCo judges that XML."""
+def read_robot_xml(path: Path, xacro: Sequence[str] = ()) -> ElementTree.Element:
+    """Return the top element of a file, with its xacro macros expanded for the arguments ``xacro``: NAME:=VALUE.
+
+    Of MJCF it may be a bare ``<mujoco>``: MuJoCo judges that XML.
+    """
+    with path.open("rb") as file:
+        content = file.read(LARGEST_FILE + 1)
+    if len(content) > LARGEST_FILE:
+        raise UserError(f"{path} is larger than {LARGEST_FILE >> 20} MiB")
+    root = _parse(path, content)
+    values = (value for joint in root.findall("joint") for part in joint.iter() for value in part.attrib.values())
+    if xacro or any("xacro" in element.tag for element in root.iter()) or any(map(_MACRO.search, values)):
+        return _parse(path, expand_xacro(path, xacro))
+    return root
+
+
+def _parse(path: Path, content: bytes) -> ElementTree.Element:
     tags: list[str] = []
     tree = ElementTree.TreeBuilder()
 
@@ -22,15 +41,11 @@ def parse_robot_xml(path: Path, content: bytes) -> ElementTree.Element:
         tree.start(tag, attributes)
 
     parser = expat.ParserCreate()  # like ROS's own, it takes a prefix such as <sensor:camera> that was never declared
-    parser.StartElementHandler, parser.EndElementHandler = start, tree.end
+    parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, tree.end, tree.data
     try:
         parser.Parse(content.lstrip(), True)
     except (expat.ExpatError, LookupError, ValueError) as error:
         if tags[:1] != ["mujoco"]:
             raise UserError(f"{path} is not valid XML: {error}") from None
         return ElementTree.Element("mujoco")
-    root = tree.close()
-    values = (value for joint in root.findall("joint") for part in joint.iter() for value in part.attrib.values())
-    if any("xacro" in tag for tag in tags) or any(map(_MACRO.search, values)):
-        raise UserError(f"{path} holds xacro macros. Expand them first: xacro {path} > robot.urdf")
-    return root
+    return tree.close()

@@ -10,12 +10,11 @@ from typing import Any
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.config.presets import load_preset
 from actuator_sim.report.output import listing
-from actuator_sim.setup.urdf import UrdfJoint, UrdfRobot
+from actuator_sim.setup import gains
+from actuator_sim.setup.description import DescribedJoint, Description, Mechanics
 
 _BACK_EMF_SHARE = 2 / 3  # of the pack's nominal voltage, at the velocity limit
 _DROP_SHARE = 1 / 2  # of it across the winding, at the effort limit
-_SATURATING_ERROR = {False: 0.4, True: 0.02}  # at which the drive asks for the effort limit: rad, or m if linear
-_DAMPING_TIME = 1 / 30  # kd / kp [s]
 _ROTOR_TIME = 0.01  # the motor's mechanical time constant [s]
 _CONTINUOUS_SHARE, _CONTINUOUS_RISE = 0.4, 60.0  # this share of the effort limit warms the winding by so much [K]
 _WINDING_TIME = 300.0  # [s]
@@ -30,7 +29,7 @@ _SIDES = re.compile(r"joint|link|left|right|front|rear|back|hind|[flrh]{1,2}")
 
 @dataclass(frozen=True)
 class SizedGroup:
-    """Joints with one preset, or with the same limits. ``doubt`` says why those are not to be believed."""
+    """Joints with one preset, one command and the same limits. ``doubt`` says why those are not to be believed."""
 
     name: str
     joints: list[str]
@@ -39,6 +38,8 @@ class SizedGroup:
     effort: float
     velocity: float
     doubt: str | None
+    command: str | None = None
+    interfaces: tuple[str, ...] | None = None
 
     def block(self, name: str) -> dict[str, Any]:
         """Return one of its preset's blocks, which is empty if it has none."""
@@ -52,7 +53,7 @@ class SizedGroup:
 
     @property
     def peak_effort(self) -> float:
-        """The lower of the URDF's limit, if that is to be believed, and the preset's."""
+        """The lower of the description's limit, if that is to be believed, and the preset's."""
         own = self.preset_effort
         return self.effort if own is None else own if self.doubt else min(own, self.effort)
 
@@ -66,10 +67,19 @@ class SizedGroup:
             | {"overvoltage": max(_OVERVOLTAGE * full, _USUAL_OVERVOLTAGE), "overtemperature": _OVERTEMPERATURE}
         )
 
-    def drive(self) -> dict[str, Any]:
-        """Return the gains of a PD drive."""
-        kp = self.peak_effort / _SATURATING_ERROR[self.linear]
-        return {"kp": kp, "kd": kp * _DAMPING_TIME}
+    def drive(self, voltage: float, rate: float, mechanics: Mechanics) -> tuple[str, dict[str, list[float]]]:
+        """Return the type of its drive, and each gain for every joint, at ``voltage`` [V] and ``rate`` [Hz]."""
+        rotor = (self.block("motor") or self.motor(voltage)).get("armature")
+        rotors = (rotor, rotor) if rotor else gains.likely_rotors(self.peak_effort)
+        columns: dict[str, list[float]] = {}
+        for joint in self.joints:
+            links = mechanics.inertias.get(joint, (0.0, gains.likely_load(self.peak_effort, self.linear)))
+            lightest, heaviest = (a + b * (joint not in mechanics.rotors) for a, b in zip(links, rotors, strict=True))
+            axis = gains.Axis(self.linear, self.peak_effort, self.velocity, rate, lightest, heaviest)
+            kind, values = gains.drive(self.command, axis)
+            for key, value in values.items():
+                columns.setdefault(key, []).append(value)
+        return kind, columns
 
     def motor(self, voltage: float) -> dict[str, Any]:
         """Return a motor, at the joint, that reaches either limit on ``voltage`` [V], though not both at once."""
@@ -84,22 +94,29 @@ class SizedGroup:
         }
 
 
-def group_joints(robot: UrdfRobot, presets: Sequence[tuple[str, str]]) -> list[SizedGroup]:
+def group_joints(robot: Description, presets: Sequence[tuple[str, str]]) -> list[SizedGroup]:
     """Return the robot's groups. ``presets`` pairs patterns of joint names with presets; the last match counts."""
     names = [joint.name for joint in robot.joints]
     chosen = {name: preset for pattern, preset in presets for name in select_joints([pattern], names, "--preset")}
-    alike: dict[tuple[Any, ...], list[UrdfJoint]] = {}
+    alike: dict[tuple[Any, ...], list[DescribedJoint]] = {}
     for joint in robot.joints:
-        key = chosen.get(joint.name), joint.type == "prismatic", joint.effort, joint.velocity
+        key = (
+            chosen.get(joint.name),
+            joint.type == "prismatic",
+            joint.effort,
+            joint.velocity,
+            joint.command,
+            joint.interfaces,
+        )
         alike.setdefault(key, []).append(joint)
     groups: list[SizedGroup] = []
-    for (preset, linear, effort, velocity), joints in alike.items():
+    for (preset, linear, effort, velocity, command, interfaces), joints in alike.items():
         members, assumed = [joint.name for joint in joints], _ASSUMED[linear]
         stem = name = "all" if len(alike) == 1 else _name(members)
         for number in range(2, len(alike) + 2):
             name = f"{stem}_{number}" if any(group.name == name for group in groups) else name
         limits = effort or assumed[0], velocity or assumed[1]
-        groups.append(SizedGroup(name, members, preset, linear, *limits, robot.doubt(joints[0])))
+        groups.append(SizedGroup(name, members, preset, linear, *limits, robot.doubt(joints[0]), command, interfaces))
     return groups
 
 
@@ -109,11 +126,11 @@ def _name(joints: Sequence[str]) -> str:
     return "_".join(list(dict.fromkeys(some[0][:20] for some in words if some))[:3]) or "group"
 
 
-def weak_presets(groups: Sequence[SizedGroup]) -> list[str]:
+def weak_presets(robot: Description, groups: Sequence[SizedGroup]) -> list[str]:
     """Return a warning for each group whose preset gives far less than its joints' effort limit."""
     return [
-        f"{listing(group.joints)}: {group.preset} gives {group.preset_effort:g} N·m at most, and the URDF's limit is "
-        f"{group.effort:g}. Choose a stronger --preset, unless that limit is more than the job needs"
+        f"{listing(group.joints)}: {group.preset} gives {group.preset_effort:g} N·m at most, and the {robot.format}'s "
+        f"limit is {group.effort:g}. Choose a stronger --preset, unless that limit is more than the job needs"
         for group in groups
         if not group.doubt and group.peak_effort < _WEAK * group.effort
     ]

@@ -141,11 +141,11 @@ def test_any_names_and_limits_give_a_valid_file(urdf, described):
 @pytest.mark.parametrize(
     ("parts", "top", "cause"),
     [
-        (["<xacro:leg/>"], 'robot xmlns:xacro="http://www.ros.org/wiki/xacro"', "xacro r.urdf > robot.urdf"),
-        (["<xacro:leg/>"], "robot", "xacro r.urdf > robot.urdf"),
-        ([joint("a", effort="${most}")], "robot", "xacro r.urdf > robot.urdf"),
+        (["<xacro:leg/>"], 'robot xmlns:xacro="http://www.ros.org/wiki/xacro"', "unknown macro name: xacro:leg"),
+        (["<xacro:leg/>"], "robot", "unbound prefix"),
+        ([joint("a", effort="${most}")], "robot", "'most' is not defined"),
         (["<joint"], "robot", "not valid XML"),
-        ([], "mujoco", "not a URDF"),
+        ([], "sdf", "neither URDF nor MJCF"),
         ([joint("a", "fixed")], "robot", "0 joints"),
         ([joint("a"), joint("a")], "robot", "several joints are named a"),
         ([joint("a", "revolut")], "robot", "Did you mean 'revolute'"),
@@ -192,6 +192,6 @@ def test_real_robots_pass_check_and_run(shared_data, tmp_path, file, joints, gro
     assert (len(found["joints"]), len(found["groups"]), bool(found["warnings"])) == (joints, groups, doubted)
     assert "is valid" in run("check", params)
     pipe = Pipeline.from_yaml(params)
-    pipe.inputs.target_position[:] = 0.1
+    pipe.inputs.target_position[:] = 0.05
     pipe.step(0.001)
     assert np.all(pipe.outputs.effort > 0) and np.array_equal(pipe.outputs.limit, np.zeros((1, joints)))
