@@ -22,6 +22,7 @@ STANDALONE = [
         "sensor-msgs==5.3.6",
         "std-msgs==5.3.6",
         "std-srvs==5.3.6",
+        "trajectory-msgs==5.3.6",
     )
 ]
 # actuator_sim/codegen reads what Warp does not document: a function's argument and result types, the fields of vector

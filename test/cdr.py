@@ -54,5 +54,33 @@ def array(values, labels=(), **options):
     return bytes(cdr.put("I", 0).reals(values))
 
 
+def trajectory(names, points, stamp=0, frame="", **options):
+    """Each point is its time [s] and up to four lists: positions, velocities, accelerations and efforts."""
+    cdr = Cdr(**options).put("i", stamp // 10**9).put("I", stamp % 10**9).text(frame).put("I", len(names))
+    for name in names:
+        cdr.text(name)
+    cdr.put("I", len(points))
+    for time, *arrays in points:
+        for values in (*arrays, (), (), (), ())[:4]:
+            cdr.reals(values)
+        cdr.put("i", round(time * 1e9) // 10**9).put("I", round(time * 1e9) % 10**9)
+    return bytes(cdr)
+
+
+def setpoint(names, position=(), velocity=(), effort=()):
+    """Return a trajectory controller's state with this reference, and four more points that are empty."""
+    cdr = Cdr().put("i", 0).put("I", 0).text("").put("I", len(names))
+    for name in names:
+        cdr.text(name)
+    cdr.reals(position).reals(velocity).reals(()).reals(effort)
+    return bytes(cdr.put("I", *[0] * 26))
+
+
+def twist(linear, angular, frame=None, **options):
+    """With a ``frame``, it is a TwistStamped."""
+    cdr = Cdr(**options) if frame is None else Cdr(**options).put("I", 5, 0).text(frame)
+    return bytes(cdr.put("d", linear, 7, 7, 7, 7, angular))
+
+
 def scalar(form, value, **options):
     return bytes(Cdr(**options).put(form, value))

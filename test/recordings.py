@@ -6,6 +6,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from io import StringIO
 
+import cdr
 import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -81,6 +82,16 @@ def controller_state(time, position, velocity, effort, release, filled):
     points |= {"error": point([9, 9], [9, 9]), filled: point(position, velocity, [7, 7], effort)}
     header = _header(nanoseconds(time), release)
     return make(CONTROLLER_STATE, release, header=header, joint_names=["a", "b"], **points)
+
+
+def trajectory(points, names=("a", "b"), stamp=0):
+    """Return a JointTrajectory, stamped ``stamp`` ns, of points as in `cdr.trajectory`."""
+    return types().deserialize_cdr(cdr.trajectory(names, points, stamp), "trajectory_msgs/msg/JointTrajectory")
+
+
+def twist(linear, angular, frame=None):
+    kind = "geometry_msgs/msg/Twist" + "Stamped" * (frame is not None)
+    return types().deserialize_cdr(cdr.twist(linear, angular, frame), kind)
 
 
 def array(values):

@@ -29,6 +29,7 @@ CELLS = {
 }
 ON_CELLS = {**POWERED, "batteries": {"main": CELLS}}
 BATTERY_ONLY = {"batteries": {"main": CELLS}}
+BASE = {"left": ["a"], "right": ["b"], "wheel_radius": 0.1, "wheel_separation": 0.4}
 MOTOR = {"kt": 0.5, "resistance": 1}
 HEAT = {"winding_thermal_resistance": 2, "winding_time_constant": 20, "max_temperature": 120}
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import sys
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,8 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     robot = add_scene_arguments(parser)
     robot.add_argument("--hold", action="store_true", help="keep the first pose until a controller takes over")
+    robot.add_argument("--tf", action="store_true", help="also publish odom's pose on /tf, as Nav2 needs")
 
-    node = parser.add_argument_group("the node's parameters, for their rate and rotor inertias, as `run` takes those")
+    node = parser.add_argument_group("the node's parameters, for their rate, rotor inertias and base")
     node.add_argument("--params", type=Path, action="append", default=[], metavar="FILE", help="may be repeated")
     node.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="override one; may be repeated")
     node.add_argument("--node", metavar="NAME", help="the node's full name, if a file has sections for several")
@@ -94,6 +96,10 @@ def run(arguments: argparse.Namespace) -> int:
     config = _config(arguments)
     rate = arguments.rate or (config.settings.rate if config else 1000)
     robot = scene_of(arguments).robot(1 / rate, arguments.kp, arguments.kd, config)
+    if arguments.tf and not (robot.floating and arguments.sensor_rate):
+        raise UserError("--tf goes with odom, which needs a floating base and a --sensor-rate above 0")
+    if arguments.tf and not find_spec("tf2_msgs"):
+        raise UserError("--tf needs the ROS package tf2_msgs, which is not installed")
     for note in robot.notes:
         print(f"Note: {note}", file=sys.stderr)
     options = PlantOptions(
@@ -104,8 +110,9 @@ def run(arguments: argparse.Namespace) -> int:
         command_period=arguments.command_period,
         effort_timeout=arguments.effort_timeout,
         hold=arguments.hold,
+        tf=arguments.tf,
     )
     with ExitStack() as stack:
         redraw = stack.enter_context(open_viewer(robot)) if arguments.viewer else None
-        run_plant(robot, options, arguments.ros_args, redraw)
+        run_plant(robot, options, config, arguments.ros_args, redraw)
     return 0

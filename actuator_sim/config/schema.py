@@ -136,6 +136,11 @@ class Config:
         fed = {joint: numbers.get(group.battery or "", -1) for group in self.groups for joint in group.joints}
         return [fed[joint] for joint in self.settings.joints]
 
+    def command_interfaces(self) -> dict[str, tuple[str, ...]]:
+        """Return the targets that each joint takes, for those whose group declares them."""
+        groups = (group for group in self.groups if group.command_interfaces is not None)
+        return {joint: group.command_interfaces or () for group in groups for joint in group.joints}
+
     def feeds_motors(self, battery: str) -> bool:
         """Return whether any group draws from the battery of this name."""
         return any(group.battery == battery for group in self.groups)

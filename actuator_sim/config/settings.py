@@ -55,6 +55,9 @@ class Settings:
     on_command_timeout: str = _choice(
         "Then keep only the position target, only damp, or switch the driver off.", "hold", "damp", "zero"
     )
+    trajectory_start: str = _choice(
+        "A trajectory sets off from the joints' measured state, or from the last one's target.", "state", "target"
+    )
     state_timeout: float = _setting("Silence after which a joint's state is stale; 0 for never.", "s", 0.25, minimum=0)
     on_recovery: str = _choice(
         "After stale state, a cut-off or a limp timeout: ramp back, or stay off until a reset.", "ramp", "latch"

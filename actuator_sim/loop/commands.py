@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from actuator_sim.config.settings import Settings
 from actuator_sim.flags import TIMEOUT_STATUS, Status
+from actuator_sim.loop.indirect import IndirectTargets
 from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.routes import BadMessage, JointArrays, Match, copy
 from actuator_sim.loop.targets import CommandRouter, check_held
@@ -22,11 +23,12 @@ class JointCommands:
 
     def __init__(self, pipeline: Pipeline, settings: Settings, origins: Origins) -> None:
         self._pipeline, self._settings, self._targets = pipeline, settings, origins.targets
-        joints, groups = settings.joints, [one for one in pipeline.config.groups if one.command_interfaces is not None]
-        interfaces = {joint: group.command_interfaces or () for group in groups for joint in group.joints}
+        joints, interfaces = settings.joints, pipeline.config.command_interfaces()
         self.router, self._size = CommandRouter(joints, self._targets, interfaces), len(joints)
         self.uncommanded = np.array([joint not in self.router.driven for joint in joints], bool)
         """The joints that are declared to take no commands."""
+        self.indirect = IndirectTargets(settings, pipeline.config.base, interfaces, origins.states, self._targets)
+        self.indirect.router.strangers = self.router.strangers
         self._written: dict[str, tuple[bytes, int]] = {}
         self.reset()
 
@@ -34,6 +36,7 @@ class JointCommands:
         """Forget every command, and every gain and custom input that came on a topic."""
         self.watchdog = Watchdog(3 * self._size, self._settings.command_timeout)
         self._targets[:] = math.nan
+        self.indirect.reset()
         for values in self._pipeline.custom_inputs.values():
             values[:] = 0
         for name in filter(self._written.__contains__, GAINS):
@@ -45,6 +48,8 @@ class JointCommands:
         route = command.routes.get(self.router) or self.router.find(command)
         if command.held:
             self._hold(command, route.match)
+        if route.mask & self.indirect.unclaimed:
+            self.indirect.claim(route.mask)
         copy(route.plans)
         return route.mask
 

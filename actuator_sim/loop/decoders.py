@@ -25,7 +25,7 @@ _NO_LAYOUT = b"\0\1" + bytes(10)  # how the usual array starts: little-endian, n
 _ORDINARY = bytes(top for top in range(256) if top & 0x7F <= 0x41)  # the top bytes of the numbers under `LARGEST`
 
 
-class _Cursor:
+class Cursor:
     """Walks a message, noting the spans that give it its shape."""
 
     def __init__(self, data: bytes) -> None:
@@ -62,7 +62,7 @@ class JointStateLayout(JointArrays):
     """A sensor_msgs/JointState whose arrays are views of a copy of its bytes. `load` copies another under them."""
 
     def __init__(self, data: bytes) -> None:
-        cursor = _Cursor(data)
+        cursor = Cursor(data)
         cursor.skip(8)
         cursor.skip(cursor.count())  # of frame_id only the length matters
         count = cursor.count()
@@ -172,7 +172,7 @@ def read_array(data: bytes) -> Array:
     count = (len(data) - 20) // 8
     if count > 0 and len(data) <= MAX_MESSAGE and data.startswith(_NO_LAYOUT + count.to_bytes(4, "little")):
         return np.frombuffer(data, "<f8", count, 20)
-    cursor = _Cursor(data)
+    cursor = Cursor(data)
     if (dimensions := cursor.count()) > _MAX_DIMENSIONS:
         raise BadMessage(f"more than {_MAX_DIMENSIONS} dimensions")
     for _ in range(dimensions):
@@ -185,7 +185,7 @@ def read_array(data: bytes) -> Array:
 
 def setpoint_message(data: bytes) -> bytes:
     """Return the setpoint in a control_msgs/JointTrajectoryControllerState, of any release, as a JointState."""
-    cursor = _Cursor(data)
+    cursor = Cursor(data)
     cursor.skip(8)
     cursor.text()
     for _ in range(cursor.count()):
@@ -224,7 +224,7 @@ def read_bool(data: bytes) -> bool:
 
 def read_text(data: bytes) -> str:
     """Return the value of a std_msgs/String."""
-    return _Cursor(data).text()
+    return Cursor(data).text()
 
 
 def read_clock(data: bytes) -> int:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from actuator_sim.errors import counted
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY
 from actuator_sim.loop.findings import ERROR, OK, WARN, Finding, Problem, joint_list, nearest_names
+from actuator_sim.loop.indirect import Rank
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.topics import COMMANDS, STATES
 from actuator_sim.loop.velocity_check import contradicted
@@ -23,6 +24,7 @@ _SAMPLES_TO_CONVICT = 10  # of a joint that moves and has never reported an effo
 _MOTION_SAMPLES = 30  # over which positions and velocities are compared
 _TRAVEL = 0.1  # rad or m within them, from which a comparison counts
 _COMPARISONS = 3  # after which a joint's velocity is believed for good, since each holds up a tick
+_INDIRECT = Rank.CMD_VEL, Rank.JOINT_TRAJECTORY, Rank.CONTROLLER_STATE
 _TIMEOUT_ACTIONS = {"hold": "holding the position target", "damp": "damping only", "zero": "drivers off"}
 
 
@@ -69,10 +71,14 @@ class InputHealth:
         loop, finding = self._loop, Finding("inputs")
         if not loop.has_time:
             finding.problems.append((WARN, "waiting for /clock: use_sim_time is set"))
-        finding.problems += [*self._topic_problems(), *self._silences(), *self._contents()]
+        finding.problems += [*self._topic_problems(), *self._silences(), *self._indirect(), *self._contents()]
         finding.problems += [(WARN, f"dropped {n} on {cause}") for cause, n in (loop.dropped - self._dropped).items()]
         finding.values = {"dropped": str(loop.dropped.total())}
         finding.values.update({f"dropped on {cause}": str(count) for cause, count in loop.dropped.items()})
+        for rank in _INDIRECT:
+            if (following := loop.indirect.ranks == rank).any():
+                silent = " (silent, so stopped)" * (rank is Rank.CMD_VEL and loop.indirect.stopped)
+                finding.values[f"following {rank.name.lower()}"] = self._names(following) + silent
         return finding
 
     def _compare_motion(self) -> None:
@@ -117,6 +123,17 @@ class InputHealth:
         aimed |= np.fmin(np.abs(target), np.abs(target - loop.origins.position)) <= LARGEST_POSITION
         if not (aimed | quiet).all():
             yield WARN, f"commands hold only NaN, so damping only: {self._names(~aimed & ~quiet)}"
+
+    def _indirect(self) -> Iterator[Problem]:
+        indirect = self._loop.indirect
+        for rank in _INDIRECT:
+            topic = rank.name.lower()
+            if (ignored := indirect.ignored[rank] & (indirect.ranks > rank)).any():
+                idle = self._loop.commands.silences()[0][:, ignored].all()
+                other = Rank(indirect.ranks[ignored].max()).name.lower()
+                yield WARN if idle else OK, f"ignoring {topic} until a reset, for {other}: {self._names(ignored)}"
+            elif indirect.ignored[rank].any() and rank in indirect.left_to:
+                yield OK, f"leaving {topic} to {indirect.left_to[rank]}, which reads it and publishes targets"
 
     def _contents(self) -> Iterator[Problem]:
         loop, inputs, states = self._loop, self._inputs, self._loop.states

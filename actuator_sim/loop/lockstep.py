@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from actuator_sim.loop.decoders import read_text
 from actuator_sim.loop.routes import BadMessage
@@ -32,6 +32,8 @@ class LastTick:
     state_of_charge: list[float]
     failures: dict[str, int]
     """Each cut-off and trip since the first command, in words, with the stamp of its first tick."""
+    base: dict[str, Any] | None = None
+    """The keys under ``base`` in its parameters."""
 
 
 @dataclass

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from actuator_sim.config.settings import Settings
 from actuator_sim.flags import Status
 from actuator_sim.loop.commands import JointCommands
+from actuator_sim.loop.indirect import IndirectCommand
 from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.partial_states import PartialStates
 from actuator_sim.loop.routes import BadMessage, JointArrays
@@ -60,6 +62,7 @@ class Loop:
         self.origins = Origins(pipeline, settings)
         self.states = JointStates(settings, self.origins, self.dropped, simulated)
         self.commands = JointCommands(pipeline, settings, self.origins)
+        self.indirect = self.commands.indirect
         self.heard = Watchdog(size, settings.state_timeout)
         self.ticks = self.skipped = 0
         """Ticks so far, and states passed over in an overload."""
@@ -134,6 +137,21 @@ class Loop:
         if (mask := commands.store(command)) and commands.watchdog.note(mask, now):
             self._update_status(now)
 
+    def on_indirect(self, command: IndirectCommand, now: int, clocks: Sequence[int] = ()) -> None:
+        """Take a trajectory, a setpoint or a twist. Its stamp is on one of ``clocks``: the states', or the node's."""
+        if not 0 < self._now <= now:
+            self._rebase(now)
+        stamp = self._partial.stamp or now
+        self._now, own = now, (now, stamp) if self.on_clock else (stamp, now)
+        if (mask := self.indirect.take(command, clocks or own)) and self.commands.watchdog.note(mask, now):
+            self._update_status(now)
+
+    def follow(self, nanoseconds: int, now: int) -> None:
+        """Move the targets of trajectories and twists on by a step. They do not lapse meanwhile."""
+        mask = self.indirect.advance(nanoseconds, self.heard.silent & ~self.heard.unheard)
+        if mask and self.commands.watchdog.note(mask, now):
+            self._update_status(now)
+
     def on_battery_input(self, name: str, battery: int, value: float, now: int) -> None:
         """Take a value of one of the pipeline's inputs, such as ``load_current`` [A]. It holds until the next."""
         if not abs(value) < 1e6:
@@ -204,6 +222,8 @@ class Loop:
         self._next_step = self.deadline = now
 
     def _step(self, nanoseconds: int, stamp: int) -> None:
+        if self.indirect.active:
+            self.follow(nanoseconds, self._now)
         self.origins.place(nanoseconds)
         self.pipeline.step(nanoseconds * 1e-9)
         self._listener.effort(stamp)
@@ -220,7 +240,9 @@ class Loop:
     def _step_on_clock(self, now: int) -> None:
         if not self.started:
             # Only the batteries move: the script and the delay lines begin with the first state.
-            dt = self._timeline.by_clock(now) * 1e-9
+            dt = (step := self._timeline.by_clock(now)) * 1e-9
+            if self.indirect.active:
+                self.follow(step, now)
             self.pipeline.time = -dt
             self.pipeline.step(dt)
             self.pipeline.restart_control()
@@ -235,6 +257,8 @@ class Loop:
         self._step(step, now if stale else self._partial.stamp)
 
     def _pass_gap(self, nanoseconds: int) -> None:
+        if self.indirect.active:
+            self.follow(nanoseconds, self._now)
         status = self.pipeline.inputs.status
         kept, published = status.copy(), self.pipeline.outputs.effort.copy()
         status |= Status.STALE

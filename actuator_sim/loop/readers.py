@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from actuator_sim.loop.decoders import decoder_for
+from actuator_sim.loop.indirect_decoders import indirect_decoder
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.routes import BadMessage
 from actuator_sim.loop.topics import Role, Topic
@@ -17,10 +18,12 @@ class TopicReader:
 
     def __init__(self, topic: Topic, loop: Loop, decode: Callable[[bytes], Any] | None = None) -> None:
         self.topic, self._loop = topic, loop
-        self.decode = decode or decoder_for(topic, loop.settings.joints)
         self._deliver: Callable[[Any, int], None] = loop.on_state if topic.role is Role.STATES else loop.on_command
         if topic.role is Role.BATTERY_INPUT:
             self._deliver = partial(loop.on_battery_input, topic.carries[0], topic.battery)
+        if topic.role is Role.INDIRECT_TARGETS:
+            decode, self._deliver = decode or indirect_decoder(topic.type), loop.on_indirect
+        self.decode = decode or decoder_for(topic, loop.settings.joints)
 
     def read(self, data: bytes, now: int) -> None:
         """Take a message at the node's time ``now`` [ns]. One that cannot be used is counted, with its cause."""

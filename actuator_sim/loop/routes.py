@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -110,6 +110,10 @@ class Router(Generic[Route]):
             names, self.nameless = list(self.joints), True
         if len(set(names)) < len(names):
             raise BadMessage("a joint named twice")
+        self.note_strangers(names)
+        return names
+
+    def note_strangers(self, names: Iterable[str]) -> None:
+        """Remember those of a message's names that are not the set-up's."""
         others = [name[:100] for name in names if name not in self.joints]
         self.strangers.update(dict.fromkeys(others[: max(0, _STRANGERS - len(self.strangers))]))
-        return names

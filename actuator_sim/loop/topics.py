@@ -19,6 +19,10 @@ FLOAT = "std_msgs/msg/Float64"
 DIAGNOSTIC_ARRAY = "diagnostic_msgs/msg/DiagnosticArray"
 BOOL = "std_msgs/msg/Bool"
 TEXT = "std_msgs/msg/String"
+JOINT_TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
+CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
+TWIST = "geometry_msgs/msg/Twist"
+TWIST_STAMPED = "geometry_msgs/msg/TwistStamped"
 
 FIELDS = ("position", "velocity", "effort")
 """A JointState's arrays, in order. A joint's state has these three, and so have its targets."""
@@ -31,6 +35,8 @@ class Role(Enum):
     STATES = auto()
     TARGETS = auto()
     """Commands that lapse when they stop. Each target of a joint belongs to one publisher."""
+    INDIRECT_TARGETS = auto()
+    """Commands from which targets are worked out, for the joints that get none directly."""
     GAINS = auto()
     CUSTOM_INPUT = auto()
     BATTERY_INPUT = auto()
@@ -51,7 +57,7 @@ class Role(Enum):
     """A simulator publishes or reads it."""
 
 
-INPUTS = (Role.STATES, Role.TARGETS, Role.GAINS, Role.CUSTOM_INPUT, Role.BATTERY_INPUT)
+INPUTS = (Role.STATES, Role.TARGETS, Role.INDIRECT_TARGETS, Role.GAINS, Role.CUSTOM_INPUT, Role.BATTERY_INPUT)
 """The roles of the topics that the node subscribes to."""
 LATCHED_ROLES = (Role.POWERED, Role.LIMITS)
 PER_BATTERY = (Role.BATTERY_INPUT, Role.BATTERY_REPORT, Role.POWERED)
@@ -76,6 +82,11 @@ class Topic:
         return self.name.lstrip("~/")
 
     @property
+    def types(self) -> tuple[str, ...]:
+        """The types that its publisher may choose from."""
+        return (TWIST, TWIST_STAMPED) if self.type in (TWIST, TWIST_STAMPED) else (self.type,)
+
+    @property
     def public(self) -> Topic:
         """It, under the name that other nodes in the same namespace know it by."""
         return replace(self, name=self.name.replace("~", NODE_NAME))
@@ -93,6 +104,9 @@ TABLE = (
     Topic("~/position_commands", ARRAY, Role.TARGETS, ("position",)),
     Topic("~/velocity_commands", ARRAY, Role.TARGETS, ("velocity",)),
     Topic("~/effort_commands", ARRAY, Role.TARGETS, ("effort",)),
+    SETPOINTS := Topic("controller_state", CONTROLLER_STATE, Role.INDIRECT_TARGETS, FIELDS, "a controller's setpoints"),
+    TRAJECTORY := Topic("joint_trajectory", JOINT_TRAJECTORY, Role.INDIRECT_TARGETS, FIELDS, "trajectories"),
+    CMD_VEL := Topic("cmd_vel", TWIST, Role.INDIRECT_TARGETS, ("velocity",), "a base's twist"),
     Topic("~/kp_commands", ARRAY, Role.GAINS, ("kp",)),
     Topic("~/kd_commands", ARRAY, Role.GAINS, ("kd",)),
     Topic("~/inputs/NAME", ARRAY, Role.CUSTOM_INPUT),
@@ -113,6 +127,7 @@ TABLE = (
     CLOCK := Topic("/clock", "rosgraph_msgs/msg/Clock", Role.PLANT),
     IMU := Topic("imu", "sensor_msgs/msg/Imu", Role.PLANT),
     ODOMETRY := Topic("odom", "nav_msgs/msg/Odometry", Role.PLANT),
+    TF := Topic("/tf", "tf2_msgs/msg/TFMessage", Role.PLANT),
     PLANT_STATE := Topic("plant/_state", TEXT, Role.PLANT),
     NEXT_CALL := Topic("plant/_next_call", TEXT, Role.PLANT),
 )
@@ -134,6 +149,8 @@ def topics_of(config: Config, *roles: Role, custom_inputs: Sequence[str] = ()) -
         if row.role in (Role.DIAGNOSTICS, Role.PLANT):
             return [row]
         if not settings.joints or (settings.shadow and row.role not in _IN_SHADOW):
+            return []
+        if row is CMD_VEL and not config.base:
             return []
         if row.role is Role.CUSTOM_INPUT:
             return [replace(row, name=f"~/inputs/{name}", carries=(f"inputs/{name}",)) for name in custom_inputs]

@@ -21,9 +21,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from actuator_sim.errors import UserError
+from actuator_sim.loop.topics import CONTROLLER_STATE
 from actuator_sim.offline import file_order
-
-CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 

@@ -165,6 +165,8 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
     joints = topic_search.joints_of(bag, efforts) if efforts else None
     measured = topic_search.find_states(bag, states, joints) or _nameless(bag, topic_search.state_topics(bag))
     found = topic_search.find_commands(bag, commands, joints, measured)
+    if motions := [name for name in bag.of_type(*topic_search.MOTION_TYPES) if name in found]:
+        raise UserError(f"--commands {motions[0]}: holds no targets to draw. Plot the bag of `run --follow` on it")
     found = found or dict.fromkeys(_nameless(bag, topic_search.command_topics(bag, measured)))
     targets = [topic for topic, target in found.items() if target is None]
     arrays = {topic: target for topic, target in found.items() if target in FIELDS}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from actuator_sim.config.schema import Config
 from actuator_sim.errors import UserError, suggest
-from actuator_sim.loop.decoders import JointStateDecoder, read_array, setpoint_message
-from actuator_sim.loop.routes import LARGEST, Array, BadMessage, JointArrays, Router
+from actuator_sim.loop.decoders import read_array
+from actuator_sim.loop.routes import LARGEST, Array, BadMessage
 from actuator_sim.loop.topics import FIELDS
 from actuator_sim.offline.contents import Stream
 from actuator_sim.report.output import listing
@@ -24,11 +24,7 @@ _COMPARED = 1000  # states
 
 def interfaces(config: Config) -> dict[str, Collection[str]]:
     """Return which of `FIELDS` each joint's hardware takes: all, unless its group says."""
-    return {
-        joint: FIELDS if group.command_interfaces is None else group.command_interfaces
-        for group in config.groups
-        for joint in group.joints
-    }
+    return {**dict.fromkeys(config.settings.joints, FIELDS), **config.command_interfaces()}
 
 
 def _arrays(stream: Stream) -> Iterator[tuple[int, Array]]:
@@ -105,23 +101,3 @@ def better_order(errors: NDArray[np.float64], names: Sequence[str]) -> tuple[lis
     better = np.array(names, object)
     better[known] = better[known[order]]
     return (list(better), taken, best) if taken > max(_LEAST_ERROR, _FAR_BETTER * best) else None
-
-
-def setpoint_decoder(config: Config) -> Callable[[bytes], JointArrays]:
-    """Return what decodes a trajectory controller's setpoint, less the targets that the hardware never gets."""
-    taken, decode_state = interfaces(config), JointStateDecoder().decode
-
-    def unwanted(setpoint: JointArrays, names: list[str]) -> list[tuple[Array, NDArray[np.bool_]]]:
-        filled = {field: values for field, values in setpoint.values.items() if len(values)}
-        if any(len(values) != len(setpoint.names) for values in filled.values()):
-            raise BadMessage("an array's length differs from the number of names")
-        return [(filled[field], np.array([field not in taken.get(name, ()) for name in names])) for field in filled]
-
-    router = Router(config.settings.joints, unwanted)
-
-    def decode(data: bytes) -> JointArrays:
-        for values, which in router.find(setpoint := decode_state(setpoint_message(data))):
-            values[which] = math.nan
-        return setpoint
-
-    return decode

@@ -149,6 +149,8 @@ class Playback:
                     self._poll_until(loop, now)
                 if now >= findings.due:
                     findings.look(self._now)
+            if mark == RESTART and loop.started and loop.indirect.active:  # a trajectory has gone on during the hole
+                loop.follow(max(0, date + earlier - now - self._date_shift), now)
             self._now, self._date_shift = now, date + earlier - now
             if mark == LEFT_OUT:
                 continue

@@ -26,6 +26,7 @@ from actuator_sim.pipeline import Pipeline
 from actuator_sim.report.output import PATIENCE, progress
 
 _SENTINELS = {"position": LARGEST_POSITION, "velocity": LARGEST_VELOCITY, "effort": math.inf}
+_LONGEST_TRAJECTORY = 3_600_000_000_000  # ns
 _BATTERY_INPUTS = ("load_current", "charger_connected")
 
 
@@ -114,12 +115,12 @@ def read_commands(
         # It is never stepped. It is built as a run's is, so that both share one compiled kernel.
         loop = _GainsLoop(Pipeline(config, device="cpu", statistics=True, as_batch=True, note_refusals=True), settings)
         with np.errstate(all="ignore"):
-            tracks, motion = _play(recording, loop)
+            tracks, motion, length = _play(recording, loop)
     schedule, dropped = recording.schedule, [f"dropped {count} on {cause}" for cause, count in loop.dropped.items()]
     if recording.commands and loop.commands.silences()[1].all():
         missing = f"{bag.name} has no usable command on {', '.join(recording.commands)}"
         raise UserError("; ".join((missing, *dropped, *bag.notes)))
-    if not (length := int(schedule.now[-1] - schedule.now[0])):
+    if not length:
         raise UserError(f"no time passes in {bag.name}, so there is nothing to follow")
     if not recording.commands and (unused := recording.unused()):
         notes.append(f"{bag.name} has no commands for these joints{unused}")
@@ -137,9 +138,12 @@ def read_commands(
     return RecordedCommands(tracks, motion, length, int(second.sum()), recording.wrapping, sources, notes)
 
 
-def _play(recording: Recording, loop: _GainsLoop) -> tuple[dict[str, Track], dict[str, Track]]:
-    """Hand the loop every message, and return what became of its targets and inputs, and of its states."""
-    pipeline, handlers, decode = loop.pipeline, recording.handlers(loop), recording.state_decoder()
+def _play(recording: Recording, loop: _GainsLoop) -> tuple[dict[str, Track], dict[str, Track], int]:
+    """Hand the loop every message, and return what became of its targets and inputs, and of its states.
+
+    Also return how long that took [ns]. Without states, a recording lasts until its last trajectory has ended.
+    """
+    pipeline, handlers, decode = loop.pipeline, recording.handlers(loop, ticking=False), recording.state_decoder()
     needed = dict(zip(FIELDS, loop.origins.targets, strict=True)) | {"status": pipeline.inputs.status[0]}
     views = needed | loop.gains | {name: getattr(pipeline.inputs, name)[0] for name in _BATTERY_INPUTS}
     views |= {f"inputs/{name}": values[0] for name, values in pipeline.custom_inputs.items()}
@@ -149,15 +153,29 @@ def _play(recording: Recording, loop: _GainsLoop) -> tuple[dict[str, Track], dic
     loop.states.ignore_velocity(recording.contradicted)
     start = last = int(recording.schedule.now[0])
 
-    def look() -> None:
-        for changes in given.values():
-            changes.look(last - start)
+    indirect, tick = loop.indirect, round(1e9 / loop.settings.rate)
+    indirect.has_states = bool(recording.states)
+
+    def look(until: int) -> None:
+        """Note the targets from the last message up to this time [ns]."""
+        time, step = last, 0
+        while True:
+            if indirect.active:
+                loop.follow(step, time)
+            if step and time == until:
+                return
+            for changes in given.values():
+                changes.look(time - start)
+            if not indirect.active or time == until:
+                return
+            step = min(max(indirect.steady_for, tick - (time - start) % tick), until - time)
+            time += step
 
     with progress("Reading commands", len(recording.schedule.order), "messages", PATIENCE) as step:
         waiting = True
         for (topic, data), now, _, stamp, mark in scheduled(recording, step):
             if now > last:
-                look()
+                look(now)
                 last = now
             if mark == LEFT_OUT:
                 continue
@@ -174,10 +192,17 @@ def _play(recording: Recording, loop: _GainsLoop) -> tuple[dict[str, Track], dic
                 waiting = bool((views["status"] & Status.WAITING).any())
                 for changes in motion.values():
                     changes.look(now - start)
-        look()
+        if not recording.states and (remaining := indirect.remaining):
+            if remaining > _LONGEST_TRAJECTORY:
+                raise UserError(
+                    f"the last trajectory of {recording.bag.name} ends more than an hour after the recording"
+                )
+            look(last + remaining)
+            last += remaining
+        look(last)
     tracks = {name: changes.track() for name, changes in given.items()}
     tracks["status"].values[:] &= ~Status.STALE  # the body's own states are never late
     for name, largest in _SENTINELS.items():
         tracks[name].values[~(np.abs(tracks[name].values) < largest)] = math.nan
     kept = {name: one for name, one in tracks.items() if name in needed or one.values.tobytes() != unset[name]}
-    return kept, {name: changes.track() for name, changes in motion.items()}
+    return kept, {name: changes.track() for name, changes in motion.items()}, last - start

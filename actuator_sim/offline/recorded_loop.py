@@ -45,7 +45,10 @@ def as_recorded(recording: Recording, settings: Settings, timeout_chosen: bool) 
         f"{topic} is silent for up to {span(silence / 1e9)}, and its last command is held. "
         f"To let it lapse as in the node, add --set command_timeout={settings.command_timeout:g}"
         for topic, silence in recording.schedule.silences.items()
-        if not lapses and recording.bag.kind != "table" and 0 < settings.command_timeout * 1e9 < silence
+        if not lapses
+        and topic not in recording.motions
+        and recording.bag.kind != "table"
+        and 0 < settings.command_timeout * 1e9 < silence
     ]
     recorded = replace(
         settings,

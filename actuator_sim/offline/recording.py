@@ -16,13 +16,27 @@ from actuator_sim.loop.decoders import JointStateDecoder, decoder_for
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.readers import TopicReader
 from actuator_sim.loop.routes import JointArrays
-from actuator_sim.loop.topics import CLOCK, COMMANDS, EFFORTS, INPUTS, JOINT_STATE, STATES, Role, Topic, topics_of
+from actuator_sim.loop.topics import (
+    CLOCK,
+    CMD_VEL,
+    COMMANDS,
+    CONTROLLER_STATE,
+    EFFORTS,
+    INPUTS,
+    JOINT_STATE,
+    SETPOINTS,
+    STATES,
+    Role,
+    Topic,
+    topics_of,
+)
 from actuator_sim.loop.velocity_check import contradicted
 from actuator_sim.offline import command_checks, command_topics, position_units
 from actuator_sim.offline import topic_search as search
-from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
+from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.command_checks import Handler
 from actuator_sim.offline.contents import WINDOW, Stream, arrivals, read_streams
+from actuator_sim.offline.motion_topics import find_motions, motion_handler, motion_topics
 from actuator_sim.offline.schedule import Schedule
 from actuator_sim.offline.stamps import SECOND, Times
 from actuator_sim.report.output import listing, reading
@@ -75,7 +89,9 @@ class Recording:
         if commands and (measured or settings.shadow):
             raise UserError("--commands has no effect with --measured, or unless effort_source is 'model'")
         if joints and not measured and not settings.shadow:
-            self.commands = search.find_commands(bag, commands, joints, self.states)
+            self.commands = self._find_commands(commands, self.states, following)
+        self.motions = motion_topics(bag, self.commands)
+        """Those of the commands that are trajectories or twists."""
         if joints and not self.commands and not following and (measured or settings.effort_source != "motion"):
             self._use_measured_effort(asked=measured or settings.shadow)
         self.node_got_commands = self.node_ran and not any(search.is_controllers(bag, name) for name in self.commands)
@@ -88,7 +104,9 @@ class Recording:
 
         # A job's table may be written by hand: a long step is then no hole, and a leap no second publisher.
         as_written = following and bag.kind == "table"
-        sampled = [name for name in self.commands if bag.topics[name].type != CONTROLLER_STATE]
+        sampled = [
+            name for name in self.commands if bag.topics[name].type != CONTROLLER_STATE and name not in self.motions
+        ]
         stamped = [*bag.of_type(JOINT_STATE, CONTROLLER_STATE), *self._clocks]
         messages = reading(self.messages(), bag.count([*self.states, *self.commands, *self.others, *self._clocks]))
         streams, recorded = read_streams(messages, joints, self.states, sampled, stamped, as_written)
@@ -152,15 +170,20 @@ class Recording:
         decode = JointStateDecoder().decode
         return (lambda data: position_units.in_si(units, decode(data))) if (self._units != 1).any() else decode
 
-    def handlers(self, loop: Loop) -> dict[str, Handler]:
-        """Return, by topic, what hands a loop a message and the time [ns]. The loop has no use for other topics."""
+    def handlers(self, loop: Loop, ticking: bool = True) -> dict[str, Handler]:
+        """Return, by topic, what hands a loop a message and the time [ns]. ``ticking`` is for `motion_handler`."""
         handlers: dict[str, Handler] = dict.fromkeys(self.states, TopicReader(STATES, loop).read)
         for name, target in self.commands.items():
+            if name in self.motions:
+                handlers[name] = motion_handler(
+                    self.bag.topics[name].type, loop, self.schedule, self._recorded, ticking
+                )
+                continue
             if target:
                 topic = search.ARRAYS[target]
                 reader = TopicReader(topic, loop, decoder_for(topic, self.orders[name]))
             elif self.bag.topics[name].type == CONTROLLER_STATE:
-                reader = TopicReader(search.SETPOINTS, loop, command_topics.setpoint_decoder(self._config))
+                reader = TopicReader(SETPOINTS, loop)
             else:
                 reader = TopicReader(COMMANDS, loop)
             body = self._intruding.get(name)
@@ -175,13 +198,26 @@ class Recording:
         unused = search.unused_commands(self.bag, [*self.commands, *self.others])
         return f" (not usable as they are, or without --commands: {listing(unused)})" if unused else ""
 
+    def _find_commands(self, given: Sequence[str], states: Sequence[str], following: bool) -> dict[str, str | None]:
+        bag, config = self.bag, self._config
+        found = search.find_commands(bag, given, config.settings.joints, states)
+        if not config.base and (twists := [name for name in bag.of_type(*CMD_VEL.types) if name in found]):
+            raise UserError(f"--commands {twists[0]}: a twist needs a 'base' in the parameters, which names the wheels")
+        if given:
+            return found
+
+        def has_better() -> bool:
+            return bool(states) if following else any(map(self._has_effort, states))
+
+        return found | dict.fromkeys(find_motions(bag, config, states, found, has_better))
+
     def _find_states(self, given: Sequence[str], commands: Sequence[str] | None) -> list[str]:
         """``commands`` are the topics named as such, where it is enough to find those."""
         bag, joints = self.bag, self._config.settings.joints
         found = search.find_states(bag, given, joints)
         if any(search.held(bag, topic, joints) for topic in found):
             return found
-        if commands is not None and not given and search.find_commands(bag, commands, joints, []):
+        if commands is not None and not given and self._find_commands(commands, [], following=True):
             return []
         every = found or bag.of_type(JOINT_STATE)
         unnamed = f"no joint, and does not hold {len(joints)} values"
@@ -283,6 +319,8 @@ class Recording:
         self.orders = {topic: joints for topic in self.states if not search.joints_of(self.bag, topic)}
         named = [topic for topic, target in self.commands.items() if not target]
         served = {joint for topic in named for joint in search.joints_of(self.bag, topic)}
+        if self._config.base and not set(named).isdisjoint(self.bag.of_type(*CMD_VEL.types)):
+            served.update(self._config.base.wheels)
         for stream in streams:
             topic, target = stream.topic, self.commands.get(stream.topic)
             if target == "impedance":

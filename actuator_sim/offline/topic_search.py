@@ -10,12 +10,28 @@ import numpy as np
 
 from actuator_sim.errors import UserError, suggest
 from actuator_sim.loop.decoders import JointStateDecoder, setpoint_message
+from actuator_sim.loop.indirect_decoders import read_trajectory
 from actuator_sim.loop.routes import BadMessage, JointArrays
-from actuator_sim.loop.topics import ARRAY, COMMANDS, DEMANDS, EFFORTS, FIELDS, JOINT_STATE, STATES, Role, Topic, rows
-from actuator_sim.offline.bag_reader import CONTROLLER_STATE, Bag
+from actuator_sim.loop.topics import (
+    ARRAY,
+    CMD_VEL,
+    COMMANDS,
+    CONTROLLER_STATE,
+    DEMANDS,
+    EFFORTS,
+    FIELDS,
+    JOINT_STATE,
+    JOINT_TRAJECTORY,
+    SETPOINTS,
+    STATES,
+    Role,
+    Topic,
+    rows,
+)
+from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.report.output import listing
 
-SETPOINTS = Topic("controller_state", CONTROLLER_STATE, Role.TARGETS, FIELDS)
+MOTION_TYPES = (JOINT_TRAJECTORY, *CMD_VEL.types)
 ARRAYS = {row.tail.removesuffix("_commands"): row for row in rows(Role.TARGETS) if row.type == ARRAY}
 """The node's arrays of targets, by the word for what they hold: one of `FIELDS`, or "impedance" for all and gains."""
 
@@ -37,11 +53,15 @@ def inventory(bag: Bag) -> str:
 
 
 def layouts(bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, int, JointArrays]]:
-    """Yield the topic, the time of recording [ns] and the arrays of each sound message."""
+    """Yield the topic, the time of recording [ns] and the arrays of each sound message. A trajectory has names only."""
     decode, setpoints = JointStateDecoder().decode, bag.of_type(CONTROLLER_STATE)
-    for connection, time, data in bag.messages(topics):
+    trajectories, twists = bag.of_type(JOINT_TRAJECTORY), bag.of_type(*CMD_VEL.types)
+    for connection, time, data in bag.messages([topic for topic in topics if topic not in twists]):
         try:
-            arrays = decode(setpoint_message(data) if connection.topic in setpoints else data)
+            if connection.topic in trajectories:
+                arrays = JointArrays(read_trajectory(data).names, {})
+            else:
+                arrays = decode(setpoint_message(data) if connection.topic in setpoints else data)
         except BadMessage:
             continue
         yield connection.topic, time, arrays
@@ -74,7 +94,7 @@ def command_topics(bag: Bag, states: Collection[str]) -> list[str]:
 
 def is_controllers(bag: Bag, topic: str) -> bool:
     """Return whether a topic of commands is a controller's own, which the node cannot have read."""
-    return bag.topics[topic].type != JOINT_STATE and topic not in ending(bag, *ARRAYS.values())
+    return bag.topics[topic].type not in (JOINT_STATE, *MOTION_TYPES) and topic not in ending(bag, *ARRAYS.values())
 
 
 def find_states(bag: Bag, given: Sequence[str], joints: Collection[str] | None) -> list[str]:
@@ -83,7 +103,7 @@ def find_states(bag: Bag, given: Sequence[str], joints: Collection[str] | None) 
         return list(dict.fromkeys(named_topic(bag, name, "--states", [JOINT_STATE]) for name in given))
     found = [name for name in state_topics(bag) if held(bag, name, joints)]
     found = [name for name in found if joints_of(bag, name)] or found
-    return _choose(bag, _nodes_own(bag, found, joints), joints, ending(bag, STATES), "--states")
+    return choose(bag, _nodes_own(bag, found, joints), joints, ending(bag, STATES), "--states")
 
 
 def _nodes_own(bag: Bag, found: Sequence[str], joints: Collection[str] | None) -> list[str]:
@@ -124,7 +144,7 @@ def find_commands(
     candidates = command_topics(bag, states)
     plain = [name for name in candidates if bag.topics[name].type == JOINT_STATE]
     chosen: dict[str, str | None] = dict.fromkeys(
-        _choose(bag, nearby(plain, states), joints, ending(bag, COMMANDS), "--commands")
+        choose(bag, nearby(plain, states), joints, ending(bag, COMMANDS), "--commands")
     )
     for target, row in ARRAYS.items():
         if topic := only(nearby(ending(bag, row), states), "--commands"):
@@ -133,7 +153,7 @@ def find_commands(
         served = {joint for topic in chosen for joint in joints_of(bag, topic)}
         found = [name for name in candidates if name not in plain and served.isdisjoint(joints_of(bag, name))]
         usual = ending(bag, SETPOINTS)
-        chosen |= dict.fromkeys(_choose(bag, nearby(found, states), joints, usual, "--commands"))
+        chosen |= dict.fromkeys(choose(bag, nearby(found, states), joints, usual, "--commands"))
     return chosen
 
 
@@ -145,8 +165,8 @@ def given_orders(bag: Bag, given: Sequence[str]) -> dict[str, list[str]]:
 
 def unused_commands(bag: Bag, used: Collection[str]) -> list[str]:
     """Return, with their types, the topics other than those ``used`` whose names say that they hold commands."""
-    named = (name for name in bag.topics if name not in used and _COMMAND_WORDS.search(name))
-    return [f"{name} ({bag.topics[name].type})" for name in named]
+    named = (name for name in bag.topics if _COMMAND_WORDS.search(name) or bag.topics[name].type == JOINT_TRAJECTORY)
+    return [f"{name} ({bag.topics[name].type})" for name in named if name not in used]
 
 
 def nearby(topics: Sequence[str], states: Collection[str]) -> list[str]:
@@ -166,7 +186,7 @@ def _is_command(topic: str) -> bool:
     return not topic.endswith(f"/{STATES.name}") and _COMMAND_WORDS.search(topic) is not None
 
 
-def _choose(
+def choose(
     bag: Bag, found: Sequence[str], joints: Collection[str] | None, usual: Collection[str], option: str
 ) -> list[str]:
     """Return the topics that hold some of ``joints``, no joint twice. The usual names win over others."""
@@ -197,7 +217,7 @@ def named_topic(bag: Bag, given: str, option: str, types: Sequence[str]) -> str:
 
 def _given_command(bag: Bag, given: str) -> tuple[str, str | None]:
     topic, target, *_ = (*given.split(":"), "")
-    name = named_topic(bag, topic, "--commands", [JOINT_STATE, CONTROLLER_STATE, ARRAY])
+    name = named_topic(bag, topic, "--commands", [JOINT_STATE, CONTROLLER_STATE, *MOTION_TYPES, ARRAY])
     if bag.topics[name].type != ARRAY:
         if target:
             raise UserError(f"--commands {given}: only a Float64MultiArray takes ':{target}'")

@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from actuator_sim.config.base import DifferentialBase
 from actuator_sim.errors import UserError, suggest
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY
 
@@ -39,6 +40,8 @@ class RobotInfo:
     joint_names: list[str]
     worlds: int
     battery_names: list[str]
+    base: DifferentialBase | None = None
+    """The parameters' ``base``, which turns a twist into the speeds of its ``wheels``."""
 
 
 @dataclass(slots=True)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from rclpy.node import Node
 
+from actuator_sim.config.base import DifferentialBase, read_base
 from actuator_sim.config.ros_yaml import NODE_NAME, gather
 from actuator_sim.errors import UserError, counted
 from actuator_sim.loop.decoders import JointStateLayout
@@ -138,7 +139,7 @@ class _ControllerNode:
         from actuator_sim.config.load import load_given  # here, since it loads Warp
 
         config = load_given(gather(self._options.params, f"{self._node.get_namespace().rstrip('/')}/{NODE_NAME}"))
-        return _robot_info(config.settings.joints, [battery.name for battery in config.batteries])
+        return _robot_info(config.settings.joints, [battery.name for battery in config.batteries], config.base)
 
     def _ask_names(self, from_states: bool) -> RobotInfo:
         topics = [LAST_TICK.public, *[STATES] * from_states]
@@ -151,7 +152,7 @@ class _ControllerNode:
                 self._note_wait(f"the node in the namespace {self._node.get_namespace()}, which names the joints")
                 waiter.wait(WAIT)
             tick = read_json(LastTick, taken[0])
-            return _robot_info(tick.joints, tick.batteries)
+            return _robot_info(tick.joints, tick.batteries, read_base(tick.base, tick.joints) if tick.base else None)
         finally:
             for inbox in inboxes:
                 self._node.destroy_subscription(inbox.subscription)
@@ -193,10 +194,10 @@ class _ControllerNode:
             self._node.get_logger().warning(text)
 
 
-def _robot_info(joints: Sequence[str], batteries: list[str]) -> RobotInfo:
+def _robot_info(joints: Sequence[str], batteries: list[str], base: DifferentialBase | None = None) -> RobotInfo:
     if not joints:
         raise UserError("the set-up has no joints to command")
-    return RobotInfo(list(joints), 1, batteries)
+    return RobotInfo(list(joints), 1, batteries, base)
 
 
 def _call(controller: Controller, source: StateSource, seconds: float) -> dict[str, Array]:

@@ -21,6 +21,7 @@ _SETTLE_TIME = 0.5
 """Seconds of answers to such a target after which a held robot is let go: by then the node has heard it too."""
 _PATIENCE = 10.0
 """Wall-clock seconds after which a silent controller is taken to be waiting for a later state."""
+_INDIRECT_PATIENCE = 1.0
 _MANAGER = "controller_manager"
 
 
@@ -35,7 +36,7 @@ class Hold:
         self._robot, self._rate, self._asked = robot, rate, asked
         self.active, self.clock_runs = asked or lockstep, asked
         self._told_to_stay, self._answers_to_stay = False, 0
-        self._sender_seen = math.inf
+        self._sender_seen = self._indirect_seen = math.inf
 
     def release(self) -> None:
         """Let go."""
@@ -54,6 +55,16 @@ class Hold:
         elif "position" in command.values:
             self._told_to_stay = self._is_at_pose(command)
 
+    def on_indirect(self) -> None:
+        """Take note of a trajectory, a setpoint or a twist. If it asks for no effort, it asks the robot to stay."""
+        self._told_to_stay = True
+        if self._robot.has_pd or not self._asked:
+            self.release()
+
+    def note_indirect_sender(self) -> None:
+        """Learn that one of those has a publisher, whose only message the node may hear and the plant miss."""
+        self._indirect_seen = min(self._indirect_seen, time.monotonic())
+
     def end_stand_off(self, node: Node) -> str:
         """Let time run if a first command may never come while it stands, and return why. Call it now and then."""
         publishers, subscribers = node.get_publishers_info_by_topic, node.get_subscriptions_info_by_topic
@@ -64,6 +75,9 @@ class Hold:
             return {(one.node_name, one.node_namespace) for one in found if "UNKNOWN" not in one.node_name}
 
         senders, answerers = nodes(publishers, *rows(Role.TARGETS)), nodes(publishers, EFFORTS)
+        if not senders and time.monotonic() - self._indirect_seen >= _INDIRECT_PATIENCE:
+            self.clock_runs = True
+            return "the node may have a command that the plant has missed"
         # ros2_control's commands come from another node than its manager.
         reasons = [f"{one[0]} follows /clock" for one in nodes(subscribers, CLOCK) if one in senders or _MANAGER in one]
         if answerers and not answerers & nodes(subscribers, COMMANDS):

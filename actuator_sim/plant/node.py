@@ -6,18 +6,17 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from rclpy.node import Node
 
-from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY
-from actuator_sim.loop.decoders import JointStateDecoder, decoder_for, read_clock
+from actuator_sim.config.schema import Config
+from actuator_sim.loop.decoders import JointStateDecoder
 from actuator_sim.loop.lockstep import NextCall, read_json
-from actuator_sim.loop.routes import BadMessage, Index, JointArrays, Match, Plan, Route, Router, copy
-from actuator_sim.loop.targets import CommandRouter, check_held
-from actuator_sim.loop.topics import CLOCK, COMMANDS, EFFORTS, FIELDS, STATES, Role, Topic, rows
+from actuator_sim.loop.routes import BadMessage, Index, JointArrays, Match, Plan, Router, copy
+from actuator_sim.loop.topics import CLOCK, EFFORTS, FIELDS, STATES
 from actuator_sim.loop.wire import JointStateWriter, clock_message
+from actuator_sim.plant.commands import Handlers, PlantCommands
 from actuator_sim.plant.controller_link import ControllerLink, reset_node
 from actuator_sim.plant.hold import Hold
 from actuator_sim.plant.pacing import Pacing
@@ -25,7 +24,7 @@ from actuator_sim.plant.robot import Robot
 from actuator_sim.plant.sensors import BaseSensors
 from actuator_sim.ros.endpoints import QUEUE, advertise, best_effort, subscribe
 from actuator_sim.ros.session import session
-from actuator_sim.ros.waiting import Inbox, Stop, Waiter, raw_publisher
+from actuator_sim.ros.waiting import Stop, Waiter, raw_publisher
 
 _RESEND_TIME = 0.05
 """Seconds after which a state that got no answer is sent again: well inside the node's state timeout."""
@@ -44,8 +43,6 @@ _EFFORT = "joint_efforts with the stamp of the last state. Is the node running? 
 _COMMAND = "targets, because of --command-period, which must be no shorter than the controller's period"
 _FIRST_COMMAND = "a first command, with time stopped. Is the controller running?"
 _ANSWER = "`actuator_sim controller` to answer the last state"
-_SENTINELS = np.array([[LARGEST_POSITION], [LARGEST_VELOCITY], [math.inf]])
-"""As in the node, a position, velocity or feedforward target of this size or more is not commanded."""
 _DEPTH = 1000
 """Messages that a publisher keeps, so that a recorder which is briefly starved loses nothing."""
 
@@ -61,13 +58,14 @@ class PlantOptions:
     command_period: float
     effort_timeout: float
     hold: bool
+    tf: bool
 
 
 class _Plant:
-    def __init__(self, node: Node, robot: Robot, options: PlantOptions) -> None:
+    def __init__(self, node: Node, robot: Robot, options: PlantOptions, config: Config | None) -> None:
         self._robot, self._options, self._log = robot, options, node.get_logger()
         self._hold = Hold(robot, options.rate, asked=options.hold, lockstep=options.lockstep)
-        self._answered = self._commanded = False
+        self._answered = False
         self._withheld = False
         """Whether the state has gone to the controller, and not yet to the node."""
         self._tick = self._stamp = self._previous = 0
@@ -85,18 +83,18 @@ class _Plant:
         self._send_clock = raw_publisher(advertise(node, CLOCK, 1))
         self._send_state = raw_publisher(advertise(node, STATES, _DEPTH))
         self._state = JointStateWriter(robot.joints, FIELDS)
-        self._sensors = BaseSensors(node, robot, _DEPTH) if robot.floating and options.sensor_rate else None
+        sensed = robot.floating and options.sensor_rate
+        self._sensors = BaseSensors(node, robot, _DEPTH, options.tf) if sensed else None
         self._sensor_ticks = max(1, round(options.rate / (options.sensor_rate or 1)))
 
         self._node, self._efforts = node, Router(robot.joints, self._route_efforts)
         self._decode_efforts = JointStateDecoder().decode
-        self._inputs: dict[Inbox, Callable[[bytes], None]] = {}
-        self._listen(subscribe(node, EFFORTS, best_effort(QUEUE)), self._on_effort)
+        self._own: Handlers = {subscribe(node, EFFORTS, best_effort(QUEUE)): self._on_effort}
+        self._inputs: Handlers = {}
         self._array_order: list[str] = []
         """The node's ``joints``, as its efforts show them. They need not be in the model's order."""
-        wanted = rows(Role.TARGETS, Role.GAINS) if robot.has_pd or self._hold.active else []
-        self._commands = {row: subscribe(node, row.public, best_effort(QUEUE)) for row in wanted}
-        self._unread, self._next_look = wanted, 0.0
+        self._commands = PlantCommands(node, robot, config, self._hold, self._pacing, self._link, self._warn)
+        self._next_look = 0.0
 
     def run(self, stop: Stop, redraw: Callable[[], bool] | None) -> None:
         options, hold = self._options, self._hold
@@ -108,7 +106,7 @@ class _Plant:
                 return
             if time.monotonic() >= self._next_look:
                 self._next_look = time.monotonic() + _RESEND_TIME
-                self._find_commands()
+                self._find_inputs()
             self._read_inputs()
             now, awaited = time.monotonic(), self._awaited()
             if awaited:
@@ -129,6 +127,7 @@ class _Plant:
                 if self._stamp >= self._next_expiry:
                     self._expire_efforts()
                 if not hold.active:
+                    self._commands.advance()
                     self._robot.step()
                 elif self._stamp >= _NOTICE_TIME * 1e9:
                     self._warn("the plant still holds the robot, since no effort has come. Its motors draw nothing")
@@ -159,7 +158,7 @@ class _Plant:
             return bool(reason)
         if awaited is not _COMMAND:
             return False
-        if not any(self._commands[topic].has_publisher() for topic in rows(Role.TARGETS)):
+        if not self._commands.has_sender():
             self._silent_since = now
         if released := self._pacing.release(self._stamp, now - self._silent_since):
             self._warn("the controller seems to be waiting for /clock, so time runs on for one more --command-period")
@@ -179,13 +178,15 @@ class _Plant:
     def _advance_time(self) -> None:
         self._tick += 1  # the first stamp is one period, since 0 means "no stamp"
         self._previous, self._stamp = self._stamp, self._stamp_of(self._tick)
+        self._commands.stamp = self._stamp
         self._answered, self._withheld = False, self._options.lockstep and self._stamp >= self._link.due
         self._publish()
 
     def _publish(self) -> None:
         self._send_clock(clock_message(stamp := self._stamp))
         if stamp >= self._link.due:
-            self._link.send(stamp, self._previous * self._options.lockstep, self._commanded or not self._robot.has_pd)
+            commanded = self._commands.commanded or not self._robot.has_pd
+            self._link.send(stamp, self._previous * self._options.lockstep, commanded)
         if not self._withheld:
             self._publish_state()
 
@@ -197,26 +198,13 @@ class _Plant:
         if self._sensors and (self._tick % self._sensor_ticks == 0 or self._tick == 1):
             self._sensors.publish(stamp)
 
-    def _listen(self, inbox: Inbox, handle: Callable[[bytes], None]) -> None:
-        self._read_only({**self._inputs, inbox: handle})
-
-    def _read_only(self, inputs: dict[Inbox, Callable[[bytes], None]]) -> None:
-        self._inputs, self._waiter = inputs, Waiter(self._node, list(inputs))
-
-    def _find_commands(self) -> None:
-        """Begin to read each array once it has a publisher and a known order. Idle topics would slow every step."""
-        if self._link.inbox not in self._inputs and self._link.inbox.has_publisher():
-            self._listen(self._link.inbox, self._on_next_call)
-        paced = self._options.command_period and not self._link.attached
-        if self._commands and not (self._hold.active or self._robot.has_pd or paced):
-            unwanted, self._commands, self._unread = self._commands.values(), {}, []
-            self._read_only({inbox: handle for inbox, handle in self._inputs.items() if inbox not in unwanted})
-        for topic in list(self._unread):
-            if topic == COMMANDS or (self._array_order and self._commands[topic].has_publisher()):
-                self._unread.remove(topic)
-                router = CommandRouter(self._robot.joints, self._robot.targets, None)
-                handle = partial(self._on_command, topic, decoder_for(topic, self._array_order), router)
-                self._listen(self._commands[topic], handle)
+    def _find_inputs(self) -> None:
+        """Read only the topics that matter now, since each slows every step."""
+        if self._link.inbox.has_publisher():
+            self._own[self._link.inbox] = self._on_next_call
+        self._commands.look(self._array_order, bool(self._options.command_period) and not self._link.attached)
+        if (inputs := self._own | self._commands.handlers).keys() != self._inputs.keys():
+            self._inputs, self._waiter = inputs, Waiter(self._node, list(inputs))
 
     def _read_inputs(self) -> None:
         for inbox, handle in self._inputs.items():
@@ -228,20 +216,16 @@ class _Plant:
                 except BadMessage as cause:
                     self._warn(f"dropping messages on {inbox.topic}: {cause}")
 
-    def _find(self, router: Router[Route], message: JointArrays, topic: Topic) -> Route:
-        route = router.find(message)
-        if router.strangers:
-            self._warn(f"{topic.tail} names joints that the model lacks, such as {next(iter(router.strangers))}")
-        return route
-
     def _route_efforts(self, message: JointArrays, names: list[str]) -> tuple[list[Plan], Index]:
         if len(efforts := message.values["effort"]) not in (0, len(names)):
             raise BadMessage("'effort' has not one value a name")
+        if strangers := self._efforts.strangers:
+            self._warn(f"{EFFORTS.tail} names joints that the model lacks, such as {next(iter(strangers))}")
         match, self._array_order = Match(names, self._efforts.joints), self._array_order or names
         return [match.copier(efforts, self._robot.effort)], match.columns
 
     def _on_effort(self, data: bytes) -> None:
-        plans, columns = self._find(self._efforts, message := self._decode_efforts(data), EFFORTS)
+        plans, columns = self._efforts.find(message := self._decode_efforts(data))
         if self._options.lockstep and message.stamp != self._stamp:
             return
         self._answered = True
@@ -264,24 +248,6 @@ class _Plant:
                 f"joint_efforts is cut to the model's limit on {robot.joints[beyond.argmax()]}, but the node counts "
                 "power for all of it. Give the node that limit, or raise it here with --max-effort"
             )
-
-    def _on_command(
-        self, topic: Topic, decode: Callable[[bytes], JointArrays], router: CommandRouter, data: bytes
-    ) -> None:
-        """Any target paces the plant, even one whose arrays only the node, which knows the interfaces, can read."""
-        if topic.role is Role.TARGETS:  # a header starts as a Clock does, and an array has none
-            self._pacing.on_command(read_clock(data) if topic == COMMANDS else self._stamp, self._stamp)
-        robot = self._robot
-        if robot.has_pd:
-            route = self._find(router, command := decode(data), topic)
-            for name, gains in command.held.items():
-                check_held(name, gains)
-            copy([*route.plans, *(route.match.copier(row, getattr(robot, name)) for name, row in command.held.items())])
-            robot.targets[np.abs(robot.targets) >= _SENTINELS] = math.nan
-        if topic.role is Role.TARGETS:
-            self._commanded = True
-            if self._hold.active and not self._link.attached:
-                self._hold.on_targets(decode(data))
 
     def _on_next_call(self, data: bytes) -> None:
         link = self._link
@@ -306,9 +272,13 @@ class _Plant:
 
 
 def run_plant(
-    robot: Robot, options: PlantOptions, ros_args: Sequence[str], redraw: Callable[[], bool] | None = None
+    robot: Robot,
+    options: PlantOptions,
+    config: Config | None,
+    ros_args: Sequence[str],
+    redraw: Callable[[], bool] | None = None,
 ) -> None:
     """Run until a signal, or until ``redraw``, which is called between steps, returns false."""
     stop = Stop()
     with session("plant", ros_args) as node:
-        _Plant(node, robot, options).run(stop, redraw)
+        _Plant(node, robot, options, config).run(stop, redraw)

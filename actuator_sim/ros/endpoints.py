@@ -12,7 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPo
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from actuator_sim.errors import ConfigError
-from actuator_sim.loop.topics import LATCHED_ROLES, Topic
+from actuator_sim.loop.topics import JOINT_TRAJECTORY, LATCHED_ROLES, Topic
 from actuator_sim.ros.waiting import Inbox
 
 QUEUE = 256
@@ -30,9 +30,19 @@ def message_class(name: str) -> Any:
     return getattr(import_module(module), kind)
 
 
+def node_name(endpoint: Any) -> str:
+    """Return the full name of the node that has a publisher or a subscription of the ROS graph."""
+    return f"{endpoint.node_namespace.rstrip('/')}/{endpoint.node_name}"
+
+
 def best_effort(depth: int) -> QoSProfile:
     """Return the profile with which a subscription connects to any publisher."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def usual_profile(topic: Topic) -> QoSProfile:
+    """Return the profile for an input: best effort, except for a trajectory, which is sent only once."""
+    return QoSProfile(depth=QUEUE) if topic.type == JOINT_TRAJECTORY else best_effort(QUEUE)
 
 
 def lossless(topic: Topic) -> QoSProfile:
@@ -42,9 +52,9 @@ def lossless(topic: Topic) -> QoSProfile:
 
 
 def subscribe(node: Node, topic: Topic, profile: QoSProfile | int | None = None) -> Inbox:
-    """Subscribe with this profile or depth. Without one, best effort unless ``qos_overrides`` say otherwise."""
+    """Subscribe with this profile or depth. Without one, `usual_profile` unless ``qos_overrides`` say otherwise."""
     create = partial(node.create_subscription, message_class(topic.type), topic.name, lambda _: None)
-    return Inbox(create(profile) if profile else _overridable(create, topic, best_effort(QUEUE)))
+    return Inbox(create(profile) if profile else _overridable(create, topic, usual_profile(topic)))
 
 
 def advertise(node: Node, topic: Topic, depth: int | None = None) -> Any:

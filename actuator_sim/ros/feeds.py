@@ -136,7 +136,8 @@ class Feed:
 def subscribe_all(node: Node, loop: Loop, state_owners: Owners) -> list[Feed]:
     """Return a feed for each of the set-up's inputs. All topics of targets have their owners in common."""
     settings, custom = loop.settings, list(loop.pipeline.custom_inputs)
-    topics = topics_of(loop.pipeline.config, *INPUTS, custom_inputs=custom)
+    roles = [role for role in INPUTS if role is not Role.INDIRECT_TARGETS]  # `IndirectTopics` subscribes to those
+    topics = topics_of(loop.pipeline.config, *roles, custom_inputs=custom)
     # A network's metadata can hold any text.
     if not settings.shadow and (odd := [name for name in custom if not is_topic(name)]):
         raise ConfigError(f"a drive's custom input {odd[0]!r} must be letters, digits and _ to name a topic")

@@ -11,8 +11,9 @@ from rclpy.node import Node
 from actuator_sim.loop.findings import ERROR, WARN, Problem, joint_list, nearest_names
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.topics import JOINT_STATE
-from actuator_sim.ros.endpoints import LATCHED, subscribe
+from actuator_sim.ros.endpoints import LATCHED, node_name, subscribe
 from actuator_sim.ros.feeds import Feed
+from actuator_sim.ros.indirect_topics import IndirectTopics
 from actuator_sim.ros.inputs import InputQueue
 
 _ROUND = 1_000_000_000  # ns in which every topic has its turn
@@ -30,10 +31,6 @@ def describe_input(node: Node, name: str) -> str:
     return f"{topic}, which has no publisher" + (f" (nearest topic: {nearest})" if nearest else "")
 
 
-def _node_name(endpoint: Any) -> str:
-    return f"{endpoint.node_namespace.rstrip('/')}/{endpoint.node_name}"
-
-
 class GraphWatch:
     """Call `look` several times a second. It asks the graph about one topic at a time, which keeps it short."""
 
@@ -41,6 +38,7 @@ class GraphWatch:
         self._node, self._pipeline, self._feeds, self._inputs = node, loop.pipeline, feeds, inputs
         # These hold their value until the next, which a latched publisher may have sent long ago.
         self._unlatched = {feed for feed in feeds if not feed.owners}
+        self._indirect = IndirectTopics(node, loop, inputs)
         self._turns, self._next_turn = cycle(feeds), 0
         self._counts = dict.fromkeys(feeds, 0)
         self._endpoints: dict[Feed, list[Any]] = {feed: [] for feed in feeds}
@@ -53,7 +51,7 @@ class GraphWatch:
         if wall >= self._next_turn:
             self._next_turn = wall + _ROUND // len(self._feeds)
             self._update(next(self._turns), wall)
-        problems = []
+        problems = self._indirect.look()
         for feed in self._feeds:
             heard = self._counts[feed]
             problems += self._wrong_types(feed) + self._rivals(feed, wall) if heard else self._left_on(feed)
@@ -84,7 +82,7 @@ class GraphWatch:
     def _wrong_types(self, feed: Feed) -> list[Problem]:
         wanted = feed.reader.topic.type
         return [
-            (ERROR, f"{_node_name(one)} publishes {one.topic_type} on {feed.inbox.topic}, which must be {wanted}")
+            (ERROR, f"{node_name(one)} publishes {one.topic_type} on {feed.inbox.topic}, which must be {wanted}")
             for one in self._endpoints[feed]
             if one.topic_type != wanted
         ][:3]
@@ -99,7 +97,7 @@ class GraphWatch:
                 endpoints = self._endpoints[feed]
                 # Cyclone DDS gives a message another id than the graph has for its publisher.
                 exact = [one for one in endpoints if bytes(one.endpoint_gid[:16]) == identity]
-                who = " or ".join(sorted({_node_name(one) for one in exact or endpoints})[:4])
+                who = " or ".join(sorted({node_name(one) for one in exact or endpoints})[:4])
                 pace = f", at {1e9 / publisher.period:.0f} Hz" if publisher.period else ""
                 joints = joint_list(self._pipeline.joint_names, feed.owners.joints_in(publisher.refused))
                 found.append((WARN, f"ignoring a second publisher of {joints} on {feed.inbox.topic}: {who}{pace}"))

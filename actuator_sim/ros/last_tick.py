@@ -82,6 +82,7 @@ class TickReporter:
             pipeline.outputs.voltage[0].tolist(),
             pipeline.outputs.state_of_charge[0].tolist(),
             self._failures,
+            vars(pipeline.config.base) if pipeline.config.base else None,
         )
         self._send(write_json(tick))
         self._reported = True

@@ -15,11 +15,13 @@ from actuator_sim.demo.processes import isolate
 
 rclpy = pytest.importorskip("rclpy")
 
+from builtin_interfaces.msg import Duration  # noqa: E402
 from nav_msgs.msg import Odometry  # noqa: E402
 from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 from rosgraph_msgs.msg import Clock  # noqa: E402
 from sensor_msgs.msg import Imu, JointState  # noqa: E402
 from std_msgs.msg import Float64MultiArray  # noqa: E402
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint  # noqa: E402
 
 
 def nanoseconds(stamp):
@@ -215,6 +217,19 @@ def test_own_pd_takes_targets_and_gains_from_an_array_in_the_nodes_order(peer, t
     assert list(peer.states[-1].position) == pytest.approx([-0.4 + 2 / 40, 0.2 + (0.5 - 1) / 20], abs=1e-3)
 
 
+def test_own_pd_follows_a_trajectory_which_paces_the_plant_to_its_end(peer):
+    peer.node.destroy_publisher(peer.commands)
+    trajectories = peer.node.create_publisher(JointTrajectory, "joint_trajectory", 1)
+    peer.start("--rate=50", "--speed=0", "--kp=20", "--kd=2", "--command-period=0.1")
+    peer.until(trajectories.get_subscription_count)
+    point = JointTrajectoryPoint(positions=[1.0], time_from_start=Duration(sec=2))
+    trajectories.publish(JointTrajectory(joint_names=["spin"], points=[point]))
+    peer.until(lambda: peer.now >= 2_100_000_000, lambda: peer.answer([0.0]))
+    halfway = next(state for state in peer.states if nanoseconds(state.header.stamp) == 1_020_000_000)
+    assert halfway.position[0] == pytest.approx(0.5, abs=0.011) and halfway.velocity[0] == pytest.approx(0.5, abs=0.01)
+    assert "waiting for /clock" not in peer.log.read_text()
+
+
 def test_an_effort_that_is_not_renewed_lapses_and_one_that_is_stands(peer):
     peer.start("--mode=realtime", "--rate=100")
     peer.until(lambda: peer.states[-1].effort[0], lambda: peer.answer([0.01]))
@@ -258,6 +273,7 @@ def test_a_controller_that_sleeps_on_the_clock_and_stamps_late_keeps_the_plant_r
     ("options", "message"),
     [
         (["--mode=realtime", "--speed=0"], "need --mode lockstep"),
+        (["--tf"], "needs a floating base"),
         (["--kp=elbow=3"], "'elbow' matches no joint"),
     ],
 )

@@ -112,7 +112,9 @@ class Simulation:
         return self._verdicts.judge(self._figures.read(), self._stopped, self._at_failure, self.last_tick)
 
     def _commander(self, worlds: int) -> Commander:
-        return self.job.commands(RobotInfo([*self.pipeline.joint_names], worlds, [*self.pipeline.battery_names]))
+        return self.job.commands(
+            RobotInfo([*self.pipeline.joint_names], worlds, [*self.pipeline.battery_names], self.pipeline.config.base)
+        )
 
     def _fails_alike_alone(self, error: NotBuilt) -> bool:
         try:

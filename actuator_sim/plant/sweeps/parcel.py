@@ -93,7 +93,7 @@ def read_inputs(job: Job) -> Inputs:
     config = job.configure()
     robot = job.scene.robot(1 / config.settings.rate, config=config)
     model = {name: np.array(getattr(robot.physics, name)) for name in _MODEL_ARRAYS}
-    info = RobotInfo([*config.settings.joints], 1, [battery.name for battery in config.batteries])
+    info = RobotInfo([*config.settings.joints], 1, [battery.name for battery in config.batteries], config.base)
     first, second = _first_command(job, info), _first_command(job, info)
     repeats = not isinstance(first, str) and not isinstance(second, str) and _close(first, second, 0)
     return Inputs(_digests(job), model, first, repeats)

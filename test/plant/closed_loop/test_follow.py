@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from recordings import figures, joints, read_bag, refusal, run, write_bag
+from recordings import figures, joints, nanoseconds, read_bag, refusal, run, trajectory, write_bag
 from run_rig import ARM, HOLDING, KT, LENGTH, MASS, WINDING, G, write
 
 import actuator_sim
@@ -218,3 +218,15 @@ def test_a_job_that_ros2_control_ran_through_the_node_moves_the_same_model_the_s
         gap = np.interp(times, np.arange(len(simulated)) / 500, [one.position[number] for one in simulated]) - recorded
         # The recorded plant was held still for its first half second, and then sagged and swung.
         assert np.sqrt(np.mean(gap[times > 1.2] ** 2)) < math.radians(0.5) and np.ptp(recorded) > 0.3
+
+
+@pytest.mark.parametrize("with_states", [False, True])
+def test_a_recorded_trajectory_is_followed_from_its_stamp_to_its_end(tmp_path, with_states):
+    points = [(0, [0.1, 0], [0, 0]), (0.5, [-0.3, 0], [0, 0])]
+    entries = [(0, "/joint_trajectory", trajectory(points, NAMES, nanoseconds(0.2)))]
+    entries += [
+        (n / 10, "/joint_states", joints(n / 10, [0.1, 0], [0, 0], names=NAMES)) for n in range(8 * with_states)
+    ]
+    _, targets, _ = followed(tmp_path, write_bag(tmp_path / "bag", entries))
+    share = np.clip((np.arange(350) * 0.002 - 0.2) / 0.5, 0, 1)
+    assert targets[:350, 0] == pytest.approx(0.1 - 0.4 * (3 * share**2 - 2 * share**3), abs=1e-6)
