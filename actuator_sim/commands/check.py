@@ -38,19 +38,23 @@ def run(arguments: argparse.Namespace) -> int:
     from actuator_sim.config.ros_yaml import gather
     from actuator_sim.pipeline import Pipeline
     from actuator_sim.pipeline.runner import quiet_warp
+    from actuator_sim.setup.mapping import describe_mapping, mapping_figures
     from actuator_sim.setup.ratings import rate_setup
 
     given = gather([*arguments.params, *arguments.param], arguments.node)
     config = load_given(given)
+    mapping = mapping_figures(config)
     quiet_warp()
     if arguments.explain:
         print(Pipeline(config).explain())
         return 0
     ratings = rate_setup(config)
     if arguments.json:
-        print(json.dumps(asdict(ratings), indent=2))
+        print(json.dumps(asdict(ratings) | ({"messages": mapping} if mapping else {}), indent=2))
     else:
         print(f"{given.source} is valid.")
+        for line in describe_mapping(mapping):
+            print(line)
         _describe(ratings, config)
     return 0
 

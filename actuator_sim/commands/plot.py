@@ -11,11 +11,16 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from actuator_sim.errors import UserError
 from actuator_sim.offline import options
 from actuator_sim.report.output import closing_text, json_text, require_tools, staged
+
+if TYPE_CHECKING:
+    from actuator_sim.config.messages import Messages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a name or shell pattern; may be repeated (default: the joint that falls shortest)",
     )
+    parser.add_argument(
+        "--params", type=Path, metavar="PARAMS", help="a parameter file whose 'messages' map the bag's own types"
+    )
+    parser.add_argument("--node", metavar="NAME", help="the node's full name, if that has sections for several")
     parser.add_argument("--namespace", default="", help="the node's, if the bag holds several nodes")
     parser.add_argument("--correction", action="store_true", help="the node ran with effort_output: correction")
     options.add_output_arguments(parser)
@@ -38,7 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     require_tools("rosbags", "matplotlib", "scipy", "tqdm")
     from actuator_sim.offline import bag_traces
-    from actuator_sim.offline.bag_reader import Bag, is_table
+    from actuator_sim.offline.bag_reader import is_table
+    from actuator_sim.offline.mapped_bag import MappedBag
     from actuator_sim.report import overview, traces
     from actuator_sim.report.figure import picture_format, save_figure
 
@@ -55,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
         elif is_table(arguments.bag):
             found = traces.read_csv(arguments.bag[0], arguments.correction)
         else:
-            with Bag(arguments.bag) as bag:
+            with MappedBag(arguments.bag, *_mapping(arguments), arguments.states, arguments.commands) as bag:
                 found = bag_traces.read_bag(
                     bag, arguments.states, arguments.commands, arguments.namespace, arguments.correction
                 )
@@ -69,6 +79,15 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(f"{headline}\n{closing_text(found.notes, [output])}")
     return 0
+
+
+def _mapping(arguments: argparse.Namespace) -> tuple[Messages | None, Sequence[str]]:
+    if not arguments.params:
+        return None, ()
+    from actuator_sim.config.load import load_file
+
+    config = load_file(arguments.params, arguments.node)
+    return config.messages, config.settings.joints
 
 
 def _is_robots_log(path: Path) -> bool:

@@ -17,6 +17,7 @@ from actuator_sim.actuators.tick.part_steps import same_tick_obstacle
 from actuator_sim.config.base import read_base
 from actuator_sim.config.blocks import MOST_PROBLEMS
 from actuator_sim.config.keys import Tree, flatten, fold_joint, merge, nest
+from actuator_sim.config.messages import read_messages
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.config.reader import BlockReader
 from actuator_sim.config.ros_yaml import ROS_KEYS, ROS_SWITCHES, Given, gather, locate_paths
@@ -60,7 +61,7 @@ def load(parameters: Mapping[str, Any], folders: Sequence[Path] = (), source: st
 def _load(tree: Tree) -> Config:
     reader = BlockReader()
     problems = reader.problems
-    known = [*SETTINGS, *_SECTIONS, "base"]
+    known = [*SETTINGS, *_SECTIONS, "base", "messages"]
     for key in sorted(tree.keys() - {*known, *ROS_KEYS})[:MOST_PROBLEMS]:
         problems.append(f"{key}: unknown key (set to {tree[key]!r:.80}). {suggest(key, known)}")
     good: dict[str, Any] = {}
@@ -98,6 +99,8 @@ def _load(tree: Tree) -> Config:
     if block := reader.branch(tree, "base", "base"):
         with reader.checking("base."):
             config = replace(config, base=read_base(block, settings.joints))
+    with reader.checking():
+        config = replace(config, messages=read_messages(reader.branch(tree, "messages", "messages"), settings, names))
     problems += _guard_problems(config)
     if not problems:
         config = replace(config, script=tuple(_script(sections["script"], config, reader)))

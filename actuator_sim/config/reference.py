@@ -18,6 +18,7 @@ from actuator_sim.actuators.tick.signals import SIGNALS
 from actuator_sim.actuators.trips import Driver
 from actuator_sim.config.base import BASE_KEYS
 from actuator_sim.config.load import EVENT_KEYS
+from actuator_sim.config.messages import BLOCK_KEYS, MESSAGE_KEYS
 from actuator_sim.config.presets import preset_names
 from actuator_sim.config.reader import GROUP_KEYS
 from actuator_sim.config.settings import SETTINGS
@@ -99,5 +100,7 @@ def reference() -> str:
     lines += ["## A battery's `computer`\n", *_table(Computer.PARAMETERS)]
     lines += ["## A battery's `faults`\n", *_table(BatteryFaults.PARAMETERS)]
     lines += ["## A wheeled `base`\n", *_table(BASE_KEYS)]
+    lines += ["## A robot's own `messages`\n", _presets("messages"), *_table(MESSAGE_KEYS)]
+    lines += [line for block, keys in BLOCK_KEYS.items() for line in (f"### `messages.{block}`\n", *_table(keys))]
     lines += ["## An event: `script.NAME`\n", *_table(EVENT_KEYS)]
     return "\n".join(lines)

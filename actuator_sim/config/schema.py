@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from actuator_sim.actuators.batching import ActuatorParts, PartSpec
 from actuator_sim.config.base import DifferentialBase
 from actuator_sim.config.blocks import Block
 from actuator_sim.config.group_warnings import group_warnings
+from actuator_sim.config.messages import Messages
 from actuator_sim.config.settings import Settings
 from actuator_sim.flags import GUARD_BITS, LIMIT_NAMES
 
@@ -109,6 +110,7 @@ class Config:
     file_warnings: tuple[str, ...] = ()
     """What is doubtful in the files themselves, such as a key given twice."""
     base: DifferentialBase | None = None
+    messages: Messages = field(default_factory=Messages)
 
     @property
     def parts(self) -> list[Resolved]:
@@ -167,7 +169,8 @@ class Config:
             (f"{part.block.path}.{key}", value) for part in self.parts for key, value in part.block.arguments.items()
         ]
         given += [(event.parameter, event.value) for event in self.script if not event.by_world]
-        return list(dict.fromkeys((*self.file_warnings, *self.order_warnings(given), *found, *group_warnings(self))))
+        others = *group_warnings(self), *self.messages.warnings
+        return list(dict.fromkeys((*self.file_warnings, *self.order_warnings(given), *found, *others)))
 
     def order_warnings(self, values: Iterable[tuple[str, Any]]) -> Iterator[str]:
         """Yield a warning for each list, given with its full name, that reads otherwise in its group's own order."""

@@ -13,7 +13,7 @@ from actuator_sim.loop.indirect import IndirectTargets
 from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.routes import BadMessage, JointArrays, Match, copy
 from actuator_sim.loop.targets import CommandRouter, check_held
-from actuator_sim.loop.topics import GAINS
+from actuator_sim.loop.topics import ENABLED, GAINS
 from actuator_sim.loop.watchdog import Watchdog, by_target
 from actuator_sim.pipeline import Pipeline
 
@@ -42,12 +42,14 @@ class JointCommands:
         for name in filter(self._written.__contains__, GAINS):
             self._pipeline.restore_gain(name)
         self._written.clear()
+        self.disabled = np.zeros(self._size, bool)
+        """The joints whose command has switched their driver off."""
 
     def store(self, command: JointArrays) -> int:
         """Store a command, and return the targets that it sets, as bits. Raises `BadMessage`, and then stores none."""
         route = command.routes.get(self.router) or self.router.find(command)
         if command.held:
-            self._hold(command, route.match)
+            self._hold(command, route.match, route.mask)
         if route.mask & self.indirect.unclaimed:
             self.indirect.claim(route.mask)
         copy(route.plans)
@@ -67,9 +69,9 @@ class JointCommands:
         if self._settings.effort_output == "total":  # a robot that takes a correction goes on with its targets
             self._targets[lapsed] = math.nan
         bits = Status.NO_VELOCITY * lapsed[1] | Status.NO_FEEDFORWARD * lapsed[2] | extra * timed_out
-        return np.asarray(bits | Status.WAITING * waiting, np.int32)
+        return np.asarray(bits | Status.WAITING * (waiting | self.disabled), np.int32)
 
-    def _hold(self, command: JointArrays, match: Match) -> None:
+    def _hold(self, command: JointArrays, match: Match, targets: int) -> None:
         """Pass on the gains and custom inputs that have changed: many controllers send theirs with every command."""
         if match.mask.bit_count() < self._size:
             raise BadMessage("gains or inputs for only some of 'joints'")
@@ -83,5 +85,9 @@ class JointCommands:
             self._written[name] = values.tobytes(), changes
             if name in GAINS:
                 self._pipeline.write_gain(name, values)
+            elif name == ENABLED:
+                if (self.disabled != (values == 0)).any():
+                    self.disabled = values == 0
+                    self.watchdog.silent |= targets  # so that hearing them makes the loop work out the status anew
             else:
                 self._pipeline.custom_inputs[name.removeprefix("inputs/")][0] = values

@@ -22,7 +22,7 @@ _SHARE = 8192  # a layout counts once more for each this many bytes, which bound
 _PLURALS = {"position": "positions", "velocity": "velocities", "effort": "efforts"}
 _ORDERS = {b"\0\0": ">", b"\0\1": "<"}
 _NO_LAYOUT = b"\0\1" + bytes(10)  # how the usual array starts: little-endian, no dimensions and no offset
-_ORDINARY = bytes(top for top in range(256) if top & 0x7F <= 0x41)  # the top bytes of the numbers under `LARGEST`
+ORDINARY = bytes(top for top in range(256) if top & 0x7F <= 0x41)  # the top bytes of the numbers under `LARGEST`
 
 
 class Cursor:
@@ -112,7 +112,7 @@ class JointStateLayout(JointArrays):
 
     def is_ordinary(self) -> bool:
         """Tell by the numbers' top bytes alone, which is several times faster."""
-        return not (self._bytes[self._tops[0]] + self._bytes[self._tops[1]]).translate(None, _ORDINARY)
+        return not (self._bytes[self._tops[0]] + self._bytes[self._tops[1]]).translate(None, ORDINARY)
 
 
 class JointStateDecoder:

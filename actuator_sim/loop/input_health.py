@@ -107,7 +107,9 @@ class InputHealth:
             yield ERROR, f"stale state, so no {loss}: {self._names(from_mask(stale, size))}"
         if loop.settings.shadow:
             return
-        quiet = loop.commands.uncommanded
+        quiet = loop.commands.uncommanded | (disabled := loop.commands.disabled)
+        if disabled.any():
+            yield WARN if disabled.all() else OK, f"switched off by messages.commands.enabled: {self._names(disabled)}"
         if commands.silent:
             silent, unheard = loop.commands.silences()
             if (waiting := unheard.all(axis=0) & ~quiet).any():

@@ -27,6 +27,8 @@ TWIST_STAMPED = "geometry_msgs/msg/TwistStamped"
 FIELDS = ("position", "velocity", "effort")
 """A JointState's arrays, in order. A joint's state has these three, and so have its targets."""
 GAINS = ("kp", "kd")
+ENABLED = "enabled"
+"""What a mapped command may also hold for each joint: 0 switches its driver off."""
 
 
 class Role(Enum):
@@ -53,6 +55,8 @@ class Role(Enum):
     LOCKSTEP = auto()
     """It tells ``actuator_sim controller`` of each tick."""
     DIAGNOSTICS = auto()
+    RELAYED = auto()
+    """It has one of the robot's own types, and the relay passes it on. ``messages`` names it, not the table."""
     PLANT = auto()
     """A simulator publishes or reads it."""
 

@@ -39,17 +39,23 @@ def _append_list(buffer: bytearray, form: str, values: Sequence[float]) -> int:
 _STAMP = struct.Struct("<iI")
 
 
+def named_arrays(names: Sequence[str], sizes: Sequence[int]) -> tuple[bytes, list[int]]:
+    """Return a message of a header, names and arrays of these many zeros, as a JointState is, and where those start."""
+    buffer = bytearray(_HEADER + bytes(8))
+    _append_text(buffer, "")
+    _append(buffer, "I", len(names))
+    for name in names:
+        _append_text(buffer, name)
+    starts = [_append_list(buffer, "d", [0.0] * size) for size in sizes]
+    return bytes(buffer), starts
+
+
 class JointStateWriter:
     """A sensor_msgs/JointState, serialised once. Fill the views of the chosen ``fields``, then call `message`."""
 
     def __init__(self, names: Sequence[str], fields: Sequence[str] = ("effort",)) -> None:
-        buffer = bytearray(_HEADER + bytes(8))
-        _append_text(buffer, "")
-        _append(buffer, "I", len(names))
-        for name in names:
-            _append_text(buffer, name)
         sizes = [len(names) * (field in fields) for field in FIELDS]
-        starts = [_append_list(buffer, "d", [0.0] * size) for size in sizes]
+        buffer, starts = named_arrays(names, sizes)
         self._buffer = memoryview(bytearray(4) + buffer)[4:]  # which aligns its numbers in memory
         self.position, self.velocity, self.effort = (
             np.frombuffer(self._buffer, "<f8", size, start) for size, start in zip(sizes, starts, strict=True)

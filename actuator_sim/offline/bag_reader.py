@@ -33,6 +33,8 @@ _MCAP_DATA_END = 0x0F
 
 Message = tuple[Any, int, bytes]
 """Something whose ``topic`` is the topic's name; the time of recording [ns]; and the message as CDR."""
+Column = tuple[str, str, Any, Any, Any]
+"""A battery's or joint's name, a quantity, and each value's stamp and time of recording [ns]; then the values."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Bag:
         self.paths, self.name = list(paths), ", ".join(map(str, paths))
         self.topics: dict[str, RecordedTopic] = {}
         self.notes: list[str] = []
+        self.mapped: dict[str, list[str]] = {}
+        """The topics that ``messages`` makes the ``states`` and the ``commands``."""
         self._readers: list[Any] = []
         self._as_written: list[Any] = []
         self._stack = ExitStack()
@@ -88,6 +92,12 @@ class Bag:
     def of_type(self, *types: str) -> list[str]:
         """Return the topics that have one of these types."""
         return [name for name, topic in self.topics.items() if topic.type in types]
+
+    def connection(self, topic: str) -> Any:
+        """Return rosbags' record of a topic, which has its type's definition if any part of the bag does."""
+        kind = topic, self.topics[topic].type
+        found = (one for reader in self._readers for one in reader.connections if (one.topic, one.msgtype) == kind)
+        return max(found, key=lambda one: len(one.msgdef.data))
 
     def count(self, topics: Collection[str]) -> int:
         """Return how many messages these topics hold."""
@@ -155,7 +165,10 @@ class Bag:
             return
         try:
             if isinstance(reader, rosbag1.Reader):
-                convert = _ros1_types().ros1_to_cdr
+                store, convert = _ros1_types(), _ros1_types().ros1_to_cdr
+                for unknown in (one for one in wanted if one.msgtype not in store.fielddefs):
+                    types = get_types_from_msg(unknown.msgdef.data, unknown.msgtype)
+                    store.register({name: one for name, one in types.items() if name not in store.fielddefs})
                 for connection, time, data in reader.messages(wanted):
                     yield connection, time, bytes(convert(data, connection.msgtype))
             elif reader in self._as_written:

@@ -17,8 +17,9 @@ from actuator_sim.loop.decoders import read_array, read_float
 from actuator_sim.loop.routes import BadMessage, JointArrays
 from actuator_sim.loop.topics import BATTERY, BATTERY_VOLTAGE, DEMANDS, EFFORTS, FIELDS, LIMITS, Topic
 from actuator_sim.offline import topic_search
-from actuator_sim.offline.bag_reader import Bag
+from actuator_sim.offline.bag_reader import Bag, Column
 from actuator_sim.offline.bag_writer import standard_types
+from actuator_sim.offline.mapped_bag import MappedBag
 from actuator_sim.offline.stamps import SECOND, own_time
 from actuator_sim.report.figure import Array
 from actuator_sim.report.output import listing, reading
@@ -172,6 +173,7 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
     arrays = {topic: target for topic, target in found.items() if target in FIELDS}
     orders = topic_search.given_orders(bag, commands)
     packs, lows = bag.of_type(BATTERY), topic_search.ending(bag, BATTERY_VOLTAGE)
+    own_pack = bag.battery_columns() if isinstance(bag, MappedBag) and not packs else []
     outputs = [topic for topic in (efforts, demands) if topic]
     clock = _StampClock(next(iter((*measured, *outputs, *targets)), None))
     reader, collector = _Reader(bag, joints or (), clock), Collector()
@@ -182,6 +184,7 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
         *(reader.joints(topic, [f"target_{target}" for target in FIELDS]) for topic in targets),
         *(reader.array(topic, f"target_{target}", orders.get(topic, ())) for topic, target in arrays.items()),
         reader.packs(packs, lows),
+        _column_rows(own_pack),
         _limits(bag, limits) if limits else (),
     )
     for time, values in reading(rows, bag.count([*outputs, *measured, *targets, *arrays, *packs, *lows])):
@@ -192,7 +195,11 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
     if not signals:
         raise UserError(". ".join((f"{bag.name} has nothing to plot: {topic_search.inventory(bag)}", *bag.notes)))
     reader.mend_packs(signals)
-    notes = [] if efforts or packs else ["the bag holds none of the node's output: `replay` adds battery and effort"]
+    notes = (
+        []
+        if efforts or packs or own_pack
+        else ["the bag holds none of the node's output: `replay` adds battery and effort"]
+    )
     if efforts and not demands:
         notes.append("the bag has no ~/demanded_efforts, so a shortfall cannot be seen")
     if efforts and len(topic_search.ending(bag, EFFORTS)) > 1:
@@ -207,6 +214,13 @@ def _output(bag: Bag, space: str, wanted: Topic, depth: int) -> str | None:
     found = topic_search.ending(bag, wanted)
     own = [topic for topic in found if topic.count("/") == space.count("/") + depth]
     return topic_search.only(own or found, "--namespace")
+
+
+def _column_rows(columns: Sequence[Column]) -> Iterator[_Row]:
+    for name, quantity, _, recorded, values in columns:
+        if values.any():  # else the driver does not fill it
+            for time, row in zip(recorded.tolist(), values[:, None], strict=True):
+                yield time, [(quantity, (name,), row)]
 
 
 def _nameless(bag: Bag, candidates: Sequence[str]) -> list[str]:

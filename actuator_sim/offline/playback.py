@@ -24,6 +24,7 @@ from actuator_sim.loop.watchdog import from_mask
 from actuator_sim.offline import servo_voltage, variants
 from actuator_sim.offline.bag_reader import Bag, is_table
 from actuator_sim.offline.findings import Findings
+from actuator_sim.offline.mapped_bag import MappedBag
 from actuator_sim.offline.recorded_loop import as_recorded, scheduled
 from actuator_sim.offline.recording import Recording
 from actuator_sim.offline.schedule import LEFT_OUT, RESTART
@@ -212,12 +213,18 @@ class Playback:
 
 
 def open_log(
-    paths: Sequence[Path], config: Callable[[], Config], by_topic: bool, decimal: str | None, following: bool = False
+    paths: Sequence[Path],
+    config: Callable[[], Config],
+    states: Sequence[str],
+    commands: Sequence[str],
+    decimal: str | None,
+    following: bool = False,
 ) -> Bag:
-    """Return a bag, or a table as one for the set-up that ``config`` gives. ``by_topic``: the user has named topics."""
+    """Return a bag, or a table as one for the set-up that ``config`` gives. The user has named these topics."""
     if not is_table(paths):
-        return Bag(paths)
-    if by_topic:
+        set_up = config()
+        return MappedBag(paths, set_up.messages, set_up.settings.joints, states, commands)
+    if states or commands:
         raise UserError(f"--states and --commands choose a bag's topics, and {paths[0]} is a table")
     require_tools("pandas")
     from actuator_sim.offline.table_bag import TableBag  # a bag needs no pandas
@@ -237,7 +244,7 @@ def open_playback(given: argparse.Namespace, axes: Sequence[variants.Axis] = ())
         parameters = gather([given.params], given.node)
         return load_given(parameters, overridden_keys(given.set, parameters))
 
-    with open_log(given.bag, config, bool(given.states or given.commands), given.decimal) as bag:
+    with open_log(given.bag, config, given.states, given.commands, given.decimal) as bag:
         choices = given.states, given.commands, given.measured, given.node
         yield Playback(given.params, bag, *choices, given.set, given.repeat, given.recorded_voltage)
 

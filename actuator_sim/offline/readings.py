@@ -15,8 +15,9 @@ from actuator_sim.errors import UserError, suggest
 from actuator_sim.loop.decoders import read_clock
 from actuator_sim.loop.topics import BATTERY
 from actuator_sim.offline import topic_search as search
-from actuator_sim.offline.bag_reader import Bag
+from actuator_sim.offline.bag_reader import Bag, Column
 from actuator_sim.offline.bag_writer import standard_types
+from actuator_sim.offline.mapped_bag import MappedBag
 from actuator_sim.offline.recording import Recording
 from actuator_sim.report.figure import Array
 from actuator_sim.report.output import listing
@@ -28,9 +29,6 @@ _TEMPERATURE = "sensor_msgs/msg/Temperature"
 _PLAUSIBLE = {"voltage": (0.0, 1e4), "current": (-1e5, 1e5), "temperature": (-100.0, 400.0)}
 _MOSTLY = 0.9
 _CHARGING, _UNKNOWN = 1, 0  # of a BatteryState's enumerations
-
-_Column = tuple[str, str, Any, Any, Array]
-"""A battery's or joint's name, a quantity, and each value's stamp and time of recording [ns]; then the values."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,10 @@ def read_readings(recording: Recording, config: Config, chosen: Sequence[str] = 
             raise UserError(f"--battery chooses a bag's topic, and {bag.name} is a table")
         columns = _table_columns(bag, config)
     else:
-        topics = _battery_topics(recording, config, chosen, notes)
-        columns = [*_battery_columns(bag, topics, notes), *_temperature_columns(bag, config)]
+        columns, standard = _mapped_columns(bag, config, chosen)
+        topics = _battery_topics(recording, config, standard, notes) if standard or not chosen else {}
+        topics = {name: topic for name, topic in topics.items() if all(name != owner for owner, *_ in columns)}
+        columns += [*_battery_columns(bag, topics, notes), *_temperature_columns(bag, config)]
     for owner, quantity, stamps, recorded, values in columns:
         owners = config.settings.joints if quantity == "temperature" else [one.name for one in config.batteries]
         time, (low, high) = recording.played_times(stamps, recorded), _PLAUSIBLE[quantity]
@@ -72,7 +72,18 @@ def read_readings(recording: Recording, config: Config, chosen: Sequence[str] = 
     return found
 
 
-def _table_columns(table: Any, config: Config) -> list[_Column]:
+def _mapped_columns(bag: Bag, config: Config, chosen: Sequence[str]) -> tuple[list[Column], Sequence[str]]:
+    """Return what the mapped messages measured, and those of the ``chosen`` batteries that are not among them."""
+    if not isinstance(bag, MappedBag):
+        return [], chosen
+    own = [text for text in chosen if bag.is_mapped_battery(text.rpartition("=")[2])]
+    others = [text for text in chosen if text not in own]
+    replaced = not own and any(text.rpartition("=")[0] in ("", config.messages.battery_name) for text in others)
+    battery = [] if replaced else bag.battery_columns([text.rpartition("=")[2] for text in own])
+    return [*(column for column in battery if column[1] in UNITS), *bag.temperature_columns()], others
+
+
+def _table_columns(table: Any, config: Config) -> list[Column]:
     named = {quantity: table.of_batteries(quantity, config) for quantity in ("voltage", "current")}
     heat = table.columns.values["temperature"]
     named["temperature"] = {joint: heat[joint] for joint in config.settings.joints if joint in heat}
@@ -135,7 +146,7 @@ def _battery_topics(recording: Recording, config: Config, chosen: Sequence[str],
     return topics
 
 
-def _battery_columns(bag: Bag, topics: dict[str, str], notes: list[str]) -> Iterator[_Column]:
+def _battery_columns(bag: Bag, topics: dict[str, str], notes: list[str]) -> Iterator[Column]:
     for name, topic in topics.items():
         rows = [
             (stamp, time, state.voltage, -state.current, state.power_supply_status == _CHARGING)
@@ -149,7 +160,7 @@ def _battery_columns(bag: Bag, topics: dict[str, str], notes: list[str]) -> Iter
         yield from ((name, "voltage", stamps, recorded, voltage), (name, "current", stamps, recorded, current))
 
 
-def _temperature_columns(bag: Bag, config: Config) -> Iterator[_Column]:
+def _temperature_columns(bag: Bag, config: Config) -> Iterator[Column]:
     """A Temperature is a motor's if its frame, or a part of its topic's name, is the joint."""
     joints, rows = set(config.settings.joints), defaultdict(list)
     for topic in bag.of_type(_TEMPERATURE):

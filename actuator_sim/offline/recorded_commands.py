@@ -109,7 +109,7 @@ def read_commands(
     timeout_chosen: bool,
 ) -> RecordedCommands:
     """Read a bag or a table. The last arguments are those of `Recording`, `open_log` and `as_recorded`."""
-    with open_log(paths, lambda: config, bool(states or commands), decimal, following=True) as bag:
+    with open_log(paths, lambda: config, states, commands, decimal, following=True) as bag:
         recording = Recording(bag, config, states, commands, False, use_sim_time, following=True)
         settings, notes = as_recorded(recording, config.settings, timeout_chosen)
         # It is never stepped. It is built as a run's is, so that both share one compiled kernel.

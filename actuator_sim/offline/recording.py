@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -36,6 +37,8 @@ from actuator_sim.offline import topic_search as search
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.command_checks import Handler
 from actuator_sim.offline.contents import WINDOW, Stream, arrivals, read_streams
+from actuator_sim.offline.mapped_bag import MappedBag, mapping_hint
+from actuator_sim.offline.mapped_messages import converted_decoder
 from actuator_sim.offline.motion_topics import find_motions, motion_handler, motion_topics
 from actuator_sim.offline.schedule import Schedule
 from actuator_sim.offline.stamps import SECOND, Times
@@ -115,6 +118,9 @@ class Recording:
         least_hole = round(min(math.inf if as_written else max(settings.state_timeout, _LEAST_HOLE), 86_400) * 1e9)
         self.schedule = Schedule(streams, recorded, self.commands, self._clocks, least_hole, bool(use_sim_time))
         self.notes += self.schedule.notes
+        if isinstance(bag, MappedBag) and not self._clocks:
+            for one in self.schedule.publishers:
+                bag.doubt_clock(one.stream.topic, one.time.pace)
         self._recorded = recorded
         motions = {one.stream: one.stream.motion(joints) for one in self.schedule.publishers}
         self._units = np.ones(len(joints))
@@ -184,6 +190,8 @@ class Recording:
                 reader = TopicReader(topic, loop, decoder_for(topic, self.orders[name]))
             elif self.bag.topics[name].type == CONTROLLER_STATE:
                 reader = TopicReader(SETPOINTS, loop)
+            elif name in self.bag.mapped.get("commands", ()):
+                reader = TopicReader(replace(COMMANDS, name=name), loop, converted_decoder(loop.settings.joints))
             else:
                 reader = TopicReader(COMMANDS, loop)
             body = self._intruding.get(name)
@@ -203,7 +211,7 @@ class Recording:
         found = search.find_commands(bag, given, config.settings.joints, states)
         if not config.base and (twists := [name for name in bag.of_type(*CMD_VEL.types) if name in found]):
             raise UserError(f"--commands {twists[0]}: a twist needs a 'base' in the parameters, which names the wheels")
-        if given:
+        if given or bag.mapped.get("commands"):
             return found
 
         def has_better() -> bool:
@@ -224,7 +232,7 @@ class Recording:
         held = "; ".join(f"{name} names {listing(search.joints_of(bag, name)) or unnamed}" for name in every[:5])
         cause = f"{held}. Make 'joints' match, or choose a topic with --states"
         if not every:
-            cause = f"It has no {JOINT_STATE}, only {search.inventory(bag)}"
+            cause = f"It has no {JOINT_STATE}, only {search.inventory(bag)}. {mapping_hint(bag)}"
         raise UserError(". ".join((f"{bag.name} has no states of {listing(joints)}", *bag.notes, cause)))
 
     def _note_choices(self, states_given: bool, commands_given: bool) -> list[str]:

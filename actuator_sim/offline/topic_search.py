@@ -82,8 +82,8 @@ def held(bag: Bag, topic: str, joints: Collection[str] | None) -> set[str]:
 
 def state_topics(bag: Bag) -> list[str]:
     """Return the topics that may hold measured states."""
-    outputs = ending(bag, EFFORTS, DEMANDS)
-    return [name for name in bag.of_type(JOINT_STATE) if name not in outputs and not _is_command(name)]
+    others = [*ending(bag, EFFORTS, DEMANDS), *bag.mapped.get("commands", ())]
+    return [name for name in bag.of_type(JOINT_STATE) if name not in others and not _is_command(name)]
 
 
 def command_topics(bag: Bag, states: Collection[str]) -> list[str]:
@@ -99,7 +99,7 @@ def is_controllers(bag: Bag, topic: str) -> bool:
 
 def find_states(bag: Bag, given: Sequence[str], joints: Collection[str] | None) -> list[str]:
     """Return the topics of measured states: those ``given``, or else the ones that hold ``joints`` (None for any)."""
-    if given:
+    if given := given or bag.mapped.get("states", ()):
         return list(dict.fromkeys(named_topic(bag, name, "--states", [JOINT_STATE]) for name in given))
     found = [name for name in state_topics(bag) if held(bag, name, joints)]
     found = [name for name in found if joints_of(bag, name)] or found
@@ -136,7 +136,7 @@ def find_commands(
     bag: Bag, given: Sequence[str], joints: Collection[str] | None, states: Collection[str]
 ) -> dict[str, str | None]:
     """Return the topics of commands, each with its key in `ARRAYS` if it is an array."""
-    if given:
+    if given := given or bag.mapped.get("commands", ()):
         named = dict(_given_command(bag, name) for name in given)
         if both := [name for name in named if name in states]:
             raise UserError(f"{both[0]} cannot be both states and commands: name the states with --states")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from copy import copy
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from rclpy.node import Node
@@ -12,6 +11,7 @@ from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPo
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from actuator_sim.errors import ConfigError
+from actuator_sim.loop.messages.definitions import message_class as message_class
 from actuator_sim.loop.topics import JOINT_TRAJECTORY, LATCHED_ROLES, Topic
 from actuator_sim.ros.waiting import Inbox
 
@@ -22,12 +22,6 @@ LONG_QUEUE = 20_000
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _POLICIES = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY)
-
-
-def message_class(name: str) -> Any:
-    """Return the class of a type such as ``sensor_msgs/msg/JointState``."""
-    module, _, kind = name.replace("/", ".").rpartition(".")
-    return getattr(import_module(module), kind)
 
 
 def node_name(endpoint: Any) -> str:

@@ -5,6 +5,7 @@ All times are in ns on the node's wall clock.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from rclpy.node import Node
@@ -14,7 +15,7 @@ from actuator_sim.errors import ConfigError
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.owners import Owners, Sender
 from actuator_sim.loop.readers import TopicReader
-from actuator_sim.loop.topics import INPUTS, Role, topics_of
+from actuator_sim.loop.topics import INPUTS, Role, Topic, topics_of
 from actuator_sim.loop.watchdog import NEVER
 from actuator_sim.ros.endpoints import QUEUE, subscribe
 from actuator_sim.ros.rcl import NOTHING_TO_TAKE, prepare_take
@@ -133,7 +134,9 @@ class Feed:
             self.owners.remove(publisher)
 
 
-def subscribe_all(node: Node, loop: Loop, state_owners: Owners) -> list[Feed]:
+def subscribe_all(
+    node: Node, loop: Loop, state_owners: Owners, readers: Callable[[Sequence[Topic]], Iterable[TopicReader]]
+) -> list[Feed]:
     """Return a feed for each of the set-up's inputs. All topics of targets have their owners in common."""
     settings, custom = loop.settings, list(loop.pipeline.custom_inputs)
     roles = [role for role in INPUTS if role is not Role.INDIRECT_TARGETS]  # `IndirectTopics` subscribes to those
@@ -142,4 +145,4 @@ def subscribe_all(node: Node, loop: Loop, state_owners: Owners) -> list[Feed]:
     if not settings.shadow and (odd := [name for name in custom if not is_topic(name)]):
         raise ConfigError(f"a drive's custom input {odd[0]!r} must be letters, digits and _ to name a topic")
     owners = {Role.STATES: state_owners, Role.TARGETS: Owners(settings.joints, settings.rate, slow_may_follow=True)}
-    return [Feed(subscribe(node, topic), TopicReader(topic, loop), owners.get(topic.role)) for topic in topics]
+    return [Feed(subscribe(node, one.topic), one, owners.get(one.topic.role)) for one in readers(topics)]

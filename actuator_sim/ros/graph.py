@@ -20,13 +20,13 @@ _ROUND = 1_000_000_000  # ns in which every topic has its turn
 _RECENT = 2_000_000_000  # ns for which an ignored publisher stays named
 
 
-def describe_input(node: Node, name: str) -> str:
-    """Return a JointState input's topic. If nothing publishes on it, say so, with the nearest topic that has data."""
+def describe_input(node: Node, name: str, kind: str = JOINT_STATE) -> str:
+    """Return an input's topic. If nothing publishes on it, say so, with the nearest topic that has data."""
     topic = node.resolve_topic_name(name)
     if node.count_publishers(topic):
         return topic
     own = {publisher.topic_name for publisher in node.publishers} | {inbox.topic_name for inbox in node.subscriptions}
-    others = [other for other, kinds in node.get_topic_names_and_types() if JOINT_STATE in kinds and other not in own]
+    others = [other for other, kinds in node.get_topic_names_and_types() if kind in kinds and other not in own]
     nearest = nearest_names((topic,), tuple(other for other in others[:64] if node.count_publishers(other)))
     return f"{topic}, which has no publisher" + (f" (nearest topic: {nearest})" if nearest else "")
 

@@ -100,6 +100,7 @@ def _run(argv: Sequence[str]) -> None:
         node, given = _start_node(argv, sources, stack)
 
         from actuator_sim.config.load import load_given
+        from actuator_sim.loop.messages.definitions import fit_installed
         from actuator_sim.offline.variants import override
         from actuator_sim.pipeline import Pipeline, runner
         from actuator_sim.ros.node import Emulator
@@ -110,6 +111,7 @@ def _run(argv: Sequence[str]) -> None:
         config = load_given(given, changes) if changes else config
         for warning in config.warnings():
             logger.warning(warning)
+        fit_installed(config)  # before the kernel is compiled, which can take a while
         drives = bool(plan_output(config).topics)
         if not drives:
             failsafe.dismiss()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import time
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,15 +15,16 @@ from actuator_sim.loop.findings import WARN, Problem
 from actuator_sim.loop.health import Health
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.owners import Owners
-from actuator_sim.loop.topics import STATES
+from actuator_sim.loop.topics import Role
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.ros.clock import SimulatedClock
 from actuator_sim.ros.diagnostics import Diagnostics
 from actuator_sim.ros.endpoints import QUEUE
 from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Failsafe
 from actuator_sim.ros.feeds import subscribe_all
-from actuator_sim.ros.graph import GraphWatch, describe_input
+from actuator_sim.ros.graph import GraphWatch
 from actuator_sim.ros.inputs import InputQueue
+from actuator_sim.ros.mapped_topics import MappedTopics
 from actuator_sim.ros.output import FailsafeOutput
 from actuator_sim.ros.parameters import Parameters
 from actuator_sim.ros.publishers import Publishers
@@ -61,14 +61,16 @@ class Emulator:
         self._loop = loop = Loop(pipeline, self._publishers, simulated=bool(self._clock))
         self._simulated = SimulatedClock(self._clock, loop) if self._clock else None
         self._topic_problems: list[Problem] = []
-        self._health = Health(loop, partial(describe_input, node), lambda: self._topic_problems)
+        self._mapped = MappedTopics(node, loop, self._output)
+        self._health = Health(loop, self._mapped.describe, lambda: self._topic_problems)
         self._diagnostics = Diagnostics(node, self._health, self._wall())
         node.create_service(Trigger, "~/reset", self._reset)
         self._slack = min(round(1.5e9 / settings.rate), _LONGEST_SLACK)
         """How long [ns] after a state the next one counts as late."""
         self._state_owners = Owners(settings.joints, settings.rate, slow_may_follow=False)
-        feeds = subscribe_all(node, loop, self._state_owners)
-        self._states = next((feed for feed in feeds if feed.reader.topic == STATES), None)
+        feeds = subscribe_all(node, loop, self._state_owners, self._mapped.readers)
+        self._mapped.refuse_echoes()
+        self._states = next((feed for feed in feeds if feed.reader.topic.role is Role.STATES), None)
         self._inputs = InputQueue([feed for feed in feeds if feed is not self._states], self._wall, self._slack)
         self._graph = GraphWatch(node, loop, feeds, self._inputs)
         self._take_state: Callable[[int], bytes | None] = self._states.take if self._states else lambda _: None
@@ -175,6 +177,8 @@ class Emulator:
                 inputs.deliver(now)
             else:
                 inputs.deliver(now, taken_by=wall - _HOLD)
+            if self._mapped.commands:
+                self._mapped.commands.between_ticks()
 
     def _state_waits(self) -> bool:
         self._next_state = self._next_state or self._take_state(self._wall())
@@ -200,6 +204,8 @@ class Emulator:
         """Go on from a freeze in which the failsafe ended the efforts."""
         self._numbers[BEAT], self._numbers[ACTED] = self._wall(), 0
         self._health.freezes += 1
+        if self._mapped.commands:
+            self._mapped.commands.interrupt()
         self._loop.interrupt(now, self._output.last if self._output else None)
 
     def _do_chores(self, now: int, wall: int) -> None:
@@ -210,7 +216,7 @@ class Emulator:
         self._publishers.count_listeners()
         if self._output:
             self._output.topics.tend()
-        self._topic_problems = self._graph.look(wall)
+        self._topic_problems = self._graph.look(wall) + self._mapped.tend()
         if self._simulated:
             self._simulated.tend(self._last_state)
             if self._simulated.stand_in_since:

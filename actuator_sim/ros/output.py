@@ -9,11 +9,13 @@ from typing import Any
 from rclpy.node import Node
 
 from actuator_sim.config.schema import Config
+from actuator_sim.loop.decoders import MAX_MESSAGE
 from actuator_sim.loop.topics import JOINT_STATE, Role, Topic, topics_of
 from actuator_sim.ros.claim import claim_outputs
 from actuator_sim.ros.efforts import EffortTopics
 from actuator_sim.ros.endpoints import advertise
 from actuator_sim.ros.failsafe import ACTED, BEAT, Failsafe, Orders
+from actuator_sim.ros.relay_sender import RelaySender
 from actuator_sim.ros.sender import Sender
 
 _POLICIES = ("history", "depth", "reliability", "durability")
@@ -31,7 +33,13 @@ class OutputPlan:
 
 def plan_output(config: Config) -> OutputPlan:
     """Return how a set-up reaches its robot. One that moves nothing has no topics."""
-    return OutputPlan(EffortTopics, topics_of(config, Role.EFFORTS))
+    efforts, messages = topics_of(config, Role.EFFORTS), config.messages
+    if efforts and messages.relay and (commands := messages.commands):
+        batteries, limp = [one.name for one in config.batteries], config.settings.effort_output == "total"
+        options = {"messages": messages.given, "batteries": batteries, "limp": limp}
+        robots = Topic(commands.destination, commands.type, Role.RELAYED)
+        return OutputPlan(RelaySender, [*efforts, robots], options, MAX_MESSAGE)
+    return OutputPlan(EffortTopics, efforts)
 
 
 class FailsafeOutput:

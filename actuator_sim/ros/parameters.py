@@ -94,7 +94,7 @@ class Parameters:
         # A group's joints are shown in the order that its lists follow.
         reordered = [group for group in config.groups if group.joints != group.joints_as_written]
         for name, value in {**given, **{f"actuators.{group.name}.joints": group.joints for group in reordered}}.items():
-            ours = name.partition(".")[0] in ("actuators", "batteries", "script", "base")
+            ours = name.partition(".")[0] in ("actuators", "batteries", "script", "base", "messages")
             if ours and name not in self._keys and listed.isdisjoint(parents(name)):
                 yield name, value, None, False
 

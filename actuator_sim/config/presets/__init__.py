@@ -24,7 +24,7 @@ _PRESETS = Path(__file__).parent
 
 
 def preset_names(family: str) -> list[str]:
-    """Return the presets of ``actuators`` or ``batteries``."""
+    """Return the presets of ``actuators``, ``batteries`` or ``messages``."""
     return sorted(path.stem for path in (_PRESETS / family).glob("*.yaml"))
 
 

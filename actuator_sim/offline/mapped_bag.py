@@ -1,0 +1,204 @@
+"""A bag of a robot's own messages, as the JointStates that its mapping makes of them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from actuator_sim.config.messages import MappedMessage, Messages, controller_side, read_messages
+from actuator_sim.config.presets import load_preset, preset_names
+from actuator_sim.config.settings import Settings
+from actuator_sim.errors import UserError
+from actuator_sim.loop.messages.decoder import joint_cells, read_stamps
+from actuator_sim.loop.messages.definitions import FittedMessage, fit_message, only
+from actuator_sim.loop.messages.layout import Cells, Layout, Layouts
+from actuator_sim.loop.routes import BadMessage
+from actuator_sim.loop.topics import JOINT_STATE
+from actuator_sim.offline import topic_search as search
+from actuator_sim.offline.bag_definitions import bag_lookup
+from actuator_sim.offline.bag_reader import Bag, Column, Message, RecordedTopic
+from actuator_sim.offline.mapped_messages import Converter, alike
+
+_PIECE = 256  # messages that are converted at once
+_OF_BATTERY = ("voltage", "current", "state_of_charge")
+_HEAT_PERIOD = 100_000_000  # ns between the temperatures that are kept
+_OTHER_PACE = 0.2  # share by which a mapped clock may differ from the recorder's without a note
+
+
+class MappedBag(Bag):
+    """Its ``mapped`` topics are those that ``states`` and ``commands`` name, if of the mapped types, or the mapping's.
+
+    Without ``messages``, a preset serves whose states the bag has, with the preset's own names for joints.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        messages: Messages | None,
+        joints: Sequence[str],
+        states: Sequence[str] = (),
+        commands: Sequence[str] = (),
+    ) -> None:
+        super().__init__(paths)
+        self._bag, self._mapping, self._joints = Bag(paths), messages or Messages(), joints
+        self._given, self._guess = {"states": states, "commands": commands}, messages is None
+        self._converters: dict[str, Converter] = {}
+
+    def __enter__(self) -> MappedBag:
+        bag = self._stack.enter_context(self._bag)
+        try:
+            self.topics, self.notes = dict(bag.topics), bag.notes
+            if self._guess and (preset := fitting_preset(bag)):
+                self._joints = load_preset("messages", preset)["slots"]
+                self._mapping = read_messages({"preset": preset}, Settings(joints=tuple(self._joints)), ["battery"])
+                self.notes.append(f"the messages are read by the preset {preset}: --params gives another mapping")
+            for mapped in filter(None, (self._mapping.states, self._mapping.commands)):
+                self.mapped[mapped.block] = self._find(mapped, self._given[mapped.block], f"--{mapped.block}")
+                for topic in self.mapped[mapped.block]:
+                    refuse = partial(self._refuse, topic)
+                    self._converters[topic] = Converter(self._fit(mapped, topic), self._joints, refuse)
+                    self.topics[topic] = RecordedTopic(JOINT_STATE, bag.topics[topic].count)
+        except BaseException:
+            self._stack.close()
+            raise
+        return self
+
+    def messages(self, topics: Collection[str]) -> Iterator[Message]:
+        """Yield the messages of these topics in order of recording, less the mapped ones that cannot be read."""
+        source = self._bag.messages(topics)
+        return source if self._converters.keys().isdisjoint(topics) else self._converted(source)
+
+    def is_mapped_battery(self, topic: str) -> bool:
+        """Return whether a topic that the user has named has the type of the mapping's battery."""
+        return bool(self._mapping.battery and self._find(self._mapping.battery, [topic], "--battery"))
+
+    def battery_columns(self, named: Sequence[str] = ()) -> list[Column]:
+        """Return what the mapped battery measured, on the topic that the user has ``named`` or else on its own."""
+        mapping, states = self._mapping, self.mapped.get("states", [])
+        if not (mapped := mapping.battery):
+            return []
+        topics = states if mapping.battery_in_states and not named else self._find(mapped, named, "--battery")
+        for topic in topics[:1]:
+            if f"/{topic}".endswith(f"/{_beyond(mapped)}"):
+                self._note(f"the battery on {topic} is the relay's emulated one, and no measurement")
+            fitted = self._fit(mapped, topic)
+            if mapping.states and mapping.battery_in_states:  # and so on the states' clock
+                stamp = only(self._fit(mapping.states, topic), "stamp").fields
+                fitted = replace(fitted, fields={**stamp, **fitted.fields})
+            return self._columns(topic, only(fitted, "stamp", *_OF_BATTERY), self._battery_cells, 1)
+        return []
+
+    def temperature_columns(self) -> list[Column]:
+        """Return the motors' temperatures that the mapped states hold."""
+        found: list[Column] = []
+        for topic in self.mapped.get("states", ()):
+            assert self._mapping.states
+            if "temperature" in (fitted := self._fit(self._mapping.states, topic)).fields:
+                fitted = only(fitted, "names", "stamp", "temperature")
+                found += self._columns(topic, fitted, partial(self._heat_cells, fitted), _HEAT_PERIOD)
+        return found
+
+    def doubt_clock(self, topic: str, pace: float) -> None:
+        """Learn that a topic's stamps count ``pace`` seconds in one of the recorder's."""
+        states = self._mapping.states
+        if states and topic in self._converters and "stamp" in states.fields and abs(pace - 1) > _OTHER_PACE:
+            self._note(
+                f"by {states.fields['stamp'][0]}, {topic} runs {pace:.3g} times as fast as the recorder's clock. That "
+                'is taken for a simulation. If it is not one, correct messages.states.stamp, or set it to ""'
+            )
+
+    def _find(self, mapped: MappedMessage, given: Sequence[str], option: str) -> list[str]:
+        bag, typed = self._bag, self._bag.of_type(mapped.type)
+        if given:
+            return [name for name in typed if name in given or name.lstrip("/") in given]
+        # What the robot got through a relay is no longer what its controller asked for.
+        for wanted in (_beyond(mapped), mapped.topic) if mapped.block == "commands" else (mapped.topic,):
+            named = [name for name in bag.topics if f"/{name}".endswith(f"/{wanted.lstrip('~/')}")]
+            if found := [name for name in named if name in typed]:
+                depth = min(name.count("/") for name in found)
+                return [search.only([name for name in found if name.count("/") == depth], option) or ""]
+        if named and not typed and mapped.block != "battery" and bag.topics[named[0]].type != JOINT_STATE:
+            raise UserError(f"{mapped.key}.type: is {mapped.type}, and {named[0]} holds {bag.topics[named[0]].type}")
+        if topic := search.only(typed, option):
+            self._note(f"{mapped.key} is read from {topic}, since the bag has no {mapped.topic}")
+        return typed
+
+    def _fit(self, mapped: MappedMessage, topic: str) -> FittedMessage:
+        mapping = replace(self._mapping, relay=False)
+        try:
+            return fit_message(
+                mapped, mapping, self._joints, bag_lookup(self._bag.connection(topic), mapping.definitions_path)
+            )
+        except LookupError as error:
+            raise UserError(f"{self.name}: {error}") from None
+
+    def _note(self, note: str) -> None:
+        self.notes += [note] * (note not in self.notes)
+
+    def _refuse(self, topic: str, cause: BadMessage) -> None:
+        self._note(f"messages of {topic} are left out: {cause}")
+
+    def _converted(self, source: Iterator[Message]) -> Iterator[Message]:
+        while piece := list(islice(source, _PIECE)):
+            connections, times, messages = map(list, zip(*piece, strict=True))
+            topics = [connection.topic for connection in connections]
+            for topic in self._converters.keys() & topics:
+                numbers = [number for number, name in enumerate(topics) if name == topic]
+                converted = self._converters[topic].convert([messages[number] for number in numbers])
+                for number, data in zip(numbers, converted, strict=True):
+                    messages[number] = data
+            yield from (one for one in zip(connections, times, messages, strict=True) if one[2])
+
+    def _battery_cells(self, layout: Layout) -> dict[tuple[str, str], Cells]:
+        firsts = {key: layout.cells[key][0][:1] for key in _OF_BATTERY if key in layout.cells}
+        return {(self._mapping.battery_name, key): cells for key, cells in firsts.items() if cells}
+
+    def _heat_cells(self, fitted: FittedMessage, layout: Layout) -> dict[tuple[str, str], Cells]:
+        names, cells = joint_cells(layout, fitted, self._joints)
+        places = zip(names, range(len(cells["temperature"])), strict=False)
+        return {(name, "temperature"): cells["temperature"][[place]] for name, place in places if name in self._joints}
+
+    def _columns(
+        self, topic: str, fitted: FittedMessage, find: Callable[[Layout], dict[tuple[str, str], Cells]], period: int
+    ) -> list[Column]:
+        """Return the cells that ``find`` names, from the first message of each ``period`` [ns] of the recording."""
+        layouts, source = Layouts(fitted, lambda layout: (layout, find(layout))), self._bag.messages([topic])
+        parts: dict[tuple[str, str], list[Any]] = defaultdict(list)
+        while piece := list(islice(source, 16 * _PIECE)):
+            recorded = np.array([time for _, time, _ in piece])
+            kept = np.flatnonzero(np.diff(recorded // period, prepend=-1) | (period == 1))
+            messages = [piece[number][2] for number in kept]
+            for (layout, found), numbers, rows in alike(layouts, messages, partial(self._refuse, topic)):
+                with np.errstate(all="ignore"):
+                    stamps = read_stamps(layout, rows)
+                    for name, cells in found.items():
+                        parts[name].append((stamps, recorded[kept[numbers]], cells.read(rows)[:, 0]))
+        columns = []
+        for (owner, quantity), some in parts.items():
+            stamps, recorded, values = map(np.concatenate, zip(*some, strict=True))
+            order = np.argsort(recorded, kind="stable")
+            columns.append((owner, quantity, stamps[order], recorded[order], values[order]))
+        return columns
+
+
+def fitting_preset(bag: Bag) -> str | None:
+    """Return the preset whose states a bag holds, if any."""
+    presets = preset_names("messages")
+    return next((name for name in presets if bag.of_type(load_preset("messages", name)["states"]["type"])), None)
+
+
+def mapping_hint(bag: Bag) -> str:
+    """Return a sentence on how to read a bag that has no JointState."""
+    preset = fitting_preset(bag)
+    return f"Add messages: {{preset: {preset}}} to the parameters" if preset else "'messages' can map another type"
+
+
+def _beyond(mapped: MappedMessage) -> str:
+    return (mapped.controller_topic or controller_side(mapped.topic)).lstrip("~/")

@@ -1,0 +1,90 @@
+"""Turns a recording's mapped messages into JointStates and columns of numbers, many at a time."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actuator_sim.config.field_paths import EACH, FieldPath
+from actuator_sim.config.messages import MappedMessage
+from actuator_sim.loop.messages.decoder import QUANTITIES, MappedDecoder, joint_cells, read_stamps
+from actuator_sim.loop.messages.definitions import SEQUENCE, TEXT, FittedMessage, Member, only
+from actuator_sim.loop.messages.layout import Layout, Layouts
+from actuator_sim.loop.routes import BadMessage, JointArrays
+from actuator_sim.loop.topics import JOINT_STATE
+from actuator_sim.loop.wire import named_arrays
+
+_HEADER = Member("seconds", "int32"), Member("nanoseconds", "uint32"), Member("frame", TEXT)
+_ARRAYS = Member("names", TEXT, SEQUENCE), *(Member(quantity, "float64", SEQUENCE) for quantity in QUANTITIES)
+_CONVERTED = FittedMessage(
+    MappedMessage("commands", "", JOINT_STATE, "", {}),
+    {JOINT_STATE: (*_HEADER, *_ARRAYS)},
+    {array.name: (FieldPath(((array.name, EACH),)),) for array in _ARRAYS},
+    (),
+)
+"""What a message is turned into: a JointState that goes on with gains and switches, which a plain reader ignores."""
+
+
+def converted_decoder(joints: Sequence[str]) -> Callable[[bytes], JointArrays]:
+    """Return what decodes a converted command, with its gains."""
+    return MappedDecoder(_CONVERTED, joints).decode
+
+
+def alike(
+    layouts: Layouts[Any], messages: Sequence[bytes], refuse: Callable[[BadMessage], None]
+) -> Iterator[tuple[tuple[Any, ...], NDArray[np.intp], NDArray[np.uint8]]]:
+    """Yield, for each layout among some messages, what is built on it, their numbers, and a row of bytes for each.
+
+    What ``layouts`` build must be a tuple that starts with the layout.
+    """
+    by_size = defaultdict(list)
+    for number, data in enumerate(messages):
+        by_size[len(data)].append(number)
+    for size, some in by_size.items():
+        numbers = np.array(some)
+        rows = np.frombuffer(b"".join([messages[number] for number in some]), np.uint8).reshape(len(some), size)
+        while len(numbers):
+            try:
+                built = layouts.load(messages[numbers[0]])
+            except BadMessage as cause:
+                refuse(cause)
+                numbers, rows = numbers[1:], rows[1:]
+                continue
+            shapes = rows[:, built[0].shape]
+            if (same := (shapes == shapes[0]).all(axis=1)).all():
+                yield built, numbers, rows
+                break
+            yield built, numbers[same], rows[same]
+            numbers, rows = numbers[~same], rows[~same]
+
+
+class Converter:
+    """Converts one topic's states or commands. ``refuse`` is told why a message cannot be."""
+
+    def __init__(self, fitted: FittedMessage, joints: Sequence[str], refuse: Callable[[BadMessage], None]) -> None:
+        self._fitted, self._joints, self._refuse = only(fitted, "names", "stamp", *QUANTITIES), joints, refuse
+        self._layouts = Layouts(self._fitted, self._plan)
+
+    def convert(self, messages: Sequence[bytes]) -> list[bytes]:
+        """Return each message converted, or empty."""
+        converted = [b""] * len(messages)
+        for (layout, template, columns), numbers, rows in alike(self._layouts, messages, self._refuse):
+            table = np.tile(template, (len(rows), 1))
+            with np.errstate(all="ignore"):
+                table[:, 4:12].view("<u4").T[:] = np.divmod(read_stamps(layout, rows), 1_000_000_000)
+                for start, cells in columns:
+                    table[:, start : start + 8 * len(cells)].view("<f8")[:] = cells.read(rows)
+            for number, data in zip(numbers.tolist(), table.view(f"V{len(template)}")[:, 0].tolist(), strict=True):
+                converted[number] = data
+        return converted
+
+    def _plan(self, layout: Layout) -> tuple[Any, ...]:
+        names, cells = joint_cells(layout, self._fitted, self._joints)
+        quantities = QUANTITIES if self._fitted.mapped.block == "commands" else QUANTITIES[:3]
+        template, starts = named_arrays(names, [len(cells.get(quantity, ())) for quantity in quantities])
+        columns = [(start, cells[key]) for key, start in zip(quantities, starts, strict=True) if cells.get(key)]
+        return layout, np.frombuffer(template, np.uint8), columns
