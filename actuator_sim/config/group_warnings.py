@@ -5,12 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from actuator_sim.actuators.drives.pd import DrivePD
+from actuator_sim.actuators.drives.pid import DrivePID
+from actuator_sim.actuators.drives.servo import DriveServo
 from actuator_sim.actuators.drives.velocity import DriveVelocity
 
 if TYPE_CHECKING:
     from actuator_sim.config.schema import Battery, Config, Group, Resolved
 
 _TOLERANCE = 1.02  # as of a regulated supply
+_SPEED_GAINS: dict[type, tuple[str, ...]] = {
+    DrivePD: ("kd",),
+    DrivePID: ("kd",),
+    DriveVelocity: ("kp", "ki"),
+    DriveServo: (),
+}
 
 
 def group_warnings(config: Config) -> Iterator[str]:
@@ -23,6 +32,7 @@ def group_warnings(config: Config) -> Iterator[str]:
         yield from _above_rating(group, source)
         yield from _late_brake(group, source)
         yield from _idle_trip(group)
+        yield from _idle_wheels(group, config)
         drive, settings = group.drive, config.settings
         corrected = settings.effort_output == "correction" and issubclass(drive.block.kind, DriveVelocity)
         if corrected and any(drive.column("anti_windup")) and any(drive.column("ki")):
@@ -77,6 +87,18 @@ def _idle_trip(group: Group) -> Iterator[str]:
             f"{driver.block.path}.overtemperature: has no effect, as the motor does not heat: "
             "give it winding_thermal_resistance and winding_time_constant"
         )
+
+
+def _idle_wheels(group: Group, config: Config) -> Iterator[str]:
+    drive, wheels = group.drive, config.base.wheels if config.base and not config.settings.shadow else ()
+    gains = next((keys for kind, keys in _SPEED_GAINS.items() if issubclass(drive.block.kind, kind)), None)
+    for name, spec in zip(group.joints, drive.specs, strict=True):
+        if name in wheels and gains is not None and not any(spec.values[key] for key in gains):
+            yield (
+                f"{drive.block.path}: has no gain on speed, so cmd_vel would not turn the wheel {name}. "
+                "Give it 'type: velocity' and a kp"
+            )
+            return
 
 
 def _full_voltage(battery: Battery) -> float | None:

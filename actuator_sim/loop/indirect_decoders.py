@@ -17,6 +17,7 @@ from actuator_sim.loop.trajectory import POSITION, Trajectory
 
 _LARGEST = np.array([[LARGEST_POSITION], [LARGEST_VELOCITY], [1e30], [1e30]])
 _AT_ONCE = 512  # waypoints that are compared in one go
+_MOST_RUNS = 256  # of waypoints with one layout, each of which holds up a tick
 
 
 class Twist(NamedTuple):
@@ -64,8 +65,10 @@ def read_trajectory(data: bytes) -> Trajectory:
     if count * (24 + 8 * len(names)) > len(data):
         raise BadMessage("truncated, or a point has no positions")
     points, given, times = np.zeros((count, 4, len(names))), np.zeros((count, 4), bool), np.zeros(count, np.int64)
-    done = 0
+    done = runs = 0
     while done < count:
+        if (runs := runs + 1) > _MOST_RUNS:
+            raise BadMessage("its points keep changing which arrays they have")
         done += _read_like_points(cursor, points[done : done + _AT_ONCE], given[done:], times[done:])
     if not given[:, POSITION].all():
         raise BadMessage("a point has no positions")

@@ -31,21 +31,20 @@ from actuator_sim.loop.topics import (
     Topic,
     topics_of,
 )
-from actuator_sim.loop.velocity_check import contradicted
 from actuator_sim.offline import command_checks, command_topics, position_units
 from actuator_sim.offline import topic_search as search
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.command_checks import Handler
-from actuator_sim.offline.contents import WINDOW, Stream, arrivals, read_streams
+from actuator_sim.offline.contents import Stream, arrivals, read_streams
 from actuator_sim.offline.mapped_bag import MappedBag, mapping_hint
 from actuator_sim.offline.mapped_messages import converted_decoder
 from actuator_sim.offline.motion_topics import find_motions, motion_handler, motion_topics
+from actuator_sim.offline.recorded_velocities import check_velocities
 from actuator_sim.offline.schedule import Schedule
 from actuator_sim.offline.stamps import SECOND, Times
 from actuator_sim.report.output import listing, reading
 
 _LEAST_HOLE = 0.25  # s without states; a longer `state_timeout` takes its place
-_OFF = 0.2  # share by which positions and velocities may disagree without a note
 _MEASURED = {"effort_source": "measured", "effort_output": "total", "effort_array_topic": "", "effort_joint_topic": ""}
 
 
@@ -123,8 +122,9 @@ class Recording:
                 bag.doubt_clock(one.stream.topic, one.time.pace)
         self._recorded = recorded
         motions = {one.stream: one.stream.motion(joints) for one in self.schedule.publishers}
-        self._units = np.ones(len(joints))
-        self.contradicted = self._check_velocities(motions)
+        unused, self._units, notes = check_velocities(joints, self.schedule, motions, bool(self.commands))
+        self.notes += notes
+        self.contradicted = unused
         """The joints whose recorded velocity is not used."""
         self.wrapping = {joint for motion in motions.values() for joint in compress(joints, _wraps(motion[0]))}
         """The joints whose recorded position leaps by a turn."""
@@ -286,41 +286,6 @@ class Recording:
             if len(pushing) == len(names) and not set(compress(names, pushing)).isdisjoint(joints):
                 return True
         return False
-
-    def _check_velocities(self, motions: dict[Stream, NDArray[np.float64]]) -> NDArray[np.bool_]:
-        joints = np.array(self._config.settings.joints, object)
-        found, ratios = np.zeros(len(joints), bool), np.ones(len(joints))
-        for one in self.schedule.publishers:
-            counts, sampled = np.array(list(one.stream.samples)), one.stream.numbers[list(one.stream.samples)]
-            kept = np.isin(sampled, one.numbers)
-            times = (one.time.times[np.searchsorted(one.numbers, sampled[kept])] - one.time.times[0]) / 1e9
-            positions, velocities, _ = motions[one.stream][:, kept]
-            for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(counts[kept] // WINDOW)) + 1):
-                window = times[rows], positions[rows], velocities[rows]
-                ratio = position_units.ratios(*window)
-                found, ratios = found | contradicted(*window), np.where(ratio == 1, ratios, ratio)
-        foreign = position_units.are_foreign(ratios)
-        if (off := ~found & ~foreign & (np.abs(ratios - 1) > _OFF)).any():
-            self.notes.append(
-                f"the positions of {listing(joints[off])} move {ratios[off][0]:.2g} times as far as their velocities "
-                "say. The velocities are used: check their unit, and the stamps"
-            )
-        if foreign.any():
-            self._units[foreign] = ratios[foreign]
-            problem = (
-                f"the positions of {listing(joints[foreign])} move {self._units[foreign].max():.4g} times as far as "
-                "their velocities say, so they are in degrees or encoder counts"
-            )
-            if self.commands:
-                raise UserError(f"{problem}. Commands can only be compared with positions in rad or m")
-            self.notes.append(f"{problem}, and the velocities are used")
-            found &= ~foreign
-        if found.any():
-            self.notes.append(
-                f"the positions of {listing(joints[found])} contradict their velocities, "
-                "so velocity is estimated from positions"
-            )
-        return found
 
     def _order_arrays(self, streams: Sequence[Stream], given: dict[str, list[str]], motions: dict[Stream, Any]) -> None:
         joints = list(self._config.settings.joints)

@@ -38,7 +38,7 @@ class SuitedSubscription:
             return
         self.inbox = subscribe(node, topic, profile)  # now, while a node can still declare its qos_overrides
         self._profile = copy(self.inbox.subscription.qos_profile)
-        if topic is SETPOINTS:
+        if topic == SETPOINTS:
             self._close()
 
     def suit(self) -> bool:

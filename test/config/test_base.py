@@ -32,6 +32,15 @@ def test_a_key_of_the_base_can_be_set_by_its_short_name():
 
 
 @pytest.mark.parametrize(
+    ("drive", "warns"),
+    [({"kd": 1}, False), ({"kp": 5, "kd": 0}, True), ({"type": "velocity", "ki": 1}, False), ({"type": "pid"}, True)],
+)
+def test_wheels_need_a_gain_on_speed(drive, warns):
+    config = load({"joints": JOINTS, "actuators.all.drive": drive, "base": BASE})
+    assert ("cmd_vel would not turn the wheel" in str(config.warnings())) == warns
+
+
+@pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"type": "mecanum"}, "base.type: 'mecanum' is not allowed.*differential"),

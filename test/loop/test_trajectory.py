@@ -37,7 +37,7 @@ def test_any_layout_of_waypoints_is_read(seed):
     given = [True, *(rng.random() < 0.5 for _ in range(3))]
     points = []
     for number in range(rng.choice([1, 2, 3, 40, 700])):
-        given = [True, *(has != (mixed and rng.random() < 0.1) for has in given[1:])]
+        given = [True, *(has != (mixed and rng.random() < 0.04) for has in given[1:])]
         points.append((0.37 * number, *([rng.gauss(0, 1) for _ in names] * has for has in given)))
     options = {"order": rng.choice("<>"), "padding": rng.randbytes}
     data = cdr.trajectory(names, points, 12_000_000_034, "x" * seed, **options)
@@ -140,6 +140,7 @@ def test_a_group_gets_only_the_targets_that_it_declares():
         ("ab", [(1, [], [1, 1])], 0, "no positions"),
         ("ab", [(1, [1, math.nan])], 0, "not finite"),
         ("ab", [(1, [1, 1]), (1, [2, 2])], 0, "does not rise"),
+        ("ab", [(n, [1, 1], [1, 1] * (n % 2)) for n in range(300)], 0, "keep changing"),
         ("ab", [(1, [1, 1])], 50, "ends in the past"),
         ("ab", [(1, [1, 1])], 1.7e9, "starts in more than a day"),
     ],

@@ -230,6 +230,17 @@ def test_own_pd_follows_a_trajectory_which_paces_the_plant_to_its_end(peer):
     assert "waiting for /clock" not in peer.log.read_text()
 
 
+def test_tf_has_the_odometrys_pose(peer):
+    kind = pytest.importorskip("tf2_msgs.msg", reason="tf2_msgs comes with a ROS 2 install and has no wheel").TFMessage
+    peer.node.create_subscription(kind, "/tf", lambda message: peer.last.update(tf=message), 1)
+    peer.start("--rate=100", "--floating-base", "--height=0.5", "--slope=20", "--tf")
+    peer.until(lambda: "tf" in peer.last and "odom" in peer.last)
+    (link,), odom = peer.last["tf"].transforms, peer.last["odom"]
+    assert (link.header, link.child_frame_id) == (odom.header, odom.child_frame_id)
+    at, pose = link.transform.translation, odom.pose.pose
+    assert (at.x, at.z, link.transform.rotation) == (pose.position.x, pose.position.z, pose.orientation)
+
+
 def test_an_effort_that_is_not_renewed_lapses_and_one_that_is_stands(peer):
     peer.start("--mode=realtime", "--rate=100")
     peer.until(lambda: peer.states[-1].effort[0], lambda: peer.answer([0.01]))

@@ -16,6 +16,7 @@ from recordings import twist, write_bag
 
 import actuator_sim
 from actuator_sim import cli
+from actuator_sim.errors import UserError
 from actuator_sim.plant.controller import load_controller
 
 ROOT = Path(__file__).parents[2]
@@ -55,6 +56,11 @@ def test_recorded_twists_drive_it_round_a_circle_and_their_silence_stops_it(tmp_
     twists = [(number / 10, "/cmd_vel", twist(0.25, 0.5)) for number in range(59)]
     bag = write_bag(tmp_path / "bag", [*twists, (8, "/cmd_vel", twist(0, 0))])
     assert actuator_sim.run(*FILES, follow=bag).base_position[:2] == pytest.approx([0, 1], abs=0.05)
+
+
+def test_a_sweep_refuses_to_vary_wheels_that_the_model_has_fixed():
+    with pytest.raises(UserError, match="the model's wheels would stay"):
+        actuator_sim.sweep(*FILES, f"{ROVER}/to_goal.py:ToGoal", 1, vary={"wheel_radius": [0.1, 0.2]})
 
 
 @contextmanager
@@ -101,3 +107,16 @@ def test_one_trajectory_sets_a_waiting_plant_going(tmp_path):
         end = heard[-1].header.stamp.sec + 3
         bench.until(lambda: heard[-1].header.stamp.sec >= end)
         assert heard[-1].pose.pose.position.x == pytest.approx(0.5, abs=0.02)
+
+
+def test_the_class_gets_the_base_from_the_node_over_ros(tmp_path):
+    with on_ros(tmp_path, 1, "--speed=0", node_options=["-p", "state_timeout:=0.0"]) as (_, environment):
+        command = [
+            "controller",
+            f"--controller={ROVER}/to_goal.py:ToGoal",
+            "--duration=0.2",
+            "--ros-args",
+            "-r",
+            "__ns:=/",
+        ]
+        subprocess.run([sys.executable, "-m", "actuator_sim", *command], env=environment, timeout=240, check=True)

@@ -75,6 +75,15 @@ def test_a_controller_state_of_another_type_is_left_alone(bench):
     bench.probe.destroy_publisher(publisher)
 
 
+def test_a_controllers_reference_is_the_target(bench):
+    package = pytest.importorskip("control_msgs.msg", reason="control_msgs comes with ros2_control and has no wheel")
+    state = package.JointTrajectoryControllerState(joint_names=["b", "a"])
+    state.reference.positions, state.reference.velocities, state.feedback.positions = [1.0, 2.0], [3.0, 4.0], [9.0, 9.0]
+    publisher = bench.publisher(type(state), "controller_state")
+    bench.until(lambda: bench.tick() == [24, 13], lambda: publisher.publish(state))
+    bench.probe.destroy_publisher(publisher)
+
+
 def test_a_wrong_type_on_cmd_vel_is_named(bench):
     publisher = bench.probe.create_publisher(JointState, "cmd_vel", 1)
     bench.diagnosed("sensor_msgs/msg/JointState on /cmd_vel, which must be geometry_msgs/msg/Twist or")

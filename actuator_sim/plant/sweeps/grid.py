@@ -93,6 +93,8 @@ class SweepGrid:
                 if not is_scene_key(axis.name):
                     earlier = [one for one in axes[:number] if one.keys]
                     axes[number] = variants.find_keys([*earlier, axis], self._config)[-1]
+                if any(key.startswith("base.") for key in axes[number].keys):
+                    raise UserError("the model's wheels would stay as they are, so give each base a run of its own")
         self.axes = axes
         self._check_ends()
         if find is not None:
