@@ -154,6 +154,8 @@ def topics_of(config: Config, *roles: Role, custom_inputs: Sequence[str] = ()) -
             return [row]
         if not settings.joints or (settings.shadow and row.role not in _IN_SHADOW):
             return []
+        if row.role is Role.INDIRECT_TARGETS and config.messages.relay:
+            return []  # its robot would not get them
         if row is CMD_VEL and not config.base:
             return []
         if row.role is Role.CUSTOM_INPUT:

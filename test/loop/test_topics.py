@@ -10,7 +10,7 @@ import pytest
 from loop_rig import Rig
 from setups import BATTERY_ONLY, CELLS, IDEAL, POWERED, vary
 
-from actuator_sim.config.load import load
+from actuator_sim.config.load import load, load_file
 from actuator_sim.config.settings import SETTINGS
 from actuator_sim.loop import topics
 from actuator_sim.loop.decoders import read_array, read_float
@@ -50,6 +50,11 @@ def test_a_topic_exists_only_where_the_set_up_has_a_use_for_it():
     assert names(shadow, *INPUTS, custom_inputs=["x"]) == ["joint_states", "load_current", "charger_connected"]
     assert not names(shadow, Role.EFFORTS) and "~/motor_currents" in names(shadow, Role.TELEMETRY)
     assert names(IDEAL, Role.EFFORTS) == ["joint_efforts"] and not names(IDEAL, Role.POWERED)
+
+
+def test_a_relay_takes_no_trajectories_since_its_robot_would_not_get_them():
+    assert names(IDEAL, Role.INDIRECT_TARGETS) == ["controller_state", "joint_trajectory"]
+    assert not topics_of(load_file(ROOT / "config/go2_relay.yaml"), Role.INDIRECT_TARGETS)
 
 
 def test_settings_drives_and_batteries_name_topics():
