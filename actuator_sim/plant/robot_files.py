@@ -40,7 +40,7 @@ def read_robot(
     else:
         robot = describe_urdf(path, root)
     robot.check_size(path)
-    controllers = read_controllers(controllers_file).active() if controllers_file else []
+    controllers = read_controllers(controllers_file, xacro).active() if controllers_file else []
     robot = with_commands(robot, root, controllers, commands)
 
     mechanics, problem = Mechanics(), ""

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from actuator_sim.config.yaml_file import read_sections
+from actuator_sim.config.yaml_file import read_sections, read_value
 from actuator_sim.errors import UserError, comma_hint, suggest
+from actuator_sim.setup.xacro_file import read_arguments
 
 MANAGER = "controller_manager"
 _UPDATE_RATE = 100  # Hz, the manager's default
+_VARIABLE = re.compile(r"\$\(var (\w+)\)")
 _BY_TYPE = {
     "position_controllers/": "position",
     "velocity_controllers/": "velocity",
@@ -44,6 +47,11 @@ class Controller:
         return value
 
     @property
+    def is_broadcaster(self) -> bool:
+        """Whether it only publishes states."""
+        return "broadcaster" in self.type.lower()
+
+    @property
     def claims(self) -> dict[str, list[str]]:
         """The command interfaces that it takes, by joint. Of a controller with other keys than the usual, none."""
         if wheels := self.names("left_wheel_names") + self.names("right_wheel_names"):
@@ -51,7 +59,7 @@ class Controller:
         implied = [interface for package, interface in _BY_TYPE.items() if self.type.startswith(package)]
         interfaces = self.names("command_interfaces", "command_interface", "interface_name", "interface_names")
         joints = self.names("command_joints", "joints", "joint", "dof_names")
-        if "broadcaster" in self.type.lower() or not (interfaces := interfaces or implied):
+        if self.is_broadcaster or not (interfaces := interfaces or implied):
             return {}
         return dict.fromkeys(joints, interfaces)
 
@@ -97,8 +105,26 @@ class ControllersFile:
         return json.dumps(nodes, indent=1, ensure_ascii=False)  # which is YAML too, with every name quoted
 
 
-def read_controllers(path: Path) -> ControllersFile:
-    """Return what a file holds, whichever namespace it was written for."""
+def read_controllers(path: Path, arguments: Sequence[str] = ()) -> ControllersFile:
+    """Return what a file holds, whichever namespace it was written for.
+
+    Each of ``arguments`` is NAME:=VALUE, and fills in ``$(var NAME)`` as the user's own launch file would.
+    """
+    variables = read_arguments(arguments)
+
+    def variable(found: re.Match[str]) -> str:
+        if found[1] not in variables:
+            raise UserError(f"{path} holds {found[0]}. Give it as --xacro {found[1]}:=VALUE, which may be empty")
+        return variables[found[1]]
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, list):
+            return [filled(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        text = _VARIABLE.sub(variable, value)
+        return read_value(value, text) if text and _VARIABLE.fullmatch(value) else text
+
     sections = [(section.name.rpartition("/")[2], section) for section in read_sections(path)]
     if problems := [problem for _, section in sections for problem in section.problems]:
         raise UserError(f"{path}: {problems[0]}")
@@ -107,7 +133,12 @@ def read_controllers(path: Path) -> ControllersFile:
         raise UserError(f"{path} is for several managers, {' and '.join(sorted(managers))}: keep one of them")
     names = dict.fromkeys([MANAGER, *(name for name, _ in sections if "*" not in name)])
     nodes = {
-        node: {key: value for name, one in sections if name in (node, "*", "**") for key, value in one.values.items()}
+        node: {
+            _VARIABLE.sub(variable, key): filled(value)
+            for name, section in sections
+            if name in (node, "*", "**")
+            for key, value in section.values.items()
+        }
         for node in names
     }
     if not (file := ControllersFile(path, nodes)).controllers:

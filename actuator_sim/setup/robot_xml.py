@@ -27,7 +27,7 @@ def read_robot_xml(path: Path, xacro: Sequence[str] = ()) -> ElementTree.Element
         raise UserError(f"{path} is larger than {LARGEST_FILE >> 20} MiB")
     root = _parse(path, content)
     values = (value for joint in root.findall("joint") for part in joint.iter() for value in part.attrib.values())
-    if xacro or any("xacro" in element.tag for element in root.iter()) or any(map(_MACRO.search, values)):
+    if any("xacro" in element.tag for element in root.iter()) or any(map(_MACRO.search, values)):
         return _parse(path, expand_xacro(path, xacro))
     return root
 

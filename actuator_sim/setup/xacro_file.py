@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -13,15 +14,20 @@ from actuator_sim.errors import UserError
 from actuator_sim.report.output import require_tools
 
 
-def expand_xacro(path: Path, arguments: Sequence[str]) -> bytes:
-    """Return the XML that a file stands for. Each of ``arguments`` is NAME:=VALUE."""
+def read_arguments(arguments: Sequence[str]) -> dict[str, str]:
+    """Return the values of texts of the form NAME:=VALUE, by name."""
     if bad := [text for text in arguments if ":=" not in text]:
         raise UserError(f"the xacro argument {bad[0]!r:.80} is not of the form NAME:=VALUE")
+    return dict(text.split(":=", 1) for text in arguments)
+
+
+def expand_xacro(path: Path, arguments: Sequence[str]) -> bytes:
+    """Return the XML that a file stands for. Each of ``arguments`` is NAME:=VALUE."""
     require_tools("xacro")
     import xacro
     from xacro import substitution_args
 
-    mappings = dict(text.split(":=", 1) for text in arguments)
+    mappings = read_arguments(arguments)
     find = partial(_find_package, folder=path.resolve().parent)
     try:
         # The library has no option for where $(find) looks, and by itself it needs ROS.
@@ -45,7 +51,9 @@ def _packages(name: str, folder: Path) -> Iterator[Path]:
         if os.path.isdir(share := Path(prefix, "share", name)):
             yield share
     for above in (folder, *folder.parents):
-        if os.path.isfile(manifest := above / "package.xml") and ElementTree.parse(manifest).findtext("name") == name:
-            yield above
+        for manifest in (above / "package.xml", *above.glob("*/package.xml")):
+            with suppress(OSError, ElementTree.ParseError):
+                if ElementTree.parse(manifest).findtext("name") == name:
+                    yield manifest.parent
         if os.path.isdir(above / name):
             yield above / name

@@ -200,3 +200,16 @@ def test_mjcf_gives_the_joints_that_its_actuators_drive():
 def test_a_legged_mjcf_keeps_its_springs():
     run("init", Path(actuator_sim.__file__).parent / "demo/quadruped.xml", "-o", "r.yaml")
     assert list(drives().values()) == ["DrivePD"] * 12
+
+
+def test_the_examples_weak_pack_holds_the_arm_but_cannot_lift_it():
+    write(
+        "time,waist/position,shoulder/position,elbow/position\n0,0,-.6,.9\n3,0,-.6,.9\n4,1.5,1.2,-.6\n5,1.5,1.2,-.6\n",
+        "job.csv",
+    )
+    files = EXAMPLE / "arm.yaml", EXAMPLE / "arm.urdf"
+    assert actuator_sim.run(*files, follow="job.csv").passed
+    weak = actuator_sim.run(
+        *files, follow="job.csv", set={"initial_state_of_charge": 0.15, "main.ambient_temperature": 0}
+    )
+    assert weak.failures[0]["kind"] == "cutoff" and 3 < weak.failures[0]["time"] < 4

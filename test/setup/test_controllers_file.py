@@ -44,3 +44,13 @@ def test_two_managers_and_a_rate_of_zero_are_refused(tmp_path):
         read(tmp_path, f"{text}/robot/controller_manager: {{ros__parameters: {{update_rate: 9}}}}")
     with pytest.raises(UserError, match="update_rate: 0 is not a rate"):
         _ = read(tmp_path, text.replace("50", "0")).update_rate
+
+
+def test_a_launch_files_variables_are_filled_in_or_asked_for(tmp_path):
+    text = "controller_manager:\n  ros__parameters:\n    update_rate: $(var rate)\n    move: {type: a/B}\n"
+    text += "move:\n  ros__parameters:\n    joints:\n      - $(var p)a\n    $(var p)a: {goal: 0.1}\n"
+    with pytest.raises(UserError, match="--xacro rate:=VALUE"):
+        read(tmp_path, text)
+    for prefix in ("", "left_"):
+        file = read_controllers(tmp_path / "c.yaml", ["rate:=125", f"p:={prefix}"])
+        assert (file.update_rate, file.nodes["move"]) == (125, {"joints": [f"{prefix}a"], f"{prefix}a.goal": 0.1})
