@@ -73,6 +73,7 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/config", sorted(glob("config/*.yaml"))),
+        (f"share/{NAME}/config/gazebo", sorted(glob("config/gazebo/*.*"))),
         (f"share/{NAME}/config/overrides", sorted(glob("config/overrides/*.yaml"))),
         (f"share/{NAME}/config/ros2_control", sorted(glob("config/ros2_control/*"))),
         (f"share/{NAME}/launch", sorted(glob("launch/*.launch.py"))),

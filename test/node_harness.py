@@ -66,15 +66,7 @@ class Bench:
         self._log = folder / "log.txt"
         os.environ.update(LOCAL)
         paths = os.pathsep.join(filter(None, map(str, (_ROOT, *python_path, os.environ.get("PYTHONPATH", "")))))
-        command = [
-            sys.executable,
-            "-m",
-            "actuator_sim.ros.main",
-            "--ros-args",
-            "--params-file",
-            self.file,
-            *ros_arguments,
-        ]
+        command = self._command(ros_arguments)
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 ["timeout", "--foreground", "--preserve-status", "--kill-after=10", "600", *command],
@@ -92,6 +84,9 @@ class Bench:
         self._executor.add_node(self.probe)
         self.heard, self._publishers, self._clients = defaultdict(list), {}, {}
         self.time = 1.0
+
+    def _command(self, ros_arguments):
+        return [sys.executable, "-m", "actuator_sim.ros.main", "--ros-args", "--params-file", self.file, *ros_arguments]
 
     @property
     def log(self):

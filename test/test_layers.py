@@ -14,7 +14,7 @@ LAYERS = [
     {"pipeline"},
     {"loop"},
     {"ros", "offline", "setup", "mjlab"},
-    {"plant", "fit"},
+    {"plant", "fit", "gazebo"},
     {"demo"},
     {"commands"},
     {"cli", "__main__", "__init__"},
@@ -42,7 +42,7 @@ def test_only_the_nodes_import_ros_and_nothing_imports_a_peer():
     ros = [
         (path, owner) for path, owner, name in imports() if name[0] == "rclpy" or name[0].endswith(("_msgs", "_srvs"))
     ]
-    assert {owner for _, owner in ros} == {"ros", "plant", "demo"}
+    assert {owner for _, owner in ros} == {"ros", "plant", "demo", "gazebo"}
     assert not [path for path, _, name in imports() if name[0] in ("newton", "bam", "thevenin")]
 
 

@@ -74,6 +74,15 @@ class Health:
         trips = trips if self._joints else tuple(self._rebooting())
         return self.inputs.signature(), packs, trips, flags, timing, len(self._refused)
 
+    def note_tick(self, nanoseconds: int) -> None:
+        """Count a tick that took this long."""
+        self.busy += nanoseconds
+        self.timed += 1
+        if nanoseconds > self.longest:
+            self.longest = nanoseconds
+        if self.oscillation.wanted:
+            self.oscillation.record()
+
     def close_period(self, now: int) -> list[Finding]:
         """Return the findings of the period that ends at ``now`` [ns on the node's clock], and begin the next."""
         loop = self._loop

@@ -104,7 +104,7 @@ class Emulator:
                 ticks = loop.ticks
                 loop.poll(now)
                 if loop.ticks != ticks:
-                    self._note_tick(steady() + offset - wall)
+                    self._health.note_tick(steady() + offset - wall)
             if wall >= chores:
                 # Whoever gets the answer may have been woken on this core, so the chores first let them run.
                 if paused := answered and not paused:
@@ -144,7 +144,7 @@ class Emulator:
             states.reader.read(data, now)
             done = steady() + offset
             if loop.ticks != ticks:
-                self._note_tick(done - wall)
+                self._health.note_tick(done - wall)
             count += 1
             # The wait sees any further state, so only where one is likely is it quicker to look.
             if count > _BACKLOG or not (late or owners.contested or self._next_state):
@@ -237,15 +237,6 @@ class Emulator:
         now = self._simulated.read(wall)
         self._numbers[CLOCK] = self._simulated.time
         return now
-
-    def _note_tick(self, nanoseconds: int) -> None:
-        health = self._health
-        health.busy += nanoseconds
-        health.timed += 1
-        if nanoseconds > health.longest:
-            health.longest = nanoseconds
-        if health.oscillation.wanted:
-            health.oscillation.record()
 
     def _reset(self, request: Any, response: Any) -> Any:
         self._read_everything(self._now(self._wall()))

@@ -23,14 +23,15 @@ Figures = NDArray[np.float64]
 """One for each joint."""
 
 
-def _changed(part: Resolved, **values: Any) -> Resolved:
+def changed(part: Resolved, **values: Any) -> Resolved:
+    """Return a part with other values in every slot."""
     return replace(part, specs=[replace(spec, values={**spec.values, **values}) for spec in part.specs])
 
 
 def _on_own_supply(group: Group, voltages: Mapping[str, float]) -> Group:
     motor = group.motor
     if motor and group.battery:
-        motor = _changed(motor, vin=voltages[group.battery], supply_from_battery=False)
+        motor = changed(motor, vin=voltages[group.battery], supply_from_battery=False)
     return replace(group, motor=motor, battery=None, driver=None, guards=())
 
 
@@ -45,7 +46,7 @@ class JointBench:
         groups = [
             replace(
                 group,
-                joint=_changed(group.joint, effort_mode="explicit"),
+                joint=changed(group.joint, effort_mode="explicit"),
                 input_processors=(),
                 friction=group.friction if friction else None,
             )

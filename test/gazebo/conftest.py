@@ -1,0 +1,27 @@
+import os
+from contextlib import ExitStack, closing
+
+import pytest
+
+from actuator_sim.commands.gazebo import find_gazebo
+from actuator_sim.errors import UserError
+
+
+@pytest.fixture(scope="session")
+def rig():
+    """The module gazebo_rig, where Gazebo is installed. With the variable that .ci/gazebo sets, nothing skips."""
+    try:
+        find_gazebo()
+        import gazebo_rig
+    except (UserError, ImportError) as error:
+        if os.environ.get("ACTUATOR_SIM_NEEDS_GAZEBO"):
+            raise
+        pytest.skip(f"needs real Gazebo, which .ci/gazebo installs: {error}")
+    return gazebo_rig
+
+
+@pytest.fixture(scope="module")
+def start_gazebo(rig):
+    """Start real Gazebo processes, which last until the module's tests are done."""
+    with ExitStack() as stack:
+        yield lambda world, **options: stack.enter_context(closing(rig.Gazebo(world, **options)))
