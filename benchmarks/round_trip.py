@@ -5,6 +5,7 @@
   tuned  the same on EventsExecutor
   ours   actuator_sim_node, with every default check on
   full   ours with heat, friction, array output, a 1 kHz /clock and three publishers of commands; only when named
+  pass   ours as a pass-through, which answers with reshaped positions; only when named
   other  ours from the checkout that --beside names, such as the last release
 
 Each round starts every contender afresh, one at a time, in an order that rotates. A round trip runs from just before
@@ -58,6 +59,7 @@ FULL = {
         "actuators.all.friction.inertia:=0.01",
     ],
 }
+PASS_THROUGH = ["-p", "command_output:=position", "-p", "bench_voltage:=30.0", "-r", "limited_commands:=joint_efforts"]
 START_TIMEOUT = 180.0  # s, with room to compile kernels on a slow machine
 WARM_UP = 0.3  # s
 RATE_RANGE, RATE_HALVINGS = (250.0, 32_000.0), 6  # Hz. Six halvings find the highest rate to within 8 %.
@@ -79,6 +81,7 @@ RATIOS = (
     ("cpu_us", "ours", "plain"),
     ("cpu_us", "ours", "tuned"),
     ("cpu_us", "full", "ours"),
+    *((key, "pass", "ours") for key in ("median_us", "cpu_us")),
     ("highest_hz", "ours", "plain"),
     *((key, "ours", "other") for key in ("median_us", "p99_us", "cpu_us")),
 )
@@ -96,7 +99,15 @@ def _command(name: str, joints: int, rate: float, folder: Path, options: argpars
     file = folder / "parameters.yaml"
     file.write_text(yaml.safe_dump({"/**": {"ros__parameters": workload.parameters(joints, rate)}}))
     overrides = [word for parameter in options.parameter for word in ("-p", parameter)]
-    return ["-m", "actuator_sim.ros.main", *ros, "--params-file", str(file), *overrides]
+    return [
+        "-m",
+        "actuator_sim.ros.main",
+        *ros,
+        "--params-file",
+        str(file),
+        *overrides,
+        *PASS_THROUGH * (name == "pass"),
+    ]
 
 
 @contextlib.contextmanager
@@ -219,7 +230,7 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--joints", type=int, nargs="+", default=[12, 256], help="sizes of robot (default: 12 256)")
-    add("--nodes", nargs="+", choices=[*CONTENDERS, "full"], default=CONTENDERS, help="default: all but full")
+    add("--nodes", nargs="+", choices=[*CONTENDERS, "full", "pass"], default=CONTENDERS, help="default: the first four")
     add("--beside", type=Path, metavar="CHECKOUT", help="also time the node of another checkout")
     add("--rate", type=float, default=1000.0, help="Hz of the states and commands (default: 1000)")
     add("--rounds", type=int, default=3, help="default: 3")

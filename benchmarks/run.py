@@ -18,6 +18,7 @@ NODE = [
     "--joints 6 12 29 256 --rounds 9",
     "--joints 12 29 --highest-rate --rounds 1 --nodes plain ours",
     "--joints 29 --rounds 5 --nodes ours full",
+    "--joints 12 --rounds 5 --nodes ours pass",
     "--joints 12 --cold --nodes ours",
 ]
 

@@ -21,8 +21,8 @@ def ns(seconds):
 class Rig:
     """``efforts``, ``stamps`` and ``steps`` have an entry a tick; ``reports`` one for each battery message."""
 
-    def __init__(self, parameters, start=100.0, simulated=False, staged=False):
-        self.pipe = Pipeline(load(parameters), device="cpu", staged=staged, statistics=True, note_refusals=True)
+    def __init__(self, parameters, start=100.0, simulated=False, **options):
+        self.pipe = Pipeline(load(parameters), device="cpu", statistics=True, note_refusals=True, **options)
         self.batteries = BatteryReader(self.pipe)
         self.efforts, self.stamps, self.steps, self.reports, self.switches = [], [], [], [], []
         self.loop = Loop(self.pipe, self, simulated)

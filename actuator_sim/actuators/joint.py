@@ -282,10 +282,17 @@ class Joint(Part):
             None,
             minimum=0,
         ),
+        "bench_voltage": Parameter(
+            "With `command_output`: these joints' real supply, where it is not the top-level one.",
+            "V",
+            None,
+            positive=True,
+            fixed=True,
+        ),
         "coulomb_friction": Parameter("For `effort_source: motion`: effort to keep moving.", "N·m", 0.0, minimum=0),
         "viscous_friction": Parameter("For `effort_source: motion`: more per speed.", "N·m·s/rad", 0.0, minimum=0),
         "measured_effort_unit": Parameter(
-            "For `effort_source: measured`: what the state's `effort` holds: an effort, or motor current in A or mA.",
+            "Where the state's `effort` is used, what it holds: an effort, or motor current in A or mA.",
             default="effort",
             kind=str,
             choices=("effort", "A", "mA"),

@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     mapping = mapping_figures(config)
     quiet_warp()
     if arguments.explain:
-        print(Pipeline(config).explain())
+        print(Pipeline(config, reshapes=True).explain())
         return 0
     ratings = rate_setup(config)
     if arguments.json:
@@ -59,8 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _joint_lines(joint: JointRating, rate: float) -> Iterator[tuple[str, str]]:
-    """Yield a label and a text for each figure that applies to a joint."""
+def _joint_lines(joint: JointRating, rate: float | None) -> Iterator[tuple[str, str]]:
+    """Yield a label and a text for each figure that applies to a joint. ``rate`` is that of a loop over ROS."""
 
     def amount(figure: float | None, unit: str) -> str:
         return "unlimited" if figure is None else f"{figure:.4g} {unit}"
@@ -94,7 +94,20 @@ def _joint_lines(joint: JointRating, rate: float) -> Iterator[tuple[str, str]]:
         trips = ", ".join(f"{word} {amount(level, unit)}" for word, level, unit in limits if level is not None)
         after = "off until a reset" if joint.restart_delay is None else f"restarts after {joint.restart_delay:g} s"
         yield "driver trips", f"{trips}; {after}" if trips else "never"
-    yield f"least inertia stable at {rate:g} Hz", amount(joint.least_stable_inertia, "kg·m², more with transport delay")
+    if rate:
+        inertia = amount(joint.least_stable_inertia, "kg·m², more with transport delay")
+        yield f"least inertia stable at {rate:g} Hz", inertia
+
+
+def _describe_pass_through(config: Config) -> None:
+    from actuator_sim.config.pass_through import bench_voltages, commanded_groups
+    from actuator_sim.loop.topics import Role, topics_of
+
+    print(f"\npass-through: {config.settings.command_output} commands, and no efforts")
+    print(f"  {'sent on':36}{', '.join(topic.name for topic in topics_of(config, Role.LIMITED))}")
+    for group in commanded_groups(config):
+        volts = ", ".join(f"{volts:g}" for volts in sorted(set(bench_voltages(config, group))))
+        print(f"  {f'bench supply of {group.name}':36}{volts} V")
 
 
 def _describe(ratings: Ratings, config: Config) -> None:
@@ -105,7 +118,7 @@ def _describe(ratings: Ratings, config: Config) -> None:
         alike.setdefault(replace(joint, joint=""), []).append(joint.joint)
     for joint, names in alike.items():
         print(f"\n{joint.group}: {', '.join(names)}")
-        for label, text in _joint_lines(joint, config.settings.rate):
+        for label, text in _joint_lines(joint, None if config.settings.passes_through else config.settings.rate):
             print(f"  {label:36}{text}")
     for pack in ratings.batteries:
         print(f"\nbattery {pack.battery}" + (f": {pack.capacity_ah:.4g} Ah" if pack.capacity_ah else ""))
@@ -116,6 +129,8 @@ def _describe(ratings: Ratings, config: Config) -> None:
             print(f"  {label:36}down to {pack.worst_voltage:.4g} V at {pack.worst_current:.4g} A")
             if pack.held_voltage < 0.999 * pack.worst_voltage:
                 print(f"  {f'and within {HOLD_TIME:g} s':36}down to {pack.held_voltage:.4g} V")
+    if config.settings.passes_through:
+        _describe_pass_through(config)
     if ratings.warnings:
         print()
     for warning in ratings.warnings:

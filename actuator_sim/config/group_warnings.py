@@ -9,6 +9,7 @@ from actuator_sim.actuators.drives.pd import DrivePD
 from actuator_sim.actuators.drives.pid import DrivePID
 from actuator_sim.actuators.drives.servo import DriveServo
 from actuator_sim.actuators.drives.velocity import DriveVelocity
+from actuator_sim.config.pass_through import bench_voltages
 
 if TYPE_CHECKING:
     from actuator_sim.config.schema import Battery, Config, Group, Resolved
@@ -33,6 +34,8 @@ def group_warnings(config: Config) -> Iterator[str]:
         yield from _late_brake(group, source)
         yield from _idle_trip(group)
         yield from _idle_wheels(group, config)
+        if config.settings.passes_through and group.command_interfaces != ():
+            yield from _above_bench(group, source, min(bench_voltages(config, group)))
         drive, settings = group.drive, config.settings
         corrected = settings.effort_output == "correction" and issubclass(drive.block.kind, DriveVelocity)
         if corrected and any(drive.column("anti_windup")) and any(drive.column("ki")):
@@ -77,6 +80,15 @@ def _above_rating(group: Group, battery: Battery | None) -> Iterator[str]:
                 f"actuators.{group.name}.motor.max_voltage: the motor is rated for {rating:g} V, and {supply} "
                 f"{volts:.4g} V. Lower that, or feed the group from a regulator: a battery of type supply"
             )
+
+
+def _above_bench(group: Group, battery: Battery | None, bench: float) -> Iterator[str]:
+    volts = _full_voltage(battery) if battery else group.motor and max(group.motor.column("vin"))
+    if volts and volts > _TOLERANCE * bench:
+        yield (
+            f"bench_voltage: {bench:g} V is under the {volts:.4g} V that actuators.{group.name} can get from its "
+            "emulated supply. While that is the higher one, the robot is weaker than it would be on it"
+        )
 
 
 def _idle_trip(group: Group) -> Iterator[str]:

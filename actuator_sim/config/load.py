@@ -18,6 +18,7 @@ from actuator_sim.config.base import read_base
 from actuator_sim.config.blocks import MOST_PROBLEMS
 from actuator_sim.config.keys import Tree, flatten, fold_joint, merge, nest
 from actuator_sim.config.messages import read_messages
+from actuator_sim.config.pass_through import pass_through_problems
 from actuator_sim.config.patterns import select_joints
 from actuator_sim.config.reader import BlockReader
 from actuator_sim.config.ros_yaml import ROS_KEYS, ROS_SWITCHES, Given, gather, locate_paths
@@ -104,6 +105,8 @@ def _load(tree: Tree) -> Config:
     problems += _guard_problems(config)
     if not problems:
         config = replace(config, script=tuple(_script(sections["script"], config, reader)))
+    if settings.passes_through and (groups or not problems):
+        problems += pass_through_problems(config)
     if problems:
         raise ConfigError(*problems)
     return config

@@ -51,6 +51,22 @@ class Settings:
         "Effort from the drives; or, to shadow a robot, from its states or its motion.", "model", "measured", "motion"
     )
     effort_output: str = _choice("Publish the delivered effort, or delivered minus demanded.", "total", "correction")
+    command_output: str = _choice(
+        "For a robot that takes only this kind of command: pass each on, reshaped, in place of efforts.",
+        "none",
+        "position",
+        "velocity",
+    )
+    bench_voltage: float = _setting(
+        "With `command_output`: the voltage of the supply that the robot really runs on.", "V", 0.0, minimum=0
+    )
+    command_latency: float = _setting(
+        "With `command_output`: the time from a state's measurement until the answer to it acts in the robot.",
+        "s",
+        0.0,
+        minimum=0,
+        maximum=0.1,
+    )
     command_timeout: float = _setting("Silence after which a command lapses; 0 for never.", "s", 0.5, minimum=0)
     on_command_timeout: str = _choice(
         "Then keep only the position target, only damp, or switch the driver off.", "hold", "damp", "zero"
@@ -70,6 +86,14 @@ class Settings:
     effort_joint_topic: str = _setting(
         "Also publish each effort as a Float64, with `{joint}` standing for the joint's name.", "", "", kind=str
     )
+    command_array_topic: str = _setting(
+        "With `command_output`: also publish the commands here, as a Float64MultiArray.", "", "", kind=str
+    )
+
+    @property
+    def passes_through(self) -> bool:
+        """Whether the robot takes reshaped commands, so that the node publishes no effort."""
+        return self.command_output != "none"
 
     @property
     def shadow(self) -> bool:
@@ -102,10 +126,30 @@ class Settings:
                 )
         if self.shadow and self.effort_output != "total":
             found.append("effort_output: 'correction' needs effort_source 'model'")
+        return found + self._pass_through_problems()
+
+    def _pass_through_problems(self) -> list[str]:
+        if not self.passes_through:
+            given = [key for key, default in NO_PASS_THROUGH.items() if getattr(self, key) != default]
+            return [f"{key}: has no effect without command_output: set that to position or velocity" for key in given]
+        found = [
+            f"{key}: {getattr(self, key)!r} is not allowed with command_output, which sends the robot a command for "
+            "each state, and no effort. Leave it out"
+            for key in ("tick", "effort_source", "effort_output", "effort_array_topic", "effort_joint_topic")
+            if getattr(self, key) != SETTINGS[key].default
+        ]
+        if not self.bench_voltage:
+            found.append("bench_voltage: is required with command_output: the voltage [V] of the robot's real supply")
+        if (name := self.command_array_topic) and not is_topic(name):
+            found.append(f"command_array_topic: {name!r} is not a ROS topic name (letters, digits, _ and /)")
         return found
 
 
 SETTINGS: Mapping[str, Parameter] = {entry.name: entry.metadata["parameter"] for entry in fields(Settings)}
+NO_PASS_THROUGH: Mapping[str, Any] = {
+    key: SETTINGS[key].default for key in ("command_output", "bench_voltage", "command_latency", "command_array_topic")
+}
+"""The changes that turn the pass-through off."""
 
 
 def is_topic(name: str) -> bool:

@@ -72,6 +72,8 @@ def _check(name: str, files: Sequence[Path], joints: Sequence[str]) -> None:
         problems.append(f"batteries: the demo needs exactly one, not {len(config.batteries)}")
     if (settings.tick, settings.effort_source, settings.effort_output) != ("state", "model", "total"):
         problems.append("the demo is the in-the-loop set-up: leave out tick, effort_source and effort_output")
+    if settings.passes_through:
+        problems.append("the demo's robot takes efforts: leave out command_output")
     if problems:
         raise ConfigError(*problems, source=given.source)
 

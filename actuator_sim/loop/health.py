@@ -17,6 +17,7 @@ from actuator_sim.loop.input_health import InputHealth
 from actuator_sim.loop.limits import limit_problem
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.oscillation import Oscillation, OscillationWatch
+from actuator_sim.loop.pass_through_health import pass_through_finding
 from actuator_sim.pipeline.bus_rise import RISE_ADVICE
 from actuator_sim.pipeline.trips import fed_joints, knows_its_levels
 
@@ -72,7 +73,8 @@ class Health:
             self._pipeline.outputs.latched.tobytes(),
         )
         trips = trips if self._joints else tuple(self._rebooting())
-        return self.inputs.signature(), packs, trips, flags, timing, len(self._refused)
+        held = loop.pass_through and (loop.pass_through.following.tobytes(), bool(loop.pass_through.level.min() < 1))
+        return self.inputs.signature(), packs, trips, flags, timing, held, len(self._refused)
 
     def note_tick(self, nanoseconds: int) -> None:
         """Count a tick that took this long."""
@@ -103,6 +105,8 @@ class Health:
     def findings(self) -> list[Finding]:
         """Return the state of the inputs, the loop, the actuators and each battery."""
         found = [self.inputs.finding(), self._timing(), *([self._actuators()] if len(self._joints) else [])]
+        if self._loop.pass_through:
+            found.append(pass_through_finding(self._loop, self._loop.pass_through))
         return [*found, *(self._battery(number) for number in range(len(self._pipeline.battery_names)))]
 
     def _timing(self) -> Finding:
@@ -125,7 +129,8 @@ class Health:
         if jumps := loop.jumps - self._jumps:
             finding.problems.append((WARN, f"time jumped back {counted(jumps, 'time')}"))
         if self.freezes:
-            finding.problems.append((ERROR, "the node froze, and its failsafe ended the efforts meanwhile"))
+            what = "stopped the robot" if loop.pass_through else "ended the efforts"
+            finding.problems.append((ERROR, f"the node froze, and its failsafe {what} meanwhile"))
         if self.failsafes_lost:
             finding.problems.append((WARN, "the failsafe process had died, and is being started again"))
         finding.problems += [(ERROR, f"the script's change was refused: {reason}") for reason in self._refused[:3]]

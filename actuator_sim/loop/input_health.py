@@ -26,6 +26,7 @@ _TRAVEL = 0.1  # rad or m within them, from which a comparison counts
 _COMPARISONS = 3  # after which a joint's velocity is believed for good, since each holds up a tick
 _INDIRECT = Rank.CMD_VEL, Rank.JOINT_TRAJECTORY, Rank.CONTROLLER_STATE
 _TIMEOUT_ACTIONS = {"hold": "holding the position target", "damp": "damping only", "zero": "drivers off"}
+_STOPS = {"position": "holding position", "velocity": "zero speed"}  # by command_output
 
 
 class InputHealth:
@@ -36,6 +37,7 @@ class InputHealth:
         self._joints = loop.pipeline.joint_names
         self._names, self._size = partial(joint_list, self._joints), len(self._joints)
         self._topic_problems = topic_problems
+        self._stop = _STOPS.get(loop.settings.command_output)
         self._dropped: Counter[str] = Counter()
         self._clock_sets = self._stood = 0
         self._reports_effort, self._contradicted = np.zeros((2, self._size), bool)
@@ -103,8 +105,8 @@ class InputHealth:
         if loop.heard.unheard:
             yield self._waiting(from_mask(loop.heard.unheard, size), STATES.name, loop.states.router.strangers)
         if stale := loop.heard.silent & ~loop.heard.unheard:
-            loss = "load" if loop.settings.shadow else "effort"
-            yield ERROR, f"stale state, so no {loss}: {self._names(from_mask(stale, size))}"
+            loss = "no load" if loop.settings.shadow else self._stop or "no effort"
+            yield ERROR, f"stale state, so {loss}: {self._names(from_mask(stale, size))}"
         if loop.settings.shadow:
             return
         quiet = loop.commands.uncommanded | (disabled := loop.commands.disabled)
@@ -116,6 +118,8 @@ class InputHealth:
                 yield self._waiting(waiting, COMMANDS.name, loop.commands.router.strangers)
             if (lapsed := silent.all(axis=0) & ~waiting & ~quiet).any():
                 action = _TIMEOUT_ACTIONS[loop.settings.on_command_timeout]
+                if loop.settings.command_output == "velocity" or loop.settings.on_command_timeout != "hold":
+                    action = self._stop or action
                 yield WARN, f"command timeout, {action}: {self._names(lapsed)}"
             if (partly := (silent & ~unheard)[1:].any(axis=0) & ~lapsed & ~quiet).any():
                 yield WARN, f"command timeout of the velocity target or feedforward: {self._names(partly)}"
@@ -124,7 +128,7 @@ class InputHealth:
         aimed = np.isfinite(feedforward) | (np.abs(target_velocity) <= LARGEST_VELOCITY)
         aimed |= np.fmin(np.abs(target), np.abs(target - loop.origins.position)) <= LARGEST_POSITION
         if not (aimed | quiet).all():
-            yield WARN, f"commands hold only NaN, so damping only: {self._names(~aimed & ~quiet)}"
+            yield WARN, f"commands hold only NaN, so {self._stop or 'damping only'}: {self._names(~aimed & ~quiet)}"
 
     def _indirect(self) -> Iterator[Problem]:
         indirect = self._loop.indirect
@@ -143,7 +147,7 @@ class InputHealth:
         if (blind := np.isnan(loop.origins.position) & needed).any() and (
             blind := blind & ~from_mask(loop.heard.silent, self._size)
         ).any():
-            yield ERROR, f"no valid position, so no effort: {self._names(blind)}"
+            yield ERROR, f"no valid position, so {self._stop or 'no effort'}: {self._names(blind)}"
         if self._contradicted.any():
             cause = "velocities contradict the positions (always zero, reversed, or not in rad/s)"
             yield WARN, f"{cause}: {self._names(self._contradicted)}"

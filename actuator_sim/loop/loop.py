@@ -13,8 +13,11 @@ from actuator_sim.config.settings import Settings
 from actuator_sim.flags import Status
 from actuator_sim.loop.commands import JointCommands
 from actuator_sim.loop.indirect import IndirectCommand
+from actuator_sim.loop.limited_positions import LimitedPositions
+from actuator_sim.loop.limited_speeds import LimitedSpeeds
 from actuator_sim.loop.origins import Origins
 from actuator_sim.loop.partial_states import PartialStates
+from actuator_sim.loop.pass_through import PassThrough
 from actuator_sim.loop.routes import BadMessage, JointArrays
 from actuator_sim.loop.states import JointStates
 from actuator_sim.loop.timeline import BURST, Timeline
@@ -32,6 +35,9 @@ class Listener:
 
     def effort(self, stamp: int) -> None:
         """A tick is done, in answer to the state with this stamp."""
+
+    def limited(self, commands: PassThrough, stamp: int, now: int) -> None:
+        """The pass-through has new commands, for the robot as of the state with this stamp."""
 
     def report(self, now: int) -> None:
         """The battery and telemetry messages are due."""
@@ -63,6 +69,8 @@ class Loop:
         self.states = JointStates(settings, self.origins, self.dropped, simulated)
         self.commands = JointCommands(pipeline, settings, self.origins)
         self.indirect = self.commands.indirect
+        reshaper = LimitedPositions if settings.command_output == "position" else LimitedSpeeds
+        self.pass_through = reshaper(pipeline, settings, self.origins) if pipeline.options.reshapes else None
         self.heard = Watchdog(size, settings.state_timeout)
         self.ticks = self.skipped = 0
         """Ticks so far, and states passed over in an overload."""
@@ -152,6 +160,12 @@ class Loop:
         if mask and self.commands.watchdog.note(mask, now):
             self._update_status(now)
 
+    def pass_on(self, now: int) -> None:
+        """In the pass-through, send any targets that have come or lapsed since the last tick, without waiting."""
+        if self.pass_through and self.ticks and self.pass_through.has_news:
+            self.pass_through.reshape(now)
+            self._listener.limited(self.pass_through, now if self.stale else self._partial.stamp, now)
+
     def on_battery_input(self, name: str, battery: int, value: float, now: int) -> None:
         """Take a value of one of the pipeline's inputs, such as ``load_current`` [A]. It holds until the next."""
         if not abs(value) < 1e6:
@@ -194,6 +208,7 @@ class Loop:
             reset_smoothly(self.pipeline)
         if self.settings.effort_output == "total":
             self.commands.reset()
+        self._interrupt_commands()
         self._timeline.restart()
         self._update_status(self._now)
         self._report_switching()
@@ -225,7 +240,13 @@ class Loop:
         if self.indirect.active:
             self.follow(nanoseconds, self._now)
         self.origins.place(nanoseconds)
+        if commands := self.pass_through:
+            commands.before_tick(nanoseconds * 1e-9, self._now)
         self.pipeline.step(nanoseconds * 1e-9)
+        if commands:
+            commands.after_tick(nanoseconds * 1e-9, self._now)
+            commands.reshape(self._now)
+            self._listener.limited(commands, stamp, self._now)
         self._listener.effort(stamp)
         self.ticks += 1
         self._report_switching()
@@ -268,9 +289,14 @@ class Loop:
             self.pipeline.step(nanoseconds * 1e-9 / steps)
             self._report_switching()
         status[:] = kept
+        self._interrupt_commands()
         if self.settings.effort_output == "correction":  # the robot has seen nothing of those steps' fade
             self.pipeline.outputs.effort[:] = published
             set_correction(self.pipeline, published)
+
+    def _interrupt_commands(self) -> None:
+        if self.pass_through:
+            self.pass_through.interrupt()
 
     def _update_status(self, now: int) -> None:
         heard, commanded = self.heard, self.commands.watchdog
@@ -299,6 +325,7 @@ class Loop:
 
     def _start_time_again(self) -> None:
         self.jumps += 1
+        self._interrupt_commands()
         self._timeline.restart()
         self.pipeline.restart_control()
 

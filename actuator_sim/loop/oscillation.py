@@ -65,7 +65,8 @@ class OscillationWatch:
         self._dt: Any = inputs.dt.data
         self._rows: list[bytes] = []
         settings = pipeline.config.settings
-        self._closes_loop = bool(settings.joints) and not settings.shadow and settings.effort_output == "total"
+        own_drives = settings.shadow or settings.passes_through or settings.effort_output != "total"
+        self._closes_loop = bool(settings.joints) and not own_drives
         self._inertia = {
             joint: inertia or 0.0
             for group in pipeline.config.groups

@@ -117,7 +117,8 @@ class JointStates:
             self._sources.clear()
         source = self._sources.setdefault(match.mask, _StateHistory(self._new_clock()))
         motion = state.copiers(match, self._motion) if match.mask and len(positions) == len(velocities) else []
-        return _StateRoute(match.mask, match, source, motion, [match.copier(efforts, self._effort)] if measured else [])
+        wanted = measured or (self._settings.command_output == "velocity" and len(efforts) == len(names))
+        return _StateRoute(match.mask, match, source, motion, [match.copier(efforts, self._effort)] if wanted else [])
 
     def _mend(self, state: JointArrays, route: _StateRoute, time: int, timed: bool, least_step: float) -> None:
         """Hold a bad position for up to the state timeout, and estimate a missing velocity from positions.

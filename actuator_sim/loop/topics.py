@@ -44,6 +44,8 @@ class Role(Enum):
     BATTERY_INPUT = auto()
     """It carries one of the pipeline's inputs."""
     EFFORTS = auto()
+    LIMITED = auto()
+    """The commands that the pass-through sends, in place of efforts."""
     BATTERY_REPORT = auto()
     """It carries a battery's whole reading, its ``lowest_voltage``, or one of the pipeline's outputs."""
     POWERED = auto()
@@ -119,6 +121,9 @@ TABLE = (
     EFFORTS := Topic("joint_efforts", JOINT_STATE, Role.EFFORTS, ("effort",), "the efforts for the robot"),
     Topic("effort_array_topic", ARRAY, Role.EFFORTS, ("effort",)),  # these two are named by the settings of these names
     Topic("effort_joint_topic", FLOAT, Role.EFFORTS, ("effort",)),
+    LIMITED_COMMANDS := Topic("limited_commands", JOINT_STATE, Role.LIMITED, about="the reshaped commands"),
+    Topic("command_array_topic", ARRAY, Role.LIMITED),  # named likewise
+    LIMITED_CMD_VEL := Topic("limited_cmd_vel", TWIST, Role.LIMITED, about="the reshaped twist"),
     BATTERY_STATE := Topic("battery_state", BATTERY, Role.BATTERY_REPORT, ("reading",), "the battery's state"),
     BATTERY_VOLTAGE := Topic("battery_voltage", FLOAT, Role.BATTERY_REPORT, ("lowest_voltage",), "the lowest voltage"),
     POWERED := Topic("powered", BOOL, Role.POWERED, about="whether the power is on"),
@@ -142,10 +147,23 @@ def rows(*roles: Role) -> list[Topic]:
     return [row for row in TABLE if row.role in roles]
 
 
+def _suits_output(row: Topic, config: Config) -> bool:
+    """Return whether a row goes with ``command_output``. A robot that takes one kind of command gets no gains."""
+    output = config.settings.command_output
+    if not config.settings.passes_through:
+        return row.role is not Role.LIMITED
+    if row is LIMITED_CMD_VEL:
+        return output == "velocity" and config.base is not None
+    if row.role in (Role.TARGETS, Role.GAINS):
+        return row is COMMANDS or row.carries == (output,)
+    return row.role is not Role.EFFORTS
+
+
 def topics_of(config: Config, *roles: Role, custom_inputs: Sequence[str] = ()) -> list[Topic]:
     """Return a set-up's topics with these roles. ``custom_inputs`` are those that its drives name."""
     settings, batteries = config.settings, [battery.name for battery in config.batteries]
     named = {"effort_array_topic": [settings.effort_array_topic], "effort_joint_topic": settings.joint_topics()}
+    named["command_array_topic"] = [settings.command_array_topic]
 
     def instances(row: Topic) -> list[Topic]:
         if row.role in PER_BATTERY:
@@ -156,7 +174,7 @@ def topics_of(config: Config, *roles: Role, custom_inputs: Sequence[str] = ()) -
             return []
         if row.role is Role.INDIRECT_TARGETS and config.messages.relay:
             return []  # its robot would not get them
-        if row is CMD_VEL and not config.base:
+        if (row is CMD_VEL and not config.base) or not _suits_output(row, config):
             return []
         if row.role is Role.CUSTOM_INPUT:
             return [replace(row, name=f"~/inputs/{name}", carries=(f"inputs/{name}",)) for name in custom_inputs]

@@ -100,6 +100,16 @@ def text_message(text: str) -> bytes:
     return bytes(buffer)
 
 
+def twist_message(linear: float, angular: float, stamp: int | None = None) -> bytes:
+    """Return a geometry_msgs/Twist, forwards [m/s] and to the left [rad/s]; with a stamp [ns], a TwistStamped."""
+    buffer = bytearray(_HEADER)
+    if stamp is not None:
+        buffer += _STAMP.pack(*divmod(min(stamp, LAST_TIME), 1_000_000_000))
+        _append_text(buffer, "")
+    _append(buffer, "d", linear, 0, 0, 0, 0, angular)
+    return bytes(buffer)
+
+
 def clock_message(time: int) -> bytes:
     """Return a rosgraph_msgs/Clock for a time [ns]."""
     return _HEADER + _STAMP.pack(*divmod(time, 1_000_000_000))

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actuator_sim.config.schema import Config
+from actuator_sim.config.settings import NO_PASS_THROUGH
 from actuator_sim.errors import UserError
 from actuator_sim.loop.decoders import JointStateDecoder, decoder_for
 from actuator_sim.loop.loop import Loop
@@ -25,6 +26,7 @@ from actuator_sim.loop.topics import (
     EFFORTS,
     INPUTS,
     JOINT_STATE,
+    LIMITED_COMMANDS,
     SETPOINTS,
     STATES,
     Role,
@@ -46,6 +48,7 @@ from actuator_sim.report.output import listing, reading
 
 _LEAST_HOLE = 0.25  # s without states; a longer `state_timeout` takes its place
 _MEASURED = {"effort_source": "measured", "effort_output": "total", "effort_array_topic": "", "effort_joint_topic": ""}
+_MEASURED |= NO_PASS_THROUGH
 
 
 def _wraps(positions: NDArray[np.float64]) -> NDArray[np.bool_]:
@@ -82,7 +85,7 @@ class Recording:
         self.bag, self._config, settings, joints = bag, config, config.settings, config.settings.joints
         self.notes: list[str] = []
         self.changes: dict[str, Any] = {}
-        self.node_ran = bool(search.ending(bag, EFFORTS))
+        self.node_ran = bool(search.ending(bag, EFFORTS, LIMITED_COMMANDS))
         """Whether the node drove the recorded robot."""
         self.others: dict[str, Topic] = {}
         """The bag's topics that are further inputs of the node."""

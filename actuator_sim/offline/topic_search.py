@@ -22,6 +22,7 @@ from actuator_sim.loop.topics import (
     FIELDS,
     JOINT_STATE,
     JOINT_TRAJECTORY,
+    LIMITED_COMMANDS,
     SETPOINTS,
     STATES,
     Role,
@@ -88,7 +89,8 @@ def state_topics(bag: Bag) -> list[str]:
 
 def command_topics(bag: Bag, states: Collection[str]) -> list[str]:
     """Return the topics that may hold commands with joints' names."""
-    found = (name for name in bag.of_type(JOINT_STATE, CONTROLLER_STATE) if name not in states)
+    others = {*states, *ending(bag, LIMITED_COMMANDS)}  # those are not the controller's, but already limited
+    found = (name for name in bag.of_type(JOINT_STATE, CONTROLLER_STATE) if name not in others)
     return [name for name in found if bag.topics[name].type == CONTROLLER_STATE or _is_command(name)]
 
 

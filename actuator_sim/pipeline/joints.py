@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from actuator_sim.actuators import pass_through
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batching import batch_arguments
 from actuator_sim.actuators.clamping.base import ClampingBase
@@ -87,7 +88,9 @@ class JointBatch:
         self.joint, self._faults, self._motion = map(self._member, (joint, faults, Acceleration()))
         corrects = settings.effort_output == "correction"
         self.correction = self._member(Correction(settings.engage_time, 1 / settings.rate)) if corrects else None
-        self._implicit = self._implicit_mode() if joint.effort_mode == "implicit" and not settings.shadow else None
+        self._reshapes = layout.options.reshapes and any(group.command_interfaces != () for group, _ in slots)
+        predicts = joint.effort_mode == "implicit" and not (settings.shadow or self._reshapes)
+        self._implicit = self._implicit_mode() if predicts else None
         timed = [part for part in self.custom if not isinstance(part, ClampingBase)]
         if self._implicit:  # the solve stands in for the drive's `compute`, so only `prepare_implicit` takes a dt
             timed = [part for part in (*timed, self.actuator.drive) if self._implicit.takes_dt(part)]
@@ -121,6 +124,8 @@ class JointBatch:
             correction=self.correction,
             motion=self._motion,
             effort_source=layout.settings.effort_source,
+            command_output=layout.settings.command_output,
+            reshapes=self._reshapes,
             continuous=bool(self.continuous.any()),
             effort_range=layout.options.effort_range,
             recorded_motion=layout.options.recorded_motion,
@@ -211,6 +216,9 @@ class JointBatch:
             by_slot = wp.array(np.tile(self.continuous, layout.worlds), dtype=wp.float32, device=layout.device)
             sources["continuous_joint"] = Port(by_slot)
         results = {signal: layout.port(name, index) for signal, name in (_OUTPUTS | _RANGE_OUTPUTS).items()}
+        if self._reshapes:
+            sources[pass_through.INTEGRAL] = layout.port(pass_through.INTEGRAL, index)
+            results.update({name: layout.port(name, index) for name in pass_through.RESULTS})
         for number in layout.computers:
             battery = layout.entries([number] * len(self._slots), len(layout.batteries))
             sources[_rebooting(number)] = layout.port("rebooting", index_port(layout.indices(battery)))

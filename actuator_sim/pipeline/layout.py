@@ -11,6 +11,7 @@ import numpy as np
 import warp as wp
 from numpy.typing import ArrayLike
 
+from actuator_sim.actuators import pass_through
 from actuator_sim.actuators.bus.load import Load
 from actuator_sim.codegen.steps import Port, index_port
 from actuator_sim.config.schema import Config
@@ -38,6 +39,7 @@ class TickOptions:
     as_batch: bool
     recorded_motion: bool
     recorded_voltage: ArrayLike | None
+    reshapes: bool = False
 
     @property
     def single(self) -> bool:
@@ -58,9 +60,11 @@ class Layout:
         self.width = len(self.joints) + len(self.batteries)
         sizes = worlds, len(self.joints), len(self.batteries)
         kept = statistics_shapes(*sizes) if options.statistics else {}
-        self.buffer = Buffer(
-            shapes_of(TickInputs, *sizes), kept, shapes_of(TickOutputs, *sizes), device, options.staged
-        )
+        inputs, outputs = ({**shapes_of(kind, *sizes)} for kind in (TickInputs, TickOutputs))
+        if options.reshapes:
+            inputs[pass_through.INTEGRAL] = inputs["position"]
+            outputs |= dict.fromkeys(pass_through.RESULTS, outputs["effort"])
+        self.buffer = Buffer(inputs, kept, outputs, device, options.staged)
         self.inputs, self.outputs = self.buffer.viewed_as(TickInputs), self.buffer.viewed_as(TickOutputs)
         windows = options.single and not (options.rollout or options.total_only)
         self.statistics = Statistics(self.buffer, config, windows) if kept else None

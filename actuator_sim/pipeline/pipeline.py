@@ -75,6 +75,7 @@ class Pipeline:
     - ``recorded_motion``: the states come from a recording, and so do not react to the efforts.
     - ``recorded_voltage`` [V]: a drive's duty stands for that share of this voltage, and not of its supply's.
       It is one number, or has the shape (worlds, joints) with 0 for a joint that has none.
+    - ``reshapes``: with ``command_output``, the tick also gives what a `Loop` needs to reshape commands.
     - ``note_refusals``: a change of the script that is refused goes to ``script.refused``, and raises nothing.
     """
 
@@ -93,6 +94,7 @@ class Pipeline:
         as_batch: bool = False,
         recorded_motion: bool = False,
         recorded_voltage: ArrayLike | None = None,
+        reshapes: bool = False,
         note_refusals: bool = False,
     ) -> None:
         self.config, self.worlds = config, worlds
@@ -104,6 +106,7 @@ class Pipeline:
         kind: dict[str, Any] = {"statistics": statistics, "total_only": total_only, "rollout": rollout}
         kind |= {"as_batch": as_batch, "recorded_motion": recorded_motion, "recorded_voltage": recorded_voltage}
         kind["effort_range"] = effort_range and not (rollout or as_batch)
+        kind["reshapes"] = reshapes and config.settings.passes_through
         # A script's changes that clash are for the real run to report.
         trial = partial(Pipeline, config, worlds, note_refusals=True, **kind)
         self.device, needs_staging = devices.choose(str(device or config.settings.device), worlds, offline, trial)

@@ -26,6 +26,8 @@ from actuator_sim.errors import UserError
 BEAT, CLOCK, ACTED = range(3)
 """The shared numbers: when the node was last seen to run [ns, as `Orders.offset` says]; its simulated time [ns]; and
 1 from when the failsafe takes over from a frozen node until the node takes back."""
+FAILSAFE_NAME = "_actuator_sim_failsafe"
+"""How its node's name begins."""
 _KEPT = 3  # twice the length of the kept bytes, plus the number of the copy that holds them
 _START_TIME, _END_TIME = 60.0, 4.0  # s
 _SHARE_OF_TIMEOUT = 0.8  # after which a node counts as frozen, so that the zero is there within the timeout
@@ -41,6 +43,8 @@ class Orders:
     joints: list[str]
     topics: list[tuple[str, str, dict[str, int]]]
     """The type, full name and QoS of each topic that moves the robot."""
+    untyped: list[str]
+    """The full names of any others, which the sender opens once it knows their type."""
     sender: tuple[str, str]
     """The module and the name of the `Sender` that publishes on them."""
     options: dict[str, Any]

@@ -20,7 +20,7 @@ from actuator_sim.loop import topics
 from actuator_sim.loop.decoders import read_clock
 from actuator_sim.loop.routes import BadMessage
 from actuator_sim.ros.endpoints import best_effort, message_class, subscribe
-from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, Orders, SharedState
+from actuator_sim.ros.failsafe import ACTED, BEAT, CLOCK, FAILSAFE_NAME, Orders, SharedState
 from actuator_sim.ros.sender import Sender
 from actuator_sim.ros.session import session
 
@@ -110,7 +110,7 @@ def main() -> None:
     ready = os.dup(1)
     os.dup2(2, 1)  # whatever ROS prints must not pass for the answer
     # Made at once, so that peers find it while the node loads. Hidden, so that tools seek no parameters on it.
-    with session(f"_actuator_sim_failsafe_{os.getpid()}", sys.argv[2:]) as node:
+    with session(f"{FAILSAFE_NAME}_{os.getpid()}", sys.argv[2:]) as node:
         try:
             if line := sys.stdin.readline():
                 orders = Orders(**json.loads(line))

@@ -118,7 +118,7 @@ def _run(argv: Sequence[str]) -> None:
         runner.quiet_warp()
         runner.LOG.addHandler(_ToRos(logger))
         runner.LOG.setLevel(logging.INFO)
-        pipeline = Pipeline(config, statistics=True, note_refusals=True)
+        pipeline = Pipeline(config, statistics=True, reshapes=True, note_refusals=True)
         if not stop.requested:
             emulator = Emulator(node, pipeline, merge(given.values, changes), failsafe if drives else None)
             size = f"{counted(len(pipeline.joint_names), 'joint')} and "

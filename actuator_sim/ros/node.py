@@ -35,13 +35,14 @@ _CLOCK_POLL = 5_000_000  # ns of wall time between looks at a simulated clock, w
 _FAILSAFE_CHECK = 1_000_000_000  # ns of wall time between looks at whether the failsafe lives
 _LONGEST_SLACK = 2_000_000  # ns
 _HOLD = 20_000_000  # ns for which commands may wait for older states
+_WAKING = (Role.TARGETS, Role.INDIRECT_TARGETS)
 _BACKLOG = 128  # states answered in a row before the node skips to the newest
 
 
 class Emulator:
-    """Connects a pipeline to ROS. Only states wake it; everything else is read when it is awake.
+    """Connects a pipeline to ROS. Only states wake it, and commands that it passes on. The rest is read then.
 
-    ``failsafe`` is needed where the node publishes efforts.
+    ``failsafe`` is needed where the node moves the robot.
     """
 
     def __init__(self, node: Node, pipeline: Pipeline, given: Mapping[str, Any], failsafe: Failsafe | None) -> None:
@@ -105,6 +106,8 @@ class Emulator:
                 loop.poll(now)
                 if loop.ticks != ticks:
                     self._health.note_tick(steady() + offset - wall)
+            if loop.pass_through:
+                loop.pass_on(now)
             if wall >= chores:
                 # Whoever gets the answer may have been woken on this core, so the chores first let them run.
                 if paused := answered and not paused:
@@ -112,6 +115,10 @@ class Emulator:
                     continue
                 chores = wall + _CHORES
                 self._do_chores(now, wall)
+                if loop.pass_through:  # a command wakes it too
+                    inboxes = [*states, *(feed.inbox for feed in inputs.feeds if feed.reader.topic.role in _WAKING)]
+                    on_states.watch(inboxes)
+                    on_clock_too.watch([*inboxes, *filter(None, [self._clock])])
             if self._next_state:
                 continue
             if self._clock:
@@ -173,7 +180,7 @@ class Emulator:
         inputs, loop = self._inputs, self._loop
         inputs.collect()
         if inputs.held and not self._state_waits():
-            if loop.on_clock or now >= loop.commands.watchdog.deadline:
+            if loop.on_clock or loop.pass_through or now >= loop.commands.watchdog.deadline:
                 inputs.deliver(now)
             else:
                 inputs.deliver(now, taken_by=wall - _HOLD)

@@ -8,17 +8,22 @@ from typing import Any
 
 from rclpy.node import Node
 
+from actuator_sim.config.pass_through import commanded_joints
 from actuator_sim.config.schema import Config
+from actuator_sim.errors import ConfigError
 from actuator_sim.loop.decoders import MAX_MESSAGE
-from actuator_sim.loop.topics import JOINT_STATE, Role, Topic, topics_of
+from actuator_sim.loop.topics import INPUTS, JOINT_STATE, LIMITED_CMD_VEL, Role, Topic, topics_of
+from actuator_sim.loop.watchdog import NEVER
 from actuator_sim.ros.claim import claim_outputs
 from actuator_sim.ros.efforts import EffortTopics
 from actuator_sim.ros.endpoints import advertise
 from actuator_sim.ros.failsafe import ACTED, BEAT, Failsafe, Orders
+from actuator_sim.ros.limited_commands import LimitedCommands, kept_size
 from actuator_sim.ros.relay_sender import RelaySender
 from actuator_sim.ros.sender import Sender
 
 _POLICIES = ("history", "depth", "reliability", "durability")
+_FRESH_PERIODS, _LEAST_FRESH = 3, 0.05  # s
 
 
 @dataclass(frozen=True)
@@ -29,10 +34,13 @@ class OutputPlan:
     topics: Sequence[Topic]
     options: dict[str, Any] = field(default_factory=dict)
     kept_size: int = 0
+    untyped: Sequence[Topic] = ()
 
 
 def plan_output(config: Config) -> OutputPlan:
     """Return how a set-up reaches its robot. One that moves nothing has no topics."""
+    if config.settings.passes_through:
+        return _plan_pass_through(config)
     efforts, messages = topics_of(config, Role.EFFORTS), config.messages
     if efforts and messages.relay and (commands := messages.commands):
         batteries, limp = [one.name for one in config.batteries], config.settings.effort_output == "total"
@@ -40,6 +48,16 @@ def plan_output(config: Config) -> OutputPlan:
         robots = Topic(commands.destination, commands.type, Role.RELAYED)
         return OutputPlan(RelaySender, [*efforts, robots], options, MAX_MESSAGE)
     return OutputPlan(EffortTopics, efforts)
+
+
+def _plan_pass_through(config: Config) -> OutputPlan:
+    settings, topics, takers = config.settings, topics_of(config, Role.LIMITED), set(commanded_joints(config))
+    fresh_for = max(_FRESH_PERIODS / settings.rate, _LEAST_FRESH) * 1e9 if settings.state_timeout else NEVER
+    options: dict[str, Any] = {"field": settings.command_output, "fresh_for": fresh_for}
+    options["takers"] = [joint in takers for joint in settings.joints]
+    twists = [topic for topic in topics if topic == LIMITED_CMD_VEL]
+    typed = [topic for topic in topics if topic not in twists]
+    return OutputPlan(LimitedCommands, typed, options, kept_size(len(settings.joints)), twists)
 
 
 class FailsafeOutput:
@@ -51,8 +69,14 @@ class FailsafeOutput:
     def __init__(self, node: Node, config: Config, failsafe: Failsafe, clock: str, offset: int) -> None:
         settings, plan = config.settings, plan_output(config)
         outputs: list[str] = []
-        for topic in plan.topics:  # nodes may share a topic that names its joints
+        read = {node.resolve_topic_name(topic.name) for topic in topics_of(config, *INPUTS)}
+        for topic in (*plan.topics, *plan.untyped):  # nodes may share a topic that names its joints
             name = node.resolve_topic_name(topic.name)
+            if topic.role is Role.LIMITED and name in read:
+                raise ConfigError(
+                    f"the node would send its reshaped commands to {name}, which it reads itself. "
+                    "Move the controller to another topic, and remap the node's input to that"
+                )
             outputs += [f"{joint} on {name}" for joint in settings.joints] if topic.type == JOINT_STATE else [name]
         claim_outputs(node.context.get_domain_id(), outputs)
         publishers = [advertise(node, topic) for topic in plan.topics]
@@ -64,6 +88,7 @@ class FailsafeOutput:
                 (topic.type, one.topic_name, {key: int(getattr(one.qos_profile, key)) for key in _POLICIES})
                 for topic, one in zip(plan.topics, publishers, strict=True)
             ],
+            untyped=[node.resolve_topic_name(topic.name) for topic in plan.untyped],
             sender=(plan.sender.__module__, plan.sender.__name__),
             options=plan.options,
             kept_size=plan.kept_size,

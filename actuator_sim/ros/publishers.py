@@ -6,6 +6,7 @@ from typing import Any
 
 from rclpy.node import Node
 
+from actuator_sim.loop.pass_through import PassThrough
 from actuator_sim.loop.reports import Reports, Send
 from actuator_sim.loop.topics import LIMITS, Role, Topic, topics_of
 from actuator_sim.pipeline import Pipeline
@@ -29,6 +30,7 @@ class Publishers(Reports):
         super().__init__(pipeline, open_topic)
         self._output, self._efforts, self._stamp = output, pipeline.outputs.effort[0], 0
         self._fades = pipeline.config.settings.effort_output == "correction"
+        self._sends_efforts = not pipeline.config.settings.passes_through
         self._heard: list[tuple[Topic, Send]] = []
         self._limits_heard = True
         self._ticks = TickReporter(node, pipeline, simulated) if topics_of(pipeline.config, Role.LOCKSTEP) else None
@@ -38,13 +40,18 @@ class Publishers(Reports):
     def effort(self, stamp: int) -> None:
         """Publish the pipeline's efforts on every effort topic, unless the failsafe has taken over meanwhile."""
         self._stamp = stamp
-        if (output := self._output) and not output.numbers[ACTED]:
+        if self._sends_efforts and (output := self._output) and not output.numbers[ACTED]:
             if self._fades:  # first, so that the failsafe knows whatever the robot has got
                 output.last[:] = self._efforts
             output.topics.send(self._efforts, stamp)
         self.send_trips(stamp)
         if self._ticks and self._ticks.heard:
             self._ticks.on_tick(stamp)
+
+    def limited(self, commands: PassThrough, stamp: int, now: int) -> None:
+        """Publish the pass-through's commands, unless the failsafe has taken over meanwhile."""
+        if (output := self._output) and not output.numbers[ACTED]:
+            output.topics.send(commands.memory, commands.twist, stamp, now, commands.ticked)
 
     def report(self, now: int) -> None:
         """Publish each battery, and the limits and telemetry that something listens to."""

@@ -49,9 +49,16 @@ class Waiter:
     """Sleeps until one of ``inboxes`` holds a message."""
 
     def __init__(self, node: Node, inboxes: Sequence[Inbox]) -> None:
-        self._handles = [inbox.handle for inbox in inboxes]
         self._guard = node.create_guard_condition(lambda: None).handle  # a wait set must not be empty
-        self._set = rclpy_implementation.WaitSet(len(inboxes), int(not inboxes), 0, 0, 0, 0, node.context.handle)
+        self._context, self._size = node.context.handle, -1
+        self.watch(inboxes)
+
+    def watch(self, inboxes: Sequence[Inbox]) -> None:
+        """Wait for these from now on."""
+        self._handles = [inbox.handle for inbox in inboxes]
+        if len(inboxes) != self._size:
+            self._size = len(inboxes)
+            self._set = rclpy_implementation.WaitSet(len(inboxes), int(not inboxes), 0, 0, 0, 0, self._context)
 
     def wait(self, nanoseconds: int) -> None:
         """Return once a message is there, or after this long."""

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from actuator_sim.config.schema import Config, Group, Resolved
+from actuator_sim.config.settings import NO_PASS_THROUGH
 from actuator_sim.pipeline import Pipeline
 
 FULL = 1e7
@@ -43,6 +44,7 @@ class JointBench:
 
     def __init__(self, config: Config, voltages: Mapping[str, float] | None = None, friction: bool = False) -> None:
         settings = replace(config.settings, effort_source="model", effort_output="total", continuous_joints=())
+        settings = replace(settings, **NO_PASS_THROUGH)
         groups = [
             replace(
                 group,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ class JointRating:
     current_unit: str
     """How those currents count: "A", "A RMS" or "A peak"."""
     least_stable_inertia: float
-    """[kg·m²] that an explicit drive needs at ``rate``, with no transport delay."""
+    """[kg·m²] that an explicit drive needs at ``rate``, with no transport delay; 0 in the pass-through."""
     max_voltage: float | None
     """[V] that its maker allows."""
     standby_current: float | None
@@ -188,6 +188,8 @@ def rate_setup(config: Config) -> Ratings:
         for slot, name in enumerate(group.joints):
             measured = {key: _figure(column[config.settings.joints.index(name)]) for key, column in columns.items()}
             joints.append(_rate_joint(group, slot, measured, voltages.get(group.battery or "")))
+            if config.settings.passes_through:
+                joints[-1] = replace(joints[-1], least_stable_inertia=0.0)
             warnings += _joint_warnings(group, slot, joints[-1])
         if group.name in trips:
             warnings.append(

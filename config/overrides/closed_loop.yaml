@@ -7,3 +7,7 @@
     effort_output: total
     effort_array_topic: ""
     effort_joint_topic: ""
+    command_output: none
+    bench_voltage: 0.0
+    command_latency: 0.0
+    command_array_topic: ""

@@ -33,6 +33,11 @@ def _output(
 
 
 @wp.func
+def _with_integral(velocity: float, target_velocity: float, kp: float, integral_output: float) -> float:
+    return _speed_loop(velocity, target_velocity, 0.0, kp, integral_output)
+
+
+@wp.func
 def _from_row(
     q: wp.float64,
     qd: wp.float64,
@@ -124,6 +129,8 @@ class DriveVelocity(DriveBase):
         "output_space": OUTPUT_SPACE,
     }
     STATE = {"integral": Field()}
+    WITH_GIVEN_INTEGRAL = Law(_with_integral, "output")
+    """In place of its laws, where the pass-through keeps the integral."""
     evaluate_force = _from_row
     PACKED: ClassVar[tuple[str, ...]] = ("kp", "integral_term", "ki", "integral_max")
 

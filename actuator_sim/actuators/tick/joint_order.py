@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from actuator_sim.actuators import computer, correction, effort_range, faults, joint, shadow
+from actuator_sim.actuators import computer, correction, effort_range, faults, joint, pass_through, shadow
 from actuator_sim.actuators.bus import warm_start
 from actuator_sim.actuators.bus.load import Load
 from actuator_sim.actuators.clamping.position_based import ClampingPositionBased
 from actuator_sim.actuators.drives.base import DriveOutputSpace
+from actuator_sim.actuators.drives.velocity import DriveVelocity
 from actuator_sim.actuators.implicit.mode import ImplicitMode
 from actuator_sim.actuators.motors import driver
 from actuator_sim.actuators.numeric import COUNT_TICK
@@ -40,6 +41,10 @@ class JointEmulation:
     correction: Member | None = None
     motion: Member | None = None
     effort_source: str = "model"
+    command_output: str = "none"
+    """The only kind of target that reaches the drive, if there is one."""
+    reshapes: bool = False
+    """Whether the results for the pass-through are wanted."""
     continuous: bool = False
     """Whether any of the joints is."""
     effort_range: bool = False
@@ -109,6 +114,8 @@ class JointOrder:
                 yield Stage(clamp.WITHIN_TURN, parts.members[clamp])
         if around and around.correction:
             yield Stage(correction.KEEP_TARGETS)
+        if around and around.command_output in pass_through.TAKE_ONLY:
+            yield Stage(pass_through.TAKE_ONLY[around.command_output])
         yield from self._emulated(joint.RESOLVE_TARGETS)
 
     def _switch(self, around: JointEmulation) -> Iterator[Step]:
@@ -133,6 +140,8 @@ class JointOrder:
             yield from map(Stage, shadow.MEASURED[around.joint.part.measured_effort_unit])
         elif implicit:
             yield from implicit.drive_steps()
+        elif around and around.reshapes and isinstance(self._actuator.drive, DriveVelocity):
+            yield Stage(DriveVelocity.WITH_GIVEN_INTEGRAL, parts.members[self._actuator.drive])
         else:
             drive = parts.drive_steps()
             if isinstance(drive[0], Call) and (around or parts.processors):
@@ -210,6 +219,10 @@ class JointOrder:
         """To the ``effort`` that is published. Then the statistics, and what the next tick asks for as the last's."""
         parts, around = self._parts, self._around
         yield from self._and_at_both_ends(self._faults(faults.JointFaults.WEAKEN))
+        if around and around.reshapes:
+            yield from pass_through.result_stages(
+                self._has_motor, self._by_duty, around.joint.part.measured_effort_unit
+            )
         if around and around.correction:
             yield Stage(correction.Correction.SHORTFALL, around.joint if self._robot_limits else correction.NO_LIMIT)
             yield Stage(correction.Correction.LAW, around.correction)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -22,6 +22,7 @@ LONGEST_RUN = 86_400.0
 """[s]. A run that has no duration ends here."""
 PHYSICS = ("mujoco", "mujoco_warp")
 _CLOSED_LOOP = {"effort_source": "model", "effort_output": "total"}
+_DRIVE_RATE = 1000.0  # Hz, for drives that the real robot runs by itself
 
 
 class Commander(Protocol):
@@ -127,11 +128,13 @@ class Job:
     def notes(self) -> list[str]:
         """Return which of the parameters a closed loop does not follow, and the notes of its commands."""
         values = merge(self.given.values, self.changes)
-        return [
-            f"{key} is '{values[key]}' in the parameters; here the emulated drives give the body its whole effort"
-            for key, value in _CLOSED_LOOP.items()
-            if values.get(key, value) != value
-        ] + list(self.commands.notes)
+        whole = "in the parameters; here the emulated drives give the body its whole effort"
+        notes = [
+            f"{key} is '{values[key]}' {whole}" for key, own in _CLOSED_LOOP.items() if values.get(key, own) != own
+        ]
+        if (output := values.get("command_output", "none")) != "none":
+            notes.append(f"command_output is '{output}' {whole}, at {self.configure().settings.rate:g} Hz")
+        return [*notes, *self.commands.notes]
 
 
 def closed_loop_config(given: Given, changes: Mapping[str, Any]) -> Config:
@@ -141,4 +144,7 @@ def closed_loop_config(given: Given, changes: Mapping[str, Any]) -> Config:
     """
     from actuator_sim.config.load import load_given  # which loads Warp
 
-    return load_given(given, merge(changes, _CLOSED_LOOP))
+    config = load_given(given, merge(changes, _CLOSED_LOOP))
+    if config.settings.passes_through and "rate" not in changes:  # the files' is only that of the robot's states
+        config = replace(config, settings=replace(config.settings, rate=max(config.settings.rate, _DRIVE_RATE)))
+    return config
