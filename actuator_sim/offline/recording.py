@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from actuator_sim.actuators.drives.pid import DrivePID
 from actuator_sim.config.schema import Config
 from actuator_sim.config.settings import NO_PASS_THROUGH
 from actuator_sim.errors import UserError
@@ -95,6 +96,12 @@ class Recording:
             raise UserError("--commands has no effect with --measured, or unless effort_source is 'model'")
         if joints and not measured and not settings.shadow:
             self.commands = self._find_commands(commands, self.states, following)
+        if self.commands and not commands and not following and self._would_drift():
+            self.notes.append(
+                "the measured effort is used, since a pid drive's integral drifts on a motion that does not answer it. "
+                f"To play the commands all the same, give --commands {next(iter(self.commands))}"
+            )
+            self.commands, measured = {}, True
         self.motions = motion_topics(bag, self.commands)
         """Those of the commands that are trajectories or twists."""
         if joints and not self.commands and not following and (measured or settings.effort_source != "motion"):
@@ -281,6 +288,16 @@ class Recording:
             raise UserError(f"{reason}To turn measured effort into current, give a motor to {listing(bare)}")
         self.notes += [] if asked else [f"the {self.bag.kind} has {absent}, so its measured effort is used"]
         self.changes = dict(_MEASURED)
+
+    def _would_drift(self) -> bool:
+        """Return whether a position loop integrates, while the recording has efforts that could stand in for it.
+
+        A command that is played one tick off leaves an error in the integral, and nothing ever takes that out again.
+        """
+        groups = self._config.groups
+        loops = [group.drive for group in groups if group.drive and issubclass(group.drive.block.kind, DrivePID)]
+        integrates = any(any(drive.column("ki")) for drive in loops)
+        return integrates and all(group.motor for group in groups) and any(map(self._has_effort, self.states))
 
     def _has_effort(self, topic: str) -> bool:
         joints = self._config.settings.joints

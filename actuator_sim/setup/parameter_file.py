@@ -31,8 +31,8 @@ _COMPUTER = 0.6  # of the nominal voltage, at which a computer resets
 _BRAKE = 1.1  # of a supply's voltage, at which its brake is switched in
 _DRIVES = {
     None: "a replay's efforts are only as right as these gains",
-    "position": "follows a trajectory. Replay another drive's run with --measured",
-    "velocity": "a speed loop. Replay another drive's run with --measured",
+    "position": "a position loop, whose integral takes up gravity",
+    "velocity": "a speed loop",
     "effort": "with no gains, it passes the commanded effort on",
 }
 

@@ -281,3 +281,14 @@ def test_bags_of_real_controllers_give_what_the_live_runs_gave(shared_data, para
     folder = shared_data / "ros2_control"
     pack = figures("replay", folder / "params" / f"{params}.yaml", folder / "bags" / bag, *options)["batteries"]["main"]
     assert {key: pack[key] for key in expected} == pytest.approx(expected, rel=0.04)
+
+
+def test_an_integrating_drive_gives_way_to_the_measured_effort_unless_the_commands_are_named(files):
+    ahead = [(time, "/joint_commands", joints(time, [4 * time + 0.01] * 2)) for time in TIMES]
+    params, bag = files(merged(rolling(TIMES), ahead), {**COLD, "g.drive.type": "pid", "g.drive.ki": 50})
+    found = figures("replay", params, bag, "--no-run-time")
+    assert found["effort_source"] == "measured" and "--commands /joint_commands" in notes(found)
+    assert found["batteries"]["main"]["energy_wh"] == pytest.approx(
+        figures("replay", params, bag, "--no-run-time", "--measured")["batteries"]["main"]["energy_wh"]
+    )
+    assert figures("replay", params, bag, "--no-run-time", "--commands", "/joint_commands")["effort_source"] == "model"
