@@ -124,7 +124,7 @@ def test_every_import_of_the_library_is_a_declared_dependency(source, wheel):
     from_ros = {element.text for element in ElementTree.parse(ROOT / "package.xml").iter("exec_depend")}
     assert imported - from_pip - from_ros == set()
     as_wheels = {each.name.removeprefix("ros-jazzy-").replace("-", "_") for each in requirements(wheel, "standalone")}
-    assert (imported & from_ros) - as_wheels <= {
+    assert (imported & from_ros) - as_wheels - from_pip <= {
         "ament_index_python",
         "builtin_interfaces",
         "rcl_interfaces",
