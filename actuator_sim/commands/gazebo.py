@@ -65,7 +65,8 @@ def _find_world(name: str) -> Path:
     """Return the file of this name here, among Gazebo's resources or among the examples; else leave it to Gazebo."""
     resources = map(Path, os.environ.get("GZ_SIM_RESOURCE_PATH", "").split(os.pathsep))
     # A checkout has the examples beside the package, and an install has them under its prefix.
-    examples = _HOME / "config/gazebo", *(prefix / "share/actuator_sim/config/gazebo" for prefix in _HOME.parents)
+    installed = (prefix / "share/actuator_sim/config/gazebo" for prefix in (_HOME, *_HOME.parents))
+    examples = _HOME / "config/gazebo", *installed
     return next((folder / name for folder in (Path(), *resources, *examples) if (folder / name).is_file()), Path(name))
 
 

@@ -45,7 +45,7 @@ class Robot:
     """Raises `UserError` for what a user can put right."""
 
     def __init__(self, model: Any, ecm: Any, options: Options) -> None:
-        self._model, self._ros = model, RosNode(options)
+        self.model, self._ros = model, RosNode(options)
         given, logger = self._ros.given, self._ros.node.get_logger()
         config = load_given(given)
         changes = {key: one for text in options.sets for key, one in override(text, config, given.values).items()}
@@ -82,10 +82,8 @@ class Robot:
         size = f"{counted(len(names), 'joint')} and {counted(len(config.batteries), 'battery', 'batteries')}"
         logger.info(f"ready: {size} on {pipeline.device}, in the mode {options.mode}")
 
-    def step(self, info: Any, ecm: Any) -> bool:
-        """Tick, unless Gazebo is paused. Return false if the model is gone."""
-        if not self._model.valid(ecm):
-            return False
+    def step(self, info: Any, ecm: Any) -> None:
+        """Tick, unless Gazebo is paused."""
         link, loop, bounds = self._link, self._link.loop, self._bounds
         now, wall = info.sim_time // _MICROSECOND * 1000 or 1, link.wall()  # to the loop, 0 means no clock
         with np.errstate(all="ignore"):
@@ -93,7 +91,7 @@ class Robot:
                 link.listen(now, wall)
             # A world that starts paused gets one tick, in which no time passes, so that its battery can be read.
             if (info.paused and loop.has_time) or not self._read_states(ecm):
-                return True
+                return
             if info.dt > self._longest_step and loop.ticks < _FIRST_TICKS:
                 self._refuse_step(info.dt)
             if bounds:
@@ -108,7 +106,6 @@ class Robot:
         for column, set_force in self._forces:
             set_force(ecm, [self._efforts[column]])
         link.health.note_tick(link.wall() - wall)
-        return True
 
     def reset(self) -> None:
         """Start again as at first: charge, heat, trips and the script, with no command and no ramp."""

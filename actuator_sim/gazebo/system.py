@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import traceback
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from actuator_sim.errors import UserError
 from actuator_sim.gazebo.bindings import binding, shield_ros_wheels
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 class ActuatorSystem:
     """Any error ends Gazebo with status 1. Gazebo itself would log it and run on, with motors that never tire."""
+
+    _running: ClassVar[set[ActuatorSystem]] = set()
 
     def __init__(self) -> None:
         self._robot: Robot | None = None
@@ -32,6 +34,8 @@ class ActuatorSystem:
             options = read_options(
                 element.to_string(""), self._name, [element.file_path(), model.source_file_path(ecm)]
             )
+            for other in list(self._running):  # this model may replace one that went in the last step
+                other._leave_if_removed(ecm)
             shield_ros_wheels()
             try:
                 from actuator_sim.gazebo.robot import Robot
@@ -39,14 +43,16 @@ class ActuatorSystem:
                 remedy = "source ROS 2, and start Gazebo with `actuator_sim gazebo` (see docs/gazebo.md)"
                 raise UserError(f"Gazebo's Python lacks a package ({error}): {remedy}") from error
             self._robot = Robot(model, ecm, options)
+            self._running.add(self)
         except Exception as error:
             self._end_gazebo(error)
 
     def pre_update(self, info: Any, ecm: Any) -> None:
         """Tick for the step that the physics is about to take."""
         try:
-            if self._robot and not self._robot.step(info, ecm):
-                self.shutdown()
+            self._leave_if_removed(ecm)
+            if self._robot:
+                self._robot.step(info, ecm)
         except Exception as error:
             self._end_gazebo(error)
 
@@ -63,6 +69,11 @@ class ActuatorSystem:
         if self._robot:
             self._robot.close()
             self._robot = None
+            self._running.discard(self)
+
+    def _leave_if_removed(self, ecm: Any) -> None:
+        if self._robot and not self._robot.model.valid(ecm):
+            self.shutdown()
 
     def _end_gazebo(self, error: Exception) -> NoReturn:
         if not isinstance(error, UserError | OSError):
