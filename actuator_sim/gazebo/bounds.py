@@ -17,6 +17,7 @@ from actuator_sim.actuators.motors.shaft import FULL_DRAG_SPEED
 from actuator_sim.config.blocks import Block
 from actuator_sim.config.messages import Messages
 from actuator_sim.config.schema import Config, Group, Resolved
+from actuator_sim.config.settings import NO_PASS_THROUGH
 from actuator_sim.errors import ConfigError
 from actuator_sim.gazebo.bindings import binding
 from actuator_sim.gazebo.components import FORCE_COMMAND, VELOCITY_COMMAND, Components
@@ -33,9 +34,11 @@ _AT_STOP = 1e-4  # rad
 def for_gazebo(config: Config, mode: str) -> tuple[Config, list[str]]:
     """Return the set-up as it runs in this mode, and the joints that are left to Gazebo's controllers."""
     left = [group for group in config.groups if mode == "bounds" or group.command_interfaces == ()]
-    settings = replace(config.settings, effort_source="model", effort_output="total")
+    settings = replace(config.settings, effort_source="model", effort_output="total", **NO_PASS_THROUGH)
     if mode == "bounds":  # a ramp would scale the load, and not the bounds
-        settings = replace(settings, engage_time=0.0, tick="state")
+        settings = replace(settings, engage_time=0.0)
+    if left:  # each step's load is needed
+        settings = replace(settings, tick="state")
     groups = tuple(_passing_on(group) if group in left else group for group in config.groups)
     bounded = [joint for group in left for joint in group.joints]
     base = config.base if config.base and set(config.base.wheels).isdisjoint(bounded) else None

@@ -18,7 +18,7 @@ from actuator_sim.gazebo.bindings import binding
 _FIND = "_ZNK2gz3sim{}22EntityComponentManager23ComponentImplementationEmm"
 # google::protobuf::MessageLite::SerializePartialToArray(void *, int) const
 _SERIALIZE = "_ZNK6google8protobuf11MessageLite23SerializePartialToArrayEPvi"
-_RELEASES = ("2v8", "2v9", "3v10")
+_RELEASES = ("2v8", "2v9")
 _DATA = ctypes.sizeof(ctypes.c_void_p)  # a component's data follows its table of virtual functions
 _FORCE, _TORQUE = 0x12, 0x1A  # the tags of gz.msgs.Wrench
 _AXES = {0x11: 0, 0x19: 1, 0x21: 2}  # and those of gz.msgs.Vector3d
@@ -115,4 +115,4 @@ def _wrapped(instance: Any) -> ctypes.c_void_p:
 
 
 def _unsupported(cause: str) -> UserError:
-    return UserError(f"this build of Gazebo is not supported, as {cause}. gz-sim 8.10 on 64-bit Linux is")
+    return UserError(f"this build of Gazebo is not supported, as {cause}. gz-sim 8.10 and 9.5 on 64-bit Linux are")

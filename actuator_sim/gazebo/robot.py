@@ -86,26 +86,20 @@ class Robot:
         """Tick, unless Gazebo is paused."""
         link, loop, bounds = self._link, self._link.loop, self._bounds
         now, wall = info.sim_time // _MICROSECOND * 1000 or 1, link.wall()  # to the loop, 0 means no clock
+        # A world that starts paused gets one tick, in which no time passes, so that its battery can be read.
+        ticks = not (info.paused and loop.has_time) and self._read_states(ecm)
+        if not (ticks or loop.has_time):
+            return
         with np.errstate(all="ignore"):
-            if loop.has_time:
-                link.listen(now, wall)
-            # A world that starts paused gets one tick, in which no time passes, so that its battery can be read.
-            if (info.paused and loop.has_time) or not self._read_states(ecm):
-                return
-            if info.dt > self._longest_step and loop.ticks < _FIRST_TICKS:
-                self._refuse_step(info.dt)
+            link.listen(now, wall)
             if bounds:
-                bounds.read(self._state.positions, self._state.velocities)
+                if ticks:
+                    bounds.read(self._state.positions, self._state.velocities)
                 loop.on_command(bounds.command, now)
-            self._state.stamp = now
-            loop.on_state(self._state, now)
-            if now >= loop.deadline:
-                loop.poll(now)
-        if bounds:
-            bounds.write(ecm, self._state.velocities)
-        for column, set_force in self._forces:
-            set_force(ecm, [self._efforts[column]])
-        link.health.note_tick(link.wall() - wall)
+            if ticks:
+                self._tick(ecm, now, info.dt)
+                link.health.note_tick(link.wall() - wall)
+            link.do_chores(now, wall)
 
     def reset(self) -> None:
         """Start again as at first: charge, heat, trips and the script, with no command and no ramp."""
@@ -118,6 +112,19 @@ class Robot:
     def close(self) -> None:
         """Leave the ROS graph."""
         self._ros.close()
+
+    def _tick(self, ecm: Any, now: int, step: timedelta) -> None:
+        loop = self._link.loop
+        if step > self._longest_step and loop.ticks < _FIRST_TICKS:
+            self._refuse_step(step)
+        self._state.stamp = now
+        loop.on_state(self._state, now)
+        if now >= loop.deadline:
+            loop.poll(now)
+        if self._bounds:
+            self._bounds.write(ecm, self._state.velocities)
+        for column, set_force in self._forces:
+            set_force(ecm, [self._efforts[column]])
 
     def _read_states(self, ecm: Any) -> bool:
         """Return whether there are any. The physics reports them from the step after the one that asked."""

@@ -100,15 +100,18 @@ class RosLink:
         return time.monotonic_ns() + self._offset
 
     def listen(self, now: int, wall: int) -> None:
-        """Hand the loop what has come by the simulated time ``now``, and see to the chores if they are due."""
+        """Hand the loop what has come by the simulated time ``now``."""
         self._inputs.read(now, wall)
+
+    def do_chores(self, now: int, wall: int) -> None:
+        """See to topics, diagnostics and services, if that is due. A request acts from the next step on."""
         if wall >= self._next_chores:
             self._next_chores = wall + _CHORES
             self._inputs.tend(now, wall, _CHORES)
-            serve(self._node)
             self._publishers.count_listeners()
             self._problems = self._graph.look(wall) if self._graph else []
             self._diagnostics.update(now, wall)
+            serve(self._node)
 
     def _reset(self, request: Any, response: Any) -> Any:
         self.loop.reset()

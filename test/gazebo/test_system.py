@@ -47,6 +47,7 @@ def test_a_reset_repeats_the_run_and_a_pause_changes_nothing(rig, fresh):
     assert np.array([second[time] for time in times]) == pytest.approx(
         np.array([first[time] for time in times]), abs=0.01
     )
+    assert "waiting for" not in fresh.log
     assert fresh.motion("arm")["shoulder"] == pytest.approx(first_motion["shoulder"], abs=0.01)
 
 

@@ -78,6 +78,11 @@ def test_a_bounded_servo_keeps_its_motor_and_limits_and_loses_its_firmware():
     assert pipe.outputs.motor_current[0] == pytest.approx([0.5 / 1.2116, 0.97 * 7.4 / 2.6762], rel=1e-4)
 
 
+def test_a_file_for_a_real_robot_gives_the_whole_effort():
+    for keys in ({"effort_output": "correction"}, {"command_output": "position", "bench_voltage": 7.4}):
+        assert for_gazebo(load(SERVOS | keys), "efforts")[0].settings == load(SERVOS).settings
+
+
 def test_a_script_cannot_change_a_drive_that_gazebo_replaces():
     script = {"script": {"soften": {"time": 1, "parameter": "actuators.all.drive.kp", "value": 8}}}
     assert for_gazebo(load(SERVOS | script), "efforts")[0].script
