@@ -17,7 +17,7 @@
     actuators:
       legs:
         preset: unitree_go2
-        drive: {type: pd, kp: 0, kd: 0}    # each command brings its gains
+        drive: {type: pd, kp: 60, kd: 2}   # N·m/rad, N·m·s/rad; each command brings its own
         clamping:                          # a knee has the hip's motor behind a further 1.917:1
           max_effort: {max_effort: {"*_calf_joint": 38.7}}  # N·m
         motor: {gear_ratio: {"*_calf_joint": 12.13}}

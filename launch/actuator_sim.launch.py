@@ -18,6 +18,7 @@ from launch.events.process import ProcessExited, ProcessIO
 from launch_ros.actions import Node
 from rclpy.expand_topic_name import expand_topic_name
 
+from actuator_sim.config.messages import topics_to_record
 from actuator_sim.config.ros_yaml import NODE_NAME, gather
 from actuator_sim.errors import ConfigError
 from actuator_sim.loop.topics import CLOCK, DIAGNOSTICS, INPUTS, PER_BATTERY, TABLE, Topic
@@ -117,7 +118,8 @@ def _record(_: LaunchContext, node: Node, files: list[Path], bag: Path, sim_time
     for row in TOPICS.values():
         topics += row.for_batteries(batteries or [""]) if row.role in PER_BATTERY else [row]
     remapped = {expand(old): expand(new) for old, new in reversed(node.expanded_remapping_rules or [])}  # First wins.
-    patterns = [*(remapped.get(name, name) for name in (expand(topic.name) for topic in topics)), expand("~") + "/.+"]
+    names = [*(topic.name for topic in topics), *topics_to_record(keys, batteries)]
+    patterns = [*(remapped.get(name, name) for name in map(expand, names)), expand("~") + "/.+"]
     # A pattern is the one way to choose topics that Humble and later distributions spell alike.
     options = [*["--use-sim-time"] * simulated, "--output", str(bag), "--regex", f"^({'|'.join(patterns)})$"]
     # The node outlives a recorder that fails, since a robot may be standing on its efforts.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from actuator_sim.config.field_paths import FieldPath, parse_path
-from actuator_sim.config.keys import OTHERS
+from actuator_sim.config.keys import OTHERS, nest
 from actuator_sim.config.presets import preset_defaults
 from actuator_sim.config.settings import Settings, is_topic
 from actuator_sim.errors import ConfigError, suggest
@@ -75,6 +75,9 @@ BLOCK_KEYS: Mapping[str, Mapping[str, Parameter]] = {
         "cell_voltage": _fields("Each cell's voltage, for the relay.", "V"),
         **_STAMP_AND_SUM,
     },
+}
+FULL_NAMES = {f"messages.{key}" for key in MESSAGE_KEYS} | {
+    f"messages.{block}.{key}" for block, keys in BLOCK_KEYS.items() for key in keys
 }
 SINGLE = ("stamp", "checksum")
 """The keys that name one value of a message."""
@@ -151,6 +154,16 @@ def read_messages(given: Mapping[str, Any], settings: Settings, batteries: Seque
     return messages
 
 
+def topics_to_record(parameters: Mapping[str, Any], batteries: Sequence[str]) -> list[str]:
+    """Return the mapped topics of parameters by dotted key, on both sides of any relay; none if those are amiss."""
+    try:
+        section = nest(parameters).get("messages")
+        blocks = _read(section, Settings(), batteries).blocks if isinstance(section, dict) else []
+    except ConfigError:
+        return []
+    return list(dict.fromkeys(name for one in blocks for name in (one.topic, one.controller_topic) if name))
+
+
 def _read(given: Mapping[str, Any], settings: Settings, batteries: Sequence[str]) -> Messages:
     own = _resolve(MESSAGE_KEYS, given, BLOCK_KEYS)
     preset, blocks, problems = preset_defaults("messages", own["preset"]), {}, []
@@ -182,6 +195,15 @@ def _read(given: Mapping[str, Any], settings: Settings, batteries: Sequence[str]
             f"the robot's. Its own is {', '.join(slots[:4])}, ...: give 'slots' to confirm yours"
         )
         slots = settings.joints
+    elif (
+        not own["slots"]
+        and "other_orders" in preset
+        and [*filter(settings.joints.__contains__, slots)] != [*settings.joints]
+    ):
+        warnings.append(
+            f"messages.slots: 'joints' is not in the preset's order, which is used: {', '.join(slots[:3])}, ... Some "
+            f"robots have another, as {preset['other_orders']} does: give 'slots' to confirm yours"
+        )
     states, commands, battery = map(mapped.get, BLOCK_KEYS)
     return Messages(
         states, commands, battery, name, slots, own["relay"], own["definitions_path"], tuple(warnings), given

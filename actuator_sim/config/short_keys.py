@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from actuator_sim.config.base import BASE_KEYS
 from actuator_sim.config.keys import parents
+from actuator_sim.config.messages import FULL_NAMES
 from actuator_sim.config.settings import SETTINGS
 from actuator_sim.errors import ConfigError, suggest
 from actuator_sim.report.output import listing
@@ -61,6 +62,8 @@ def full_names(name: str, config: Config, others: Sequence[str] = (), varied: fl
     The blocks that the set-up has come first. ``others`` are further keys. With ``varied``, only keys that take such
     a value count. Raises `ConfigError`.
     """
+    if name in FULL_NAMES and varied is None:  # they have no short names, which would clash with the parts'
+        return (name,)
     declared = dict.fromkeys(others) | _declared(config)
     if not _matches(name, declared)[0]:
         declared |= _addable(config)

@@ -14,7 +14,6 @@ from actuator_sim.loop.messages.definitions import SEQUENCE, Lookup, Member, ins
 from actuator_sim.offline.bag_writer import standard_types
 
 _HEADER = "std_msgs/msg/Header"  # ROS 1's has one more field, which its messages lose as they are read
-_LARGEST = 1 << 20  # bytes of a .msg file
 
 
 def _recorded_types(connection: Any) -> dict[str, Any]:
@@ -71,9 +70,7 @@ def _from_file(name: str, folder: str) -> Any:
         raise UserError(f"messages.definitions_path: {files[0]} and {files[1]} could each be {name}. Name one's folder")
     for file in files:
         try:
-            with file.open("rb") as opened:
-                data = opened.read(_LARGEST)
-            text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+            text = file.read_text("utf-8-sig", "replace")
             lines = (line.partition("#")[0].strip() for line in text.splitlines())
             return get_types_from_msg("\n".join(lines), name)[name]
         except Exception as error:  # as above

@@ -173,7 +173,7 @@ def read_bag(bag: Bag, states: Sequence[str], commands: Sequence[str], namespace
     arrays = {topic: target for topic, target in found.items() if target in FIELDS}
     orders = topic_search.given_orders(bag, commands)
     packs, lows = bag.of_type(BATTERY), topic_search.ending(bag, BATTERY_VOLTAGE)
-    own_pack = bag.battery_columns() if isinstance(bag, MappedBag) and not packs else []
+    own_pack = bag.measured() if isinstance(bag, MappedBag) and not packs else []
     outputs = [topic for topic in (efforts, demands) if topic]
     clock = _StampClock(next(iter((*measured, *outputs, *targets)), None))
     reader, collector = _Reader(bag, joints or (), clock), Collector()

@@ -2,40 +2,34 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from actuator_sim.config.messages import MappedMessage, Messages, controller_side, read_messages
 from actuator_sim.config.presets import load_preset, preset_names
 from actuator_sim.config.settings import Settings
 from actuator_sim.errors import UserError
-from actuator_sim.loop.messages.decoder import joint_cells, read_stamps
-from actuator_sim.loop.messages.definitions import FittedMessage, fit_message, only
-from actuator_sim.loop.messages.layout import Cells, Layout, Layouts
+from actuator_sim.loop.messages.definitions import FittedMessage, fit_message
 from actuator_sim.loop.routes import BadMessage
 from actuator_sim.loop.topics import JOINT_STATE
 from actuator_sim.offline import topic_search as search
 from actuator_sim.offline.bag_definitions import bag_lookup
 from actuator_sim.offline.bag_reader import Bag, Column, Message, RecordedTopic
-from actuator_sim.offline.mapped_messages import Converter, alike
+from actuator_sim.offline.mapped_messages import Converter
+from actuator_sim.offline.mapped_sensors import Sensors
 
 _PIECE = 256  # messages that are converted at once
-_OF_BATTERY = ("voltage", "current", "state_of_charge")
-_HEAT_PERIOD = 100_000_000  # ns between the temperatures that are kept
 _OTHER_PACE = 0.2  # share by which a mapped clock may differ from the recorder's without a note
 
 
 class MappedBag(Bag):
     """Its ``mapped`` topics are those that ``states`` and ``commands`` name, if of the mapped types, or the mapping's.
 
-    Without ``messages``, a preset serves whose states the bag has, with the preset's own names for joints.
+    Without ``messages``, a preset serves if only its states are there, with its own names for the joints.
     """
 
     def __init__(
@@ -52,22 +46,14 @@ class MappedBag(Bag):
         self._converters: dict[str, Converter] = {}
 
     def __enter__(self) -> MappedBag:
-        bag = self._stack.enter_context(self._bag)
-        try:
+        with ExitStack() as stack:
+            bag = stack.enter_context(self._bag)
             self.topics, self.notes = dict(bag.topics), bag.notes
-            if self._guess and (preset := fitting_preset(bag)):
-                self._joints = load_preset("messages", preset)["slots"]
-                self._mapping = read_messages({"preset": preset}, Settings(joints=tuple(self._joints)), ["battery"])
-                self.notes.append(f"the messages are read by the preset {preset}: --params gives another mapping")
-            for mapped in filter(None, (self._mapping.states, self._mapping.commands)):
-                self.mapped[mapped.block] = self._find(mapped, self._given[mapped.block], f"--{mapped.block}")
-                for topic in self.mapped[mapped.block]:
-                    refuse = partial(self._refuse, topic)
-                    self._converters[topic] = Converter(self._fit(mapped, topic), self._joints, refuse)
-                    self.topics[topic] = RecordedTopic(JOINT_STATE, bag.topics[topic].count)
-        except BaseException:
-            self._stack.close()
-            raise
+            if self._guess and not search.state_topics(bag) and (preset := fitting_preset(bag)):
+                self._try_preset(preset)
+            else:
+                self._map_topics()
+            self._stack = stack.pop_all()
         return self
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
@@ -79,30 +65,25 @@ class MappedBag(Bag):
         """Return whether a topic that the user has named has the type of the mapping's battery."""
         return bool(self._mapping.battery and self._find(self._mapping.battery, [topic], "--battery"))
 
-    def battery_columns(self, named: Sequence[str] = ()) -> list[Column]:
-        """Return what the mapped battery measured, on the topic that the user has ``named`` or else on its own."""
-        mapping, states = self._mapping, self.mapped.get("states", [])
-        if not (mapped := mapping.battery):
-            return []
-        topics = states if mapping.battery_in_states and not named else self._find(mapped, named, "--battery")
-        for topic in topics[:1]:
-            if f"/{topic}".endswith(f"/{_beyond(mapped)}"):
-                self._note(f"the battery on {topic} is the relay's emulated one, and no measurement")
-            fitted = self._fit(mapped, topic)
-            if mapping.states and mapping.battery_in_states:  # and so on the states' clock
-                stamp = only(self._fit(mapping.states, topic), "stamp").fields
-                fitted = replace(fitted, fields={**stamp, **fitted.fields})
-            return self._columns(topic, only(fitted, "stamp", *_OF_BATTERY), self._battery_cells, 1)
-        return []
+    def measured(self, battery: Sequence[str] | None = (), heat: bool = False) -> list[Column]:
+        """Return what the mapped battery measured and, with ``heat``, the temperatures in the mapped states.
 
-    def temperature_columns(self) -> list[Column]:
-        """Return the motors' temperatures that the mapped states hold."""
+        ``battery`` has the topic that the user has named, if any, and is ``None`` to leave the battery out.
+        """
+        mapping, states = self._mapping, self.mapped.get("states", [])
+        packs: dict[str, FittedMessage] = {}
+        if mapping.battery and battery is not None:
+            own = mapping.battery_in_states and not battery
+            topics = states if own else self._find(mapping.battery, battery, "--battery")
+            packs = {topic: self._fit(mapping.battery, topic) for topic in topics[:1]}
+            for topic in (topic for topic in packs if f"/{topic}".endswith(f"/{_beyond(mapping.battery)}")):
+                self._note(f"the battery on {topic} is the relay's emulated one, and no measurement")
         found: list[Column] = []
-        for topic in self.mapped.get("states", ()):
-            assert self._mapping.states
-            if "temperature" in (fitted := self._fit(self._mapping.states, topic)).fields:
-                fitted = only(fitted, "names", "stamp", "temperature")
-                found += self._columns(topic, fitted, partial(self._heat_cells, fitted), _HEAT_PERIOD)
+        for topic in dict.fromkeys((*packs, *states)):
+            joints = self._fit(mapping.states, topic) if mapping.states and topic in states else None
+            sensors = Sensors(packs.get(topic), mapping.battery_name, joints, self._joints if heat else ())
+            if sensors.any:
+                found += sensors.read(self._bag.messages([topic]), partial(self._refuse, topic))
         return found
 
     def doubt_clock(self, topic: str, pace: float) -> None:
@@ -113,6 +94,27 @@ class MappedBag(Bag):
                 f"by {states.fields['stamp'][0]}, {topic} runs {pace:.3g} times as fast as the recorder's clock. That "
                 'is taken for a simulation. If it is not one, correct messages.states.stamp, or set it to ""'
             )
+
+    def _map_topics(self) -> None:
+        for mapped in filter(None, (self._mapping.states, self._mapping.commands)):
+            topics = self._find(mapped, self._given[mapped.block], f"--{mapped.block}")
+            for topic in topics:
+                self._converters[topic] = Converter(
+                    self._fit(mapped, topic), self._joints, partial(self._refuse, topic)
+                )
+                self.topics[topic] = RecordedTopic(JOINT_STATE, self.topics[topic].count)
+            self.mapped[mapped.block] = topics
+
+    def _try_preset(self, preset: str) -> None:
+        """Nobody has asked for it, so the rest of the bag is still of use if it does not fit."""
+        self._joints = load_preset("messages", preset)["slots"]
+        self._mapping = read_messages({"preset": preset}, Settings(joints=tuple(self._joints)), ["battery"])
+        try:
+            self._map_topics()
+            self._note(f"the messages are read by the preset {preset}: --params gives another mapping")
+        except UserError as error:
+            self._mapping = Messages()
+            self._note(f"the preset {preset} cannot be used without --params: {error}")
 
     def _find(self, mapped: MappedMessage, given: Sequence[str], option: str) -> list[str]:
         bag, typed = self._bag, self._bag.of_type(mapped.type)
@@ -155,37 +157,6 @@ class MappedBag(Bag):
                 for number, data in zip(numbers, converted, strict=True):
                     messages[number] = data
             yield from (one for one in zip(connections, times, messages, strict=True) if one[2])
-
-    def _battery_cells(self, layout: Layout) -> dict[tuple[str, str], Cells]:
-        firsts = {key: layout.cells[key][0][:1] for key in _OF_BATTERY if key in layout.cells}
-        return {(self._mapping.battery_name, key): cells for key, cells in firsts.items() if cells}
-
-    def _heat_cells(self, fitted: FittedMessage, layout: Layout) -> dict[tuple[str, str], Cells]:
-        names, cells = joint_cells(layout, fitted, self._joints)
-        places = zip(names, range(len(cells["temperature"])), strict=False)
-        return {(name, "temperature"): cells["temperature"][[place]] for name, place in places if name in self._joints}
-
-    def _columns(
-        self, topic: str, fitted: FittedMessage, find: Callable[[Layout], dict[tuple[str, str], Cells]], period: int
-    ) -> list[Column]:
-        """Return the cells that ``find`` names, from the first message of each ``period`` [ns] of the recording."""
-        layouts, source = Layouts(fitted, lambda layout: (layout, find(layout))), self._bag.messages([topic])
-        parts: dict[tuple[str, str], list[Any]] = defaultdict(list)
-        while piece := list(islice(source, 16 * _PIECE)):
-            recorded = np.array([time for _, time, _ in piece])
-            kept = np.flatnonzero(np.diff(recorded // period, prepend=-1) | (period == 1))
-            messages = [piece[number][2] for number in kept]
-            for (layout, found), numbers, rows in alike(layouts, messages, partial(self._refuse, topic)):
-                with np.errstate(all="ignore"):
-                    stamps = read_stamps(layout, rows)
-                    for name, cells in found.items():
-                        parts[name].append((stamps, recorded[kept[numbers]], cells.read(rows)[:, 0]))
-        columns = []
-        for (owner, quantity), some in parts.items():
-            stamps, recorded, values = map(np.concatenate, zip(*some, strict=True))
-            order = np.argsort(recorded, kind="stable")
-            columns.append((owner, quantity, stamps[order], recorded[order], values[order]))
-        return columns
 
 
 def fitting_preset(bag: Bag) -> str | None:

@@ -18,6 +18,7 @@ from actuator_sim.loop.routes import BadMessage, JointArrays
 from actuator_sim.loop.topics import JOINT_STATE
 from actuator_sim.loop.wire import named_arrays
 
+_PADDING = 7  # bytes that a middleware may add to a message
 _HEADER = Member("seconds", "int32"), Member("nanoseconds", "uint32"), Member("frame", TEXT)
 _ARRAYS = Member("names", TEXT, SEQUENCE), *(Member(quantity, "float64", SEQUENCE) for quantity in QUANTITIES)
 _CONVERTED = FittedMessage(
@@ -83,6 +84,8 @@ class Converter:
         return converted
 
     def _plan(self, layout: Layout) -> tuple[Any, ...]:
+        if layout.spare > _PADDING:
+            raise BadMessage(f"{layout.spare} bytes longer than its type's definition, which may be another version's")
         names, cells = joint_cells(layout, self._fitted, self._joints)
         quantities = QUANTITIES if self._fitted.mapped.block == "commands" else QUANTITIES[:3]
         template, starts = named_arrays(names, [len(cells.get(quantity, ())) for quantity in quantities])

@@ -79,8 +79,8 @@ def _mapped_columns(bag: Bag, config: Config, chosen: Sequence[str]) -> tuple[li
     own = [text for text in chosen if bag.is_mapped_battery(text.rpartition("=")[2])]
     others = [text for text in chosen if text not in own]
     replaced = not own and any(text.rpartition("=")[0] in ("", config.messages.battery_name) for text in others)
-    battery = [] if replaced else bag.battery_columns([text.rpartition("=")[2] for text in own])
-    return [*(column for column in battery if column[1] in UNITS), *bag.temperature_columns()], others
+    columns = bag.measured(None if replaced else [text.rpartition("=")[2] for text in own], heat=True)
+    return [column for column in columns if column[1] in UNITS], others
 
 
 def _table_columns(table: Any, config: Config) -> list[Column]:

@@ -111,7 +111,7 @@ def override(text: str, config: Config, given_keys: Iterable[str]) -> dict[str, 
     presets = [key for key in given_keys if key.endswith(".preset")]
     if not name or not value:
         raise UserError(f"--set {text}: write KEY=VALUE")
-    items = [_value(item.strip()) for item in value.strip("[]").split(",")]
+    items = [_value(item.strip()) for item in (value.strip("[]") if value[0] == "[" else value).split(",")]
     return dict.fromkeys(_full_names(name, config, presets), items if len(items) > 1 else items[0])
 
 

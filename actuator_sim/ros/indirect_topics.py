@@ -81,8 +81,7 @@ class IndirectTopics:
     def __init__(self, node: Node, loop: Loop, inputs: InputQueue) -> None:
         self._node, self._loop, self._inputs = node, loop, inputs
         self._direct = [feed.inbox.topic for feed in inputs.feeds if feed.reader.topic.role is Role.TARGETS]
-        config = loop.pipeline.config  # behind a relay, the robot would not get these
-        topics = [] if config.messages.relay else topics_of(config, Role.INDIRECT_TARGETS)
+        topics = topics_of(loop.pipeline.config, Role.INDIRECT_TARGETS)
         self._subscriptions = {Rank[topic.name.upper()]: SuitedSubscription(node, topic) for topic in topics}
         self._feeds: dict[SuitedSubscription, Feed] = {}
         for subscription in self._subscriptions.values():

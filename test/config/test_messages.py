@@ -4,6 +4,7 @@ import pytest
 from setups import ON_CELLS, vary
 
 from actuator_sim.config.load import load
+from actuator_sim.config.messages import topics_to_record
 from actuator_sim.errors import ConfigError
 
 LEGS = vary(ON_CELLS, joints=["FL_hip_joint", "FR_calf_joint"])
@@ -28,6 +29,18 @@ def test_a_preset_brings_the_makers_order_and_topics_and_the_relay_its_own():
 def test_joints_that_a_preset_does_not_know_are_taken_in_their_order_with_a_warning():
     assert messages(ON_CELLS).slots == ("a", "b") and "give 'slots'" in messages(ON_CELLS).warnings[0]
     assert not messages(ON_CELLS, slots=["b", "-", "-", "a"]).warnings
+
+
+def test_a_humanoid_whose_joints_are_in_another_order_gets_a_warning():
+    names = ["left_hip_pitch_joint", "left_hip_yaw_joint"]
+    assert not messages(vary(ON_CELLS, joints=names), preset="unitree_hg").warnings
+    assert "the H1-2" in messages(vary(ON_CELLS, joints=names[::-1]), preset="unitree_hg").warnings[0]
+
+
+def test_a_recorder_gets_both_sides_of_the_relay():
+    keys = {"messages.preset": "unitree_go", "messages.relay": True, "rate": 500}
+    assert topics_to_record(keys, ["main"]) == ["lowstate", "controller/lowstate", "lowcmd", "controller/lowcmd"]
+    assert not topics_to_record({"rate": 500}, []) and not topics_to_record({"messages.preset": "x"}, [])
 
 
 def test_an_empty_value_takes_back_a_presets_field_or_block():

@@ -116,6 +116,10 @@ def test_a_bag_without_definitions_takes_them_from_a_folder(standard):
     for file in OWN.iterdir():  # as Windows saves them
         (folder / file.name).write_bytes(file.read_text().replace("\n", " \r\n").encode("utf-8-sig"))
     assert_same(ticks(params(FIXED | {"definitions_path": "messages"}), "bag"), standard)
+    (folder / "Drive.msg").write_text("uint8 mode\nfloat32 angle\nfloat32 speed\nfloat32 torque\nint16 heat")
+    assert "longer than its type's definition" in refusal(
+        "replay", "robot.yaml", "bag", "--set", "messages.commands.topic=[]"
+    )
     (folder / "Drive.msg").unlink()
     assert "messages has no Drive.msg" in refusal("replay", "robot.yaml", "bag")
 
@@ -127,6 +131,26 @@ def test_a_mapping_that_does_not_fit_the_bag_is_refused():
     )
     assert "/state holds bench_msgs/msg/State" in refusal("replay", params(VARYING), "bag")
     assert "'messages' can map another type" in refusal("replay", params({}), "bag")
+
+
+def test_set_changes_a_field(standard):
+    wrong = params(changes={"messages.commands.kd": "drives[].stiffness"})
+    assert_same(ticks(wrong, write(walking()), "--set", "messages.commands.kd=drives[].damping"), standard)
+
+
+def test_a_battery_on_its_own_topic_and_the_temperatures_are_compared():
+    battery = {"topic": "pack", "type": "bench_msgs/msg/Report", "voltage": "volts"}
+    entries = []
+    for time in TIMES:
+        status = bench.state(round(1000 * (time + 1)), drive(heat=35), drive(heat=25))
+        entries += [(time, "/command", bench.command()), (time, "/state", status)]
+        entries += [(time, "/pack", bench.report(0, {}, volts=23.0))] * (round(100 * time) % 10 == 5)
+    errors = figures("replay", params(FIXED | {"battery": battery}), write(entries))["measured"]
+    assert {name: (one["mean_error"], one["readings"]) for name, one in errors.items()} == {
+        "main/voltage": (pytest.approx(1), 30),
+        "a/temperature": (pytest.approx(-10), 30),
+        "b/temperature": (pytest.approx(0), 30),
+    }
 
 
 def test_a_clock_that_is_no_time_gets_a_note():

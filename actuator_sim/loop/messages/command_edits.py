@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -59,7 +60,9 @@ class CommandEdits:
     def add_efforts(self, efforts: NDArray[np.float32]) -> None:
         """Add to the joints' feedforward [N·m]. One that is NaN counts as none."""
         given = self._effort.read()
-        self._effort.write(np.where(efforts != 0, np.where(given == given, given, 0.0) + efforts, given))
+        if math.isnan(given.dot(given)):
+            given[np.isnan(given) & (efforts != 0)] = 0.0
+        self._effort.write(given + efforts)
 
     def scale_joints(self, shares: Array) -> None:
         """Leave each joint this share of the effort that the command asks for, wherever the joint is."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from actuator_sim.flags import SILENCED, Status
 from actuator_sim.loop.loop import Loop
@@ -13,7 +12,7 @@ from actuator_sim.loop.messages.command_edits import CommandEdits, command_edito
 from actuator_sim.loop.messages.decoder import MappedDecoder
 from actuator_sim.loop.messages.definitions import FittedMessage
 from actuator_sim.loop.readers import TopicReader
-from actuator_sim.loop.routes import Array, BadMessage
+from actuator_sim.loop.routes import BadMessage
 from actuator_sim.loop.topics import Topic
 
 _UNKNOWN_DEMAND = SILENCED | Status.DAMP
@@ -55,8 +54,8 @@ class CommandRelay(TopicReader):
         self._unsent = self._lapsed = False
         self._engagement = 1.0
         """From 0, where the robot only damps, to 1, where it follows its controller."""
-        self._shares = self._full = np.ones(len(settings.joints))
-        """What the last correction has left of each joint's own effort."""
+        self._cuts = np.zeros_like(self._effort)
+        """The last correction as a share of each joint's own effort: -1 to 0, or NaN where that was none."""
 
     def read(self, data: bytes, now: int) -> None:
         """Take a command. One that the loop or the robot would not take is counted, and not passed on."""
@@ -115,20 +114,16 @@ class CommandRelay(TopicReader):
         """
         effort = self._effort
         if fresh and b"".join(self._signs) == self._all_well:
-            self._shares = self._full
+            np.divide(effort, self._demand, self._cuts)
             if np.count_nonzero(effort):
-                self._shares = self._left_by(effort)
                 edits.add_efforts(effort)
             return
         off = (self._trips != 0) | np.append(self._cutoffs != 0, False)[self._feeders]
         known = (self._status & _UNKNOWN_DEMAND == 0) & ~off & fresh
-        faded = np.minimum(self._shares + self._ramp_step() * fresh, 1.0)
-        self._shares = np.where(off, 0.0, np.where(known, self._left_by(effort), faded))
+        faded = np.fmin(np.maximum(self._cuts, -1.0) + self._ramp_step() * fresh, 0.0)
+        self._cuts[:] = np.where(off, -1.0, np.where(known, effort / self._demand, faded))
         edits.add_efforts(effort * known)
-        edits.scale_joints(np.where(known, 1.0, self._shares))
-
-    def _left_by(self, correction: NDArray[np.float32]) -> Array:
-        return np.asarray(np.fmax(np.fmin(1 + correction / self._demand, 1.0), 0.0), float)
+        edits.scale_joints(np.where(known, 1.0, 1.0 + self._cuts))
 
     def _lapse(self) -> None:
         """Do to every slot what ``on_command_timeout`` says: the robot's own watchdog hears no silence."""

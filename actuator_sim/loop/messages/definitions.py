@@ -41,6 +41,7 @@ class Member:
     count: int = 0
 
 
+_EMPTY = (Member("structure_needs_at_least_one_member", "uint8"),)  # as ROS sends a type without fields
 Definitions = Mapping[str, tuple[Member, ...]]
 """The members of a type and of every type in it."""
 Lookup = Callable[[str], tuple[Member, ...]]
@@ -67,7 +68,7 @@ def installed_members(name: str) -> tuple[Member, ...]:
     for member, spelling in spellings.items():
         sequence, kind, count = found.groups() if (found := _SPELLING.fullmatch(spelling)) else ("", spelling, "")
         members.append(Member(member, kind.replace("/", "/msg/"), SEQUENCE if sequence else int(count or 0)))
-    return tuple(members) or (Member("structure_needs_at_least_one_member", "uint8"),)
+    return tuple(members)
 
 
 def gather_definitions(name: str, lookup: Lookup) -> Definitions:
@@ -77,7 +78,7 @@ def gather_definitions(name: str, lookup: Lookup) -> Definitions:
     def add(kind: str, depth: int) -> None:
         if depth > _DEEPEST:
             raise LookupError(f"{name} is more than {_DEEPEST} levels deep")
-        for member in (members := lookup(kind)):
+        for member in (members := lookup(kind) or _EMPTY):
             if "/" not in member.type and member.type not in (*NUMBERS, TEXT):
                 raise LookupError(f"{kind} has a {member.type}, whose bytes differ between middlewares")
             if "/" in member.type and member.type not in found:

@@ -83,6 +83,8 @@ class Layout:
         self.order, self.names = self._cursor.order, list[str]()
         paths = dict.fromkeys(path for some in fitted.fields.values() for path in some)
         self._walk(fitted.mapped.type, [(path, 0) for path in paths])
+        self.spare = len(data) - self._cursor.at
+        """The bytes that follow the last field."""
         for key, some in fitted.fields.items():
             if key == "names":
                 self.names = [self._text(start) for path in some for start in self._found[path]]

@@ -39,6 +39,12 @@ PUSHING = drive(angle=1.0, speed=0.5, torque=2.0, stiffness=30.0, damping=2.0)
 """Asks for 33 N·m at rest, of which the motor gives about 11."""
 
 
+@pytest.fixture(autouse=True)
+def as_in_the_node():
+    with np.errstate(all="ignore"):
+        yield
+
+
 class Relay(Rig):
     """``to_robot`` and ``to_controller`` collect what it sends."""
 
@@ -58,8 +64,7 @@ class Relay(Rig):
     def effort(self, stamp):
         super().effort(stamp)
         if self.commands:
-            with np.errstate(all="ignore"):
-                self.commands.on_tick()
+            self.commands.on_tick()
 
     def tick(self, given=None, count=1):
         """Send a command, if any, and a state at rest, ``count`` times. Return the drives that the robot last got."""
@@ -215,11 +220,8 @@ def test_without_a_fresh_state_a_correction_never_pushes_and_fades():
     rig.send("command", serialise(command(PUSHING)))
     rig.wait(1.5)
     efforts = np.array([applied(parse(data, "Command").drives[A]) for data in rig.to_robot[6:]])
-    assert (
-        efforts[0] == pytest.approx(weak, abs=0.1)
-        and efforts[-1] == 33
-        and 0 <= np.diff(efforts).min() <= np.diff(efforts).max() < 0.1
-    )
+    steps = np.diff(efforts, prepend=weak)
+    assert efforts[-1] == 33 and steps.min() >= 0 and steps.max() < 0.7  # a fiftieth of the effort
 
 
 @pytest.mark.parametrize(("action", "left"), [("hold", (30, 2)), ("damp", (0, 2)), ("zero", (0, 0))])

@@ -10,6 +10,7 @@ slots: [left_hip_pitch_joint, left_hip_roll_joint, left_hip_yaw_joint, left_knee
         left_wrist_roll_joint, left_wrist_pitch_joint, left_wrist_yaw_joint,
         right_shoulder_pitch_joint, right_shoulder_roll_joint, right_shoulder_yaw_joint, right_elbow_joint,
         right_wrist_roll_joint, right_wrist_pitch_joint, right_wrist_yaw_joint]
+other_orders: the H1-2                # which has the same names in another order
 states:
   topic: lowstate
   type: unitree_hg/msg/LowState
