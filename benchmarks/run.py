@@ -31,7 +31,7 @@ def main() -> int:
         jobs = ["-m pytest", *(f"benchmarks/{name} --device cuda" for name in (*LIBRARY, *CLOSED_LOOP))]
     else:
         of_node = [*(f"round_trip.py {options}" for options in NODE), "lockstep.py"]
-        jobs = [f"benchmarks/{name}" for name in (*of_node, *LIBRARY, "offline.py", *CLOSED_LOOP)]
+        jobs = [f"benchmarks/{name}" for name in (*of_node, *LIBRARY, "offline.py", "messages.py", *CLOSED_LOOP)]
     failed = []
     for job in jobs:
         print(f"\n## python {job}\n", flush=True)
