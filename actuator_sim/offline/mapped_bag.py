@@ -6,8 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
+
+import numpy as np
 
 from actuator_sim.config.messages import MappedMessage, Messages, controller_side, read_messages
 from actuator_sim.config.presets import load_preset, preset_names
@@ -59,7 +62,9 @@ class MappedBag(Bag):
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
         """Yield the messages of these topics in order of recording, less the mapped ones that cannot be read."""
         source = self._bag.messages(topics)
-        return source if self._converters.keys().isdisjoint(topics) else self._converted(source)
+        if self._converters.keys().isdisjoint(topics):
+            return source
+        return chain.from_iterable(map(self._converted, iter(lambda: list(islice(source, _PIECE)), [])))
 
     def is_mapped_battery(self, topic: str) -> bool:
         """Return whether a topic that the user has named has the type of the mapping's battery."""
@@ -147,16 +152,13 @@ class MappedBag(Bag):
     def _refuse(self, topic: str, cause: BadMessage) -> None:
         self._note(f"messages of {topic} are left out: {cause}")
 
-    def _converted(self, source: Iterator[Message]) -> Iterator[Message]:
-        while piece := list(islice(source, _PIECE)):
-            connections, times, messages = map(list, zip(*piece, strict=True))
-            topics = [connection.topic for connection in connections]
-            for topic in self._converters.keys() & topics:
-                numbers = [number for number, name in enumerate(topics) if name == topic]
-                converted = self._converters[topic].convert([messages[number] for number in numbers])
-                for number, data in zip(numbers, converted, strict=True):
-                    messages[number] = data
-            yield from (one for one in zip(connections, times, messages, strict=True) if one[2])
+    def _converted(self, piece: list[Message]) -> Iterator[Message]:
+        connections, times, messages = zip(*piece, strict=True)
+        topics, converted = np.array([one.topic for one in connections], object), np.array(messages, object)
+        for topic, converter in self._converters.items():
+            own = topics == topic
+            converted[own] = converter.convert(converted[own].tolist())
+        return filter(itemgetter(2), zip(connections, times, converted.tolist(), strict=True))
 
 
 def fitting_preset(bag: Bag) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -42,12 +41,11 @@ def alike(
 
     What ``layouts`` build must be a tuple that starts with the layout.
     """
-    by_size = defaultdict(list)
-    for number, data in enumerate(messages):
-        by_size[len(data)].append(number)
-    for size, some in by_size.items():
-        numbers = np.array(some)
-        rows = np.frombuffer(b"".join([messages[number] for number in some]), np.uint8).reshape(len(some), size)
+    sizes = list(map(len, messages))
+    for size in (distinct := set(sizes)):
+        numbers = np.flatnonzero(np.equal(sizes, size)) if len(distinct) > 1 else np.arange(len(sizes))
+        some = [messages[number] for number in numbers.tolist()] if len(distinct) > 1 else messages
+        rows = np.frombuffer(b"".join(some), np.uint8).reshape(len(some), size)
         while len(numbers):
             try:
                 built = layouts.load(messages[numbers[0]])
@@ -70,17 +68,16 @@ class Converter:
         self._fitted, self._joints, self._refuse = only(fitted, "names", "stamp", *QUANTITIES), joints, refuse
         self._layouts = Layouts(self._fitted, self._plan)
 
-    def convert(self, messages: Sequence[bytes]) -> list[bytes]:
-        """Return each message converted, or empty."""
-        converted = [b""] * len(messages)
+    def convert(self, messages: Sequence[bytes]) -> NDArray[np.object_]:
+        """Return each message's converted bytes, or none."""
+        converted = np.full(len(messages), b"", object)
         for (layout, template, columns), numbers, rows in alike(self._layouts, messages, self._refuse):
             table = np.tile(template, (len(rows), 1))
             with np.errstate(all="ignore"):
                 table[:, 4:12].view("<u4").T[:] = np.divmod(read_stamps(layout, rows), 1_000_000_000)
                 for start, cells in columns:
                     table[:, start : start + 8 * len(cells)].view("<f8")[:] = cells.read(rows)
-            for number, data in zip(numbers.tolist(), table.view(f"V{len(template)}")[:, 0].tolist(), strict=True):
-                converted[number] = data
+            converted[numbers] = table.view(f"V{len(template)}")[:, 0].astype(object)
         return converted
 
     def _plan(self, layout: Layout) -> tuple[Any, ...]:
