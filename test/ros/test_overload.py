@@ -1,5 +1,7 @@
 """More states than the node can answer. benchmarks/overload.py has the timings."""
 
+import time
+
 import numpy as np
 import pytest
 from setups import ON_CELLS, vary
@@ -37,8 +39,10 @@ def test_an_overloaded_node_skips_to_the_newest_state_and_loses_no_charge(start_
     bench.tick()
 
     def charge():
-        seen = len(battery)
-        return bench.until(lambda: battery[seen + 20 :])[-1].charge
+        """Messages from before the flood may still be queued, so go by the stamps."""
+        later = time.time() + 0.2
+        bench.until(lambda: battery and seconds(battery[-1]) > later)
+        return battery[-1].charge
 
     before, seen, start = charge(), len(heard), bench.time
     # Joint a draws the power; b's tiny error tells each state's answer from the others'.
