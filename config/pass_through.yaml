@@ -14,4 +14,9 @@
         preset: sts3215
         drive: {kp: 32}       # as in the servos' own register. LeRobot sets 16
     batteries:
-      main: {type: constant_resistance, nominal_voltage: 5.2, resistance: 0.15}
+      main:
+        type: constant_resistance
+        nominal_voltage: 5.2
+        resistance: 0.15
+        cutoff_voltage: 3.6
+        load_power: 0.3       # the servos' controller board

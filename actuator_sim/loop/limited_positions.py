@@ -29,6 +29,7 @@ class LimitedPositions(PassThrough):
         """``_last_aim`` is that of the last tick's end. ``_behind`` is how far the target was when a hold ended."""
         self._seen, self._answered_after = pipeline.inputs.position[0], 0.0
         """The emulated drive's position; and how long after the last tick the last target came."""
+        self._latency = settings.command_latency
         wraps = np.isin(settings.joints, settings.continuous_joints)
         self._turn = math.tau * wraps if wraps.any() else None
 
@@ -36,7 +37,7 @@ class LimitedPositions(PassThrough):
         super().before_tick(step, now)
         # The error is at its largest just after a new target, and the pack is to carry the mean.
         age = max(1 - self._answered_after / max(now - self.ticked, 1) * 1e9, 0) if self._answered_after else 0.0
-        self._seen += self._states[1] * (self._ahead(0.0) - age * self._period)
+        self._seen += self._states[1] * (self._latency + self._ahead(0.0) - age * self._period)
 
     def after_tick(self, step: float, now: int) -> None:
         super().after_tick(step, now)
@@ -70,7 +71,8 @@ class LimitedPositions(PassThrough):
 
         velocity = self._states[1]
         slewing = np.minimum(np.abs(velocity) / drives.max_velocity, 1) * self._period  # from one command to the next
-        error = aim - position - velocity * (self._ahead(elapsed) + np.maximum(slewing - DRIVE_PERIOD, 0) / 2)
+        ahead = self._latency + self._ahead(elapsed) + np.maximum(slewing - DRIVE_PERIOD, 0) / 2
+        error = aim - position - velocity * ahead
         self._answered_after = elapsed
         asked = drives.gain * error + drives.constant - drives.damping * velocity
         cut = (asked - np.minimum(np.maximum(drives.ratio * asked, drives.least), drives.most)) / drives.gain

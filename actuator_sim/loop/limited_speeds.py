@@ -55,6 +55,7 @@ class LimitedSpeeds(PassThrough):
                 return
 
         gain = drives.gain + drives.ki * (self._period / 2)
+        # To carry an acceleration on over the latency too would make a light wheel hunt.
         speed = integrals.speed + integrals.change * (self._ahead(elapsed) / self._period)
         emulated, robots = integrals.terms + drives.constant
         push = gain * (target - speed)

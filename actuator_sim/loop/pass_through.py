@@ -80,11 +80,11 @@ class PassThrough:
         raise NotImplementedError
 
     def _ahead(self, elapsed: float) -> float:
-        """Return the time from the last state to the middle of that in which a command stands.
+        """Return the time from the last state to the middle of that in which a command stands, without any latency.
 
         The robot's own drive goes on seeing the joint move, so its state at that time is the one that counts.
         """
-        return self._settings.command_latency + max(min(elapsed, self._period) + self._period - DRIVE_PERIOD, 0) / 2
+        return max(min(elapsed, self._period) + self._period - DRIVE_PERIOD, 0) / 2
 
     def _note_following(self, asked: np.ndarray, following: np.ndarray) -> None:
         """Take which joints have a target, and which of those follow it. Not needed while all are steady."""

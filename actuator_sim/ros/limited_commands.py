@@ -44,6 +44,7 @@ class LimitedCommands(Sender):
         self._layout, self._whole, self._any = b"", False, False
         self._ticked, self._memory = 0, np.full((ROWS, len(orders.joints)), np.nan)
         self._ending: tuple[bytes, Array] | None = None
+        self.tend()  # so that, for a robot that runs already, the failsafe has its publisher from the start
 
     def send(self, memory: Array, twist: tuple[float, float], stamp: int, now: int, ticked: int) -> None:
         """Publish a pass-through's commands with the ``stamp`` of the state that it got at ``ticked`` [ns]."""
