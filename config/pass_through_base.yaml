@@ -15,4 +15,10 @@
         motor: {kt: 0.05, gear_ratio: 25, resistance: 1.5}
         driver: {undervoltage: 10}
     batteries:
-      main: {preset: li_ion, series_cells: 5, capacity_ah: 2.5, initial_state_of_charge: 0.15, load_power: 5}
+      main:
+        preset: li_ion
+        series_cells: 5
+        capacity_ah: 2.5
+        initial_state_of_charge: 0.15
+        cutoff_voltage: 2.5   # a cell
+        load_power: 5
