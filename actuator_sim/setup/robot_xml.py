@@ -13,7 +13,6 @@ from actuator_sim.setup.xacro_file import expand_xacro
 
 LARGEST_FILE = 1 << 24
 """Bytes."""
-_MACRO = re.compile(r"\$[{(]")
 
 
 def read_robot_xml(path: Path, xacro: Sequence[str] = ()) -> ElementTree.Element:
@@ -26,10 +25,18 @@ def read_robot_xml(path: Path, xacro: Sequence[str] = ()) -> ElementTree.Element
     if len(content) > LARGEST_FILE:
         raise UserError(f"{path} is larger than {LARGEST_FILE >> 20} MiB")
     root = _parse(path, content)
-    values = (value for joint in root.findall("joint") for part in joint.iter() for value in part.attrib.values())
-    if any("xacro" in element.tag for element in root.iter()) or any(map(_MACRO.search, values)):
-        return _parse(path, expand_xacro(path, xacro))
-    return root
+    return _parse(path, expand_xacro(path, xacro)) if _has_macros(root) else root
+
+
+def _has_macros(root: ElementTree.Element) -> bool:
+    """A plain URDF often keeps a ``$(find)`` in a mesh's name, which need not resolve."""
+
+    def found(pattern: str, tag: str) -> bool:
+        parts = (part for element in root.findall(tag) for part in element.iter())
+        return any(re.search(pattern, value) for part in parts for value in part.attrib.values())
+
+    in_links = "xmlns:xacro" in root.attrib and found(r"\$(\{|\(arg )", "link")
+    return in_links or found(r"\$[{(]", "joint") or any("xacro" in element.tag for element in root.iter())
 
 
 def _parse(path: Path, content: bytes) -> ElementTree.Element:
