@@ -7,7 +7,7 @@
   <maintainer email="maintainers@users.noreply.actuatorsim.example">Actuatorsim maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- rosdep has no key for warp-lang. It comes from pip, with what the commands need: see docs/install.md. -->
+  <!-- rosdep has no key for warp-lang. It comes from pip, with what the commands need: see docs/how-to/install.md. -->
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>

@@ -1,6 +1,6 @@
 """Score `actuator_sim fit battery` on logs left out of the fit.
 
-DATA holds the folders of battery logs that docs/accuracy.md lists. The case li_ion gives that preset's figures.
+DATA holds the battery logs that docs/reference/accuracy.md lists. The case li_ion gives that preset's figures.
 Each case runs the real command, and leaves its parameter file and plot in the output folder.
 """
 

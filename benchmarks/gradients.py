@@ -110,7 +110,7 @@ def effort_chain(integral: bool, slots: int, steps: int, peer: bool) -> Contende
 
 
 def our_battery_chain(coupling: str, joints: int, worlds: int, steps: int) -> Contender:
-    """Return a rollout of `Model.step`, as docs/library.md shows it."""
+    """Return a rollout of `Model.step`, as docs/how-to/library.md shows it."""
     builder = ours.Builder()
     chain = {
         "input_processors": [(ours.InputProcessorDelay, {"delay_steps": DELAY_STEPS})],

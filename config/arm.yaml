@@ -1,4 +1,4 @@
-# A three-joint arm on a 24 V pack: the smallest useful set-up. docs/parameters.md lists every key.
+# A three-joint arm on a 24 V pack: the smallest useful set-up. docs/reference/parameters.md lists every key.
 #   actuator_sim check config/arm.yaml
 /**:                                    # any node name, in any namespace
   ros__parameters:

@@ -1,4 +1,4 @@
-# A Gazebo model named `arm`, through ros_gz_bridge. docs/gazebo.md has the model's plugins and the bridge's command.
+# A Gazebo model named `arm`, through ros_gz_bridge. docs/how-to/gazebo.md has the model's plugins and the bridge's command.
 #   actuator_sim_node --ros-args --params-file config/gazebo.yaml
 # The motor and cell figures are made up: put in your own.
 /**:

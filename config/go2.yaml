@@ -1,7 +1,7 @@
 # A Unitree Go2 in the loop, with the joint names of Unitree's go2.urdf. Try it with:
 #   actuator_sim demo --model go2.urdf --params config/go2.yaml --weak config/overrides/go2_weak.yaml
 # The preset's file gives its sources. The pack's resistance, its cut-off and the 31 W are second-hand.
-# docs/accuracy.md compares this file with a standing Go2's current.
+# docs/reference/accuracy.md compares this file with a standing Go2's current.
 /**:
   ros__parameters:
     joints: [FL_hip_joint, FL_thigh_joint, FL_calf_joint, FR_hip_joint, FR_thigh_joint, FR_calf_joint,

@@ -1,4 +1,4 @@
-"""The public battery logs of docs/accuracy.md, as files and options for `actuator_sim fit battery`."""
+"""The public battery logs of docs/reference/accuracy.md, as files and options for `actuator_sim fit battery`."""
 
 import numpy as np
 from scipy.io import loadmat

@@ -170,7 +170,7 @@ def body(model, parameters, **options):
 
 
 def pick_and_place(speed=1.0):
-    """Return the job of docs/following-a-recording.md, as a function of time."""
+    """Return the job of docs/how-to/following-a-recording.md, as a function of time."""
     table = np.loadtxt(ROOT / "docs/example/so101/pick.csv", delimiter=",", skiprows=1)
     return lambda time: np.radians([np.interp(time * speed, table[:, 0], column) for column in table.T[1:]])
 

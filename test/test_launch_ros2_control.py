@@ -12,7 +12,7 @@ from test_docs import blocks
 from test_launch import LAUNCH_FILE, ROOT, TIMEOUT, Workspace
 
 FILE = LAUNCH_FILE.with_name("ros2_control.launch.py")
-_, GOAL, WEAK, *_ = (shlex.split(block) for block in blocks(ROOT / "docs/ros2-control.md", "bash"))
+_, GOAL, WEAK, *_ = (shlex.split(block) for block in blocks(ROOT / "docs/how-to/ros2-control.md", "bash"))
 
 
 @pytest.fixture

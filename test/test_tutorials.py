@@ -30,7 +30,7 @@ def shows(printed, quoted):
 
 
 def blocks(page):
-    return re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+    return re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorials" / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
 def follow(page, monkeypatch, capsys):

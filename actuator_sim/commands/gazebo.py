@@ -45,7 +45,7 @@ def find_gazebo() -> tuple[str, dict[str, str]]:
     Raises `UserError` where Gazebo would only log that it cannot, and run on without it.
     """
     if not (gz := shutil.which("gz")):
-        raise UserError("found no `gz` on PATH: install Gazebo Harmonic, and source or activate it (docs/gazebo.md)")
+        raise UserError("found no `gz` on PATH: install Gazebo Harmonic and source it (docs/how-to/gazebo.md)")
     environment, standard = dict(os.environ), Path(os.__file__).parent
     # Gazebo takes the first python3 on PATH for its own, with its standard library, so that must be the one beside it.
     _prepend(environment, "PATH", [Path(gz).parent])
@@ -57,7 +57,7 @@ def find_gazebo() -> tuple[str, dict[str, str]]:
     if version != ours:
         raise UserError(f"Gazebo's Python is {version} ({python}), and this one is {ours}: they must be the same")
     if not any(name.startswith("sim") for name in modules):
-        raise UserError(f"Gazebo's Python ({python}) has no module gz.sim: install its bindings (docs/gazebo.md)")
+        raise UserError(f"Gazebo's Python ({python}) has no gz.sim: install its bindings (docs/how-to/gazebo.md)")
     return gz, environment
 
 

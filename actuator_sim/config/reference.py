@@ -56,7 +56,7 @@ def _family(title: str, family: registry.Family, ordered: bool = False) -> Itera
     yield f"## {title}\n"
     types = sorted(family.types.items(), key=lambda item: (item[1].ORDER, item[0]))
     if not types:
-        yield "None is built in: each block's `type` names [a class of your own](custom-parts.md).\n"
+        yield "None is built in: each block's `type` names [a class of your own](../how-to/custom-parts.md).\n"
     if ordered:
         yield f"Without `order`, they run as: {', '.join(f'`{name}`' for name, _ in types)}.\n"
     for name, kind in types:

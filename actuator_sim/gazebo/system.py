@@ -40,7 +40,7 @@ class ActuatorSystem:
             try:
                 from actuator_sim.gazebo.robot import Robot
             except ImportError as error:
-                remedy = "source ROS 2, and start Gazebo with `actuator_sim gazebo` (see docs/gazebo.md)"
+                remedy = "source ROS 2, and start Gazebo with `actuator_sim gazebo` (see docs/how-to/gazebo.md)"
                 raise UserError(f"Gazebo's Python lacks a package ({error}): {remedy}") from error
             self._robot = Robot(model, ecm, options)
             self._running.add(self)

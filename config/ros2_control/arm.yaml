@@ -1,4 +1,4 @@
-# The actuators and the pack of arm.urdf, for ros2_control.launch.py. docs/ros2-control.md shows it at work.
+# The actuators and the pack of arm.urdf, for ros2_control.launch.py. docs/how-to/ros2-control.md shows it at work.
 # The figures are those of `actuator_sim init arm.urdf --rate 500`, rounded: put in your own.
 /**:
   ros__parameters:

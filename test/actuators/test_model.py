@@ -98,7 +98,7 @@ def test_bad_step_arguments_are_refused(coupling, dt, message):
 
 
 def test_the_examples_of_the_manual_run():
-    page = (Path(__file__).parents[2] / "docs/library.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/how-to/library.md").read_text(encoding="utf-8")
     scope = {}
     first, captured, taped = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     with wp.ScopedDevice("cpu"):

@@ -23,7 +23,7 @@ OUTPUTS = [role for role in Role if role not in (*INPUTS, Role.PLANT)]
 
 @pytest.mark.parametrize(("heading", "roles"), [("In", INPUTS), ("Out", OUTPUTS)])
 def test_the_manual_lists_each_of_the_nodes_topics_with_its_type(heading, roles):
-    table = re.search(rf"\| {heading} \| Type \|.*?\n\n", (ROOT / "docs/node.md").read_text(), re.DOTALL)[0]
+    table = re.search(rf"\| {heading} \| Type \|.*?\n\n", (ROOT / "docs/reference/node.md").read_text(), re.DOTALL)[0]
     cells = [line.split(" | ") for line in table.strip().splitlines()[2:]]
     listed = [(name, kind.replace("/", "/msg/")) for names, kind, _ in cells for name in re.findall("`(.*?)`", names)]
     assert sorted(listed) == sorted((row.name, row.type) for row in rows(*roles))

@@ -17,7 +17,7 @@ from mjlab_rig import DEVICE
 
 from actuator_sim import mjlab as power
 
-PAGE = (Path(__file__).parents[2] / "docs/training.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/how-to/training.md").read_text()
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ def test_a_delay_does_not_keep_ticks_from_being_thinned(files, monkeypatch, dela
 
 
 def test_a_users_own_class_gets_the_same_run_time_as_its_law(files, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "custom-parts.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/how-to/custom-parts.md").read_text(encoding="utf-8")
     monkeypatch.syspath_prepend(tmp_path)
     found = []
     for module in ("soft_spring_kernel", "soft_spring"):

@@ -48,7 +48,7 @@ def test_under_run_it_climbs_as_fast_as_its_pack_allows(charge):
 
 def test_the_manuals_runs_pass_on_a_full_pack_only(monkeypatch):
     monkeypatch.chdir(ROVER)
-    block = re.search("```sh\n(.*?)```", (ROOT / "docs/wheeled-bases.md").read_text(), re.DOTALL)[1]
+    block = re.search("```sh\n(.*?)```", (ROOT / "docs/how-to/wheeled-bases.md").read_text(), re.DOTALL)[1]
     assert [cli.main(shlex.split(line)[1:]) for line in block.replace("\\\n", "").splitlines()] == [0, 3]
 
 

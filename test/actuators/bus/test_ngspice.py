@@ -38,7 +38,7 @@ def test_a_driver_that_is_off_brakes_as_a_three_phase_bridge_does(tmp_path, spee
     pipe.inputs.enabled[:] = False
     _, out = trace(pipe, 0.001, 1000)
     assert out.effort[0] == pytest.approx(torque[-4000:].mean(), rel=0.15, abs=0.01)
-    # The law takes the reactance for a resistance, and so returns less: docs/bus.md says by how much.
+    # The law takes the reactance for a resistance, and so returns less: docs/models/bus.md says by how much.
     assert 0.64 * charging[-4000:].mean() - 0.01 <= -out.current[0] <= charging[-4000:].mean() + 0.01
 
 

@@ -21,7 +21,7 @@ DT, SIZE = 0.005, 3
 ORDER = indices(np.arange(SIZE))
 SCALES = {"pos_scale": 2.0, "vel_scale": 0.3, "effort_scale": 6.0}
 COLUMNS = ("velocity_error", "position", "load", "position_error", "target_velocity", "velocity", "target_position")
-MANUAL = Path(__file__).resolve().parents[3] / "docs" / "neural-drives.md"
+MANUAL = Path(__file__).resolve().parents[3] / "docs/models/neural-drives.md"
 
 
 def network(kind, folder, lags=(0, 1, 3)):

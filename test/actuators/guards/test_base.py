@@ -25,7 +25,7 @@ def test_the_manuals_example(manual_parts, capsys):
 
 
 def test_the_manuals_error_and_explanation_are_what_check_prints(manual_parts, capsys, tmp_path):
-    page = (Path(__file__).parents[3] / "docs/architecture.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/architecture.md").read_text(encoding="utf-8")
     error, explanation = re.findall(r"```text\n(.*?)```", page, re.DOTALL)
     assert main(["check", "guarded.yaml", "--explain"]) == 0 and explanation in capsys.readouterr().out
     (tmp_path / "early.py").write_text(manual_parts["lockout.py"].replace("last_supply", "supply"))

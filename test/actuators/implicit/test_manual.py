@@ -1,4 +1,4 @@
-"""The examples of docs/implicit-mode.md."""
+"""The examples of docs/models/implicit-mode.md."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 
 from actuator_sim import Pipeline
 
-PAGE = (Path(__file__).resolve().parents[3] / "docs" / "implicit-mode.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).resolve().parents[3] / "docs/models/implicit-mode.md").read_text(encoding="utf-8")
 
 
 def example(language):

@@ -1,4 +1,4 @@
-"""The SO-101 of docs/following-a-recording.md: that page's table, and the arm at rest against the page's formula."""
+"""The SO-101 of docs/how-to/following-a-recording.md: its table, and the arm at rest against its formula."""
 
 import math
 import re
@@ -30,7 +30,7 @@ def run(model, source, job, payload, **options):
 
 
 def test_the_table_of_the_manual(model):
-    rows = re.findall(ROW, (DOCS / "following-a-recording.md").read_text())
+    rows = re.findall(ROW, (DOCS / "how-to/following-a-recording.md").read_text())
     assert len(rows) == 6
     for source, payload, *stated in rows:
         result = run(model, source, EXAMPLE / "pick.csv", float(payload))

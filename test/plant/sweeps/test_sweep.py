@@ -223,6 +223,6 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
         shutil.copy(path, tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path / "nowhere")  # which undoes what loading adds to the path
-    (example,) = re.findall(r"```python\n(.*?)```", (root / "docs/closed-loop-sweeps.md").read_text(), re.DOTALL)
+    (example,) = re.findall(r"```python\n(.*?)```", (root / "docs/how-to/closed-loop-sweeps.md").read_text(), re.DOTALL)
     exec(example, names := {})
     assert names["result"].passed
