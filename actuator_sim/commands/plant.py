@@ -60,6 +60,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--speed", type=number(0), default=1, help="most simulated seconds a second; 0 for no limit (default: 1)"
     )
     time.add_argument(
+        "--wait",
+        choices=("sleep", "spin"),
+        help="spin takes a whole core, and steps sooner after each effort (default: that of --params, else sleep)",
+    )
+    time.add_argument(
         "--command-period",
         type=number(0, 1e3),
         default=0,
@@ -110,6 +115,7 @@ def run(arguments: argparse.Namespace) -> int:
         command_period=arguments.command_period,
         effort_timeout=arguments.effort_timeout,
         hold=arguments.hold,
+        spin=(arguments.wait or (config and config.settings.wait)) == "spin",
         tf=arguments.tf,
     )
     with ExitStack() as stack:

@@ -40,6 +40,9 @@ class Settings:
         "The timer's rate; with `tick: state`, the expected rate.", "Hz", 1000.0, minimum=0.1, maximum=100_000
     )
     tick: str = _choice("Tick when every joint has a new state, or on a timer with the latest state.", "state", "timer")
+    wait: str = _choice(
+        "Between states, sleep; or keep looking, which answers sooner and takes a whole core.", "sleep", "spin"
+    )
     device: str = _setting(
         "`auto` (a GPU that passes a check at the start, else the CPU), `cpu`, `cuda` or `cuda:N`.",
         "",

@@ -110,7 +110,7 @@ class RosLink:
             self._inputs.tend(now, wall, _CHORES)
             self._publishers.count_listeners()
             self._problems = self._graph.look(wall) if self._graph else []
-            self._diagnostics.update(now, wall)
+            self._diagnostics.update(wall, pause=lambda: now)
             serve(self._node)
 
     def _reset(self, request: Any, response: Any) -> Any:

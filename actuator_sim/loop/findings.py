@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -13,6 +13,12 @@ from numpy.typing import ArrayLike
 OK, WARN, ERROR = 0, 1, 2
 Problem = tuple[int, str]
 """A level with its message."""
+Pause = Callable[[], object]
+"""Called within a long job, wherever the loop may tick before the job goes on."""
+
+
+def no_pause() -> None:
+    """The `Pause` of a caller that has nothing else to do."""
 
 
 @dataclass

@@ -12,7 +12,7 @@ from actuator_sim.actuators.trip_statistics import ANY_TRIP
 from actuator_sim.errors import counted
 from actuator_sim.flags import CUTOFF_NAMES, Limit
 from actuator_sim.loop.bus_rise import RiseWatch
-from actuator_sim.loop.findings import ERROR, WARN, Finding, Problem, joint_list
+from actuator_sim.loop.findings import ERROR, WARN, Finding, Pause, Problem, joint_list, no_pause
 from actuator_sim.loop.input_health import InputHealth
 from actuator_sim.loop.limits import limit_problem
 from actuator_sim.loop.loop import Loop
@@ -33,12 +33,16 @@ class Health:
     """
 
     def __init__(
-        self, loop: Loop, describe: Callable[[str], str] = str, topic_problems: Callable[[], list[Problem]] = list
+        self,
+        loop: Loop,
+        describe: Callable[[str], str] = str,
+        topic_problems: Callable[[], list[Problem]] = list,
+        pause: Pause = no_pause,
     ) -> None:
         self._loop, self._pipeline, self._joints = loop, loop.pipeline, loop.pipeline.joint_names
-        self._names = partial(joint_list, self._joints)
+        self._names, self._pause = partial(joint_list, self._joints), pause
         self.inputs = InputHealth(loop, describe, topic_problems)
-        self.oscillation = OscillationWatch(loop.pipeline)
+        self.oscillation = OscillationWatch(loop.pipeline, pause)
         self.busy = self.longest = self.timed = 0
         """The time [ns] that ticks have taken in this period, the longest, and how many were timed."""
         self.freezes = self.failsafes_lost = 0
@@ -91,12 +95,14 @@ class Health:
         self.oscillation.watch()
         whole = self._began is not None and now > self._began[0] and not loop.heard.silent
         self._rate = (loop.ticks - self._began[1]) * 1e9 / (now - self._began[0]) if whole and self._began else None
-        findings = self.findings()
         self._began = (now, loop.ticks) if loop.started and not loop.heard.silent else None
+        of_inputs = self.inputs.finding()
+        self.inputs.close_period(self._pause)
+        self._pause()  # the last one, since what a tick added between reading and clearing would be lost
+        findings = [of_inputs, *self._findings_of_ticks()]
         self._skipped, self._gaps, self._jumps = loop.skipped, loop.gaps, loop.jumps
         self._shaking_for -= 1
         self._shaking = self._shaking if self._shaking_for > 0 else None
-        self.inputs.close_period()
         self._rise.close_period()
         self._period.clear()
         self.busy = self.longest = self.timed = self.freezes = self.failsafes_lost = 0
@@ -104,7 +110,12 @@ class Health:
 
     def findings(self) -> list[Finding]:
         """Return the state of the inputs, the loop, the actuators and each battery."""
-        found = [self.inputs.finding(), self._timing(), *([self._actuators()] if len(self._joints) else [])]
+        of_inputs = self.inputs.finding()
+        self._pause()
+        return [of_inputs, *self._findings_of_ticks()]
+
+    def _findings_of_ticks(self) -> list[Finding]:
+        found = [self._timing(), *([self._actuators()] if len(self._joints) else [])]
         if self._loop.pass_through:
             found.append(pass_through_finding(self._loop, self._loop.pass_through))
         return [*found, *(self._battery(number) for number in range(len(self._pipeline.battery_names)))]

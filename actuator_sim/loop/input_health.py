@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from actuator_sim.errors import counted
 from actuator_sim.flags import LARGEST_POSITION, LARGEST_VELOCITY
-from actuator_sim.loop.findings import ERROR, OK, WARN, Finding, Problem, joint_list, nearest_names
+from actuator_sim.loop.findings import ERROR, OK, WARN, Finding, Pause, Problem, joint_list, nearest_names
 from actuator_sim.loop.indirect import Rank
 from actuator_sim.loop.loop import Loop
 from actuator_sim.loop.topics import COMMANDS, STATES
@@ -23,7 +23,7 @@ _MOVING = 0.05  # rad/s
 _SAMPLES_TO_CONVICT = 10  # of a joint that moves and has never reported an effort
 _MOTION_SAMPLES = 30  # over which positions and velocities are compared
 _TRAVEL = 0.1  # rad or m within them, from which a comparison counts
-_COMPARISONS = 3  # after which a joint's velocity is believed for good, since each holds up a tick
+_COMPARISONS = 3  # after which a joint's velocity is believed for good
 _INDIRECT = Rank.CMD_VEL, Rank.JOINT_TRAJECTORY, Rank.CONTROLLER_STATE
 _TIMEOUT_ACTIONS = {"hold": "holding the position target", "damp": "damping only", "zero": "drivers off"}
 _STOPS = {"position": "holding position", "velocity": "zero speed"}  # by command_output
@@ -61,12 +61,13 @@ class InputHealth:
         dropping = loop.dropped.total() > self._dropped.total()
         return loop.heard.silent, commands.silent, commands.unheard, mute, clocks, dropping, len(self._topic_problems())
 
-    def close_period(self) -> None:
+    def close_period(self, pause: Pause) -> None:
         """Begin a new period."""
         self._dropped = self._loop.dropped.copy()
         self._clock_sets, self._stood = self._loop.states.clock_sets, self._loop.states.stood
         if len(self._motion) == _MOTION_SAMPLES and (self._comparisons < _COMPARISONS).any():
-            self._compare_motion()
+            pause()
+            self._compare_motion(pause)
 
     def finding(self) -> Finding:
         """Return the status of this period."""
@@ -83,12 +84,12 @@ class InputHealth:
                 finding.values[f"following {rank.name.lower()}"] = self._names(following) + silent
         return finding
 
-    def _compare_motion(self) -> None:
+    def _compare_motion(self, pause: Pause) -> None:
         times, states = map(np.array, zip(*self._motion, strict=True))
         positions, velocities = states[:, 0], states[:, 1]
         due = (np.ptp(positions, axis=0) > _TRAVEL) & (self._comparisons < _COMPARISONS) & ~self._loop.states.estimated
         if due.any():
-            self._contradicted[due] = contradicted(times, positions[:, due], velocities[:, due])
+            self._contradicted[due] = contradicted(times, positions[:, due], velocities[:, due], pause)
             self._comparisons += due & ~self._contradicted
             # Where the node drives, a controller may count in the same wrong units, and an estimate would jolt it.
             if self._loop.settings.shadow and self._contradicted.any():

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from actuator_sim.errors import counted
 from actuator_sim.flags import Limit
+from actuator_sim.loop.findings import Pause
 from actuator_sim.pipeline import Pipeline
 
 WINDOW = 256
@@ -24,7 +25,7 @@ _LEAST_SPEED = 0.3  # amplitude [rad/s] that counts as an oscillation
 _GROWTH = 1.2  # from each quarter of the window to the next
 _ASKED = 0.1  # the share of a motion in the targets from which it counts as asked for
 _LIKENESS = 0.85  # the least correlation of acceleration and effort
-_SUSPECTS = 8  # joints examined in one check, which holds up a tick
+_SUSPECTS = 8  # joints examined in one check
 _SATURATED = Limit.VOLTAGE | Limit.CURRENT | Limit.HEAT | Limit.EFFORT  # with any other cause the driver is off
 _VELOCITY, _EFFORT, _DEMAND, _AIM, _AIMED_SPEED, _FEEDFORWARD, _LIMIT = range(7)
 
@@ -56,7 +57,8 @@ class Oscillation:
 class OscillationWatch:
     """Call `watch` to begin a window, `record` after each tick while ``wanted``, and then `check`."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, pause: Pause) -> None:
+        self._pause = pause
         self._pipeline, inputs, outputs = pipeline, pipeline.inputs, pipeline.outputs
         arrays = (inputs.velocity, outputs.effort, outputs.demanded_effort, inputs.target_position)
         self._views = [
@@ -98,7 +100,9 @@ class OscillationWatch:
             spans = [signals[end - length : end] for length in (WINDOW // 2, WINDOW // 4) if length <= end]
         for span in spans if dt > 0 else ():
             found = []
+            self._pause()
             for column in _suspects(span):
+                self._pause()
                 name = self._pipeline.joint_names[column]
                 if shaking := _examine(span[:, :_LIMIT, column], dt, self._inertia[name]):
                     found.append((name, *shaking))

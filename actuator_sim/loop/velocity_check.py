@@ -7,6 +7,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from actuator_sim.loop.findings import Pause, no_pause
+
 _STRETCH = 0.1  # s over which the two are compared, which is longer than a velocity filter lags
 _FACTOR = 1.8  # by which they must differ
 _LEAST_STRETCHES = 4  # so that one leap of a position, as at homing, convicts nobody
@@ -15,7 +17,9 @@ _LEAST_TRAVEL = 0.05  # rad or m, over the whole window
 _NOISE = 0.002, 0.05  # the least and the most [rad or m] that a position is taken to jitter by
 
 
-def contradicted(times: ArrayLike, positions: ArrayLike, velocities: ArrayLike) -> NDArray[np.bool_]:
+def contradicted(
+    times: ArrayLike, positions: ArrayLike, velocities: ArrayLike, pause: Pause = no_pause
+) -> NDArray[np.bool_]:
     """Return, for each joint, whether its positions move in a way that its velocities cannot explain.
 
     ``times`` [s] has the shape (samples,), and the others (samples, joints). It takes half a second of motion to tell.
@@ -36,6 +40,7 @@ def contradicted(times: ArrayLike, positions: ArrayLike, velocities: ArrayLike) 
     miss = _within_a_turn(moved - claimed)
     moved = np.where(np.abs(miss) < math.pi / 2, claimed + miss, _within_a_turn(moved))
 
+    pause()
     elapsed = np.cumsum(np.where(steps > 0, steps, 0.0))
     starts = np.flatnonzero(np.diff(elapsed // _STRETCH, prepend=-1))
     went, said = _extents(moved, starts), _extents(claimed, starts)
@@ -45,6 +50,7 @@ def contradicted(times: ArrayLike, positions: ArrayLike, velocities: ArrayLike) 
     def mostly(found: NDArray[np.bool_]) -> NDArray[np.bool_]:
         return np.asarray((found & (went > jitter)).sum(axis=0) >= needed)
 
+    pause()
     too_slow = mostly(went > _FACTOR * np.add.reduceat(reach, starts))
     too_slow &= went.sum(axis=0) > _FACTOR * said.sum(axis=0)
     too_fast = mostly(said > _FACTOR * (went + jitter))

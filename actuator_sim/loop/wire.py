@@ -123,6 +123,7 @@ class StatusEntry:
     name: str
     message: str
     values: Sequence[tuple[str, str]]
+    hardware_id: str = ""
 
 
 def statuses_message(stamp: int, statuses: Sequence[StatusEntry]) -> bytes:
@@ -132,7 +133,7 @@ def statuses_message(stamp: int, statuses: Sequence[StatusEntry]) -> bytes:
     _append(buffer, "I", len(statuses))
     for status in statuses:
         _append(buffer, "B", status.level)
-        for text in (status.name, status.message, ""):
+        for text in (status.name, status.message, status.hardware_id):
             _append_text(buffer, text)
         _append(buffer, "I", len(status.values))
         for text in chain.from_iterable(status.values):

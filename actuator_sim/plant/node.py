@@ -24,6 +24,7 @@ from actuator_sim.plant.robot import Robot
 from actuator_sim.plant.sensors import BaseSensors
 from actuator_sim.ros.endpoints import QUEUE, advertise, best_effort, subscribe
 from actuator_sim.ros.session import session
+from actuator_sim.ros.spinning import Spinning
 from actuator_sim.ros.waiting import Stop, Waiter, raw_publisher
 
 _RESEND_TIME = 0.05
@@ -58,6 +59,7 @@ class PlantOptions:
     command_period: float
     effort_timeout: float
     hold: bool
+    spin: bool
     tf: bool
 
 
@@ -65,6 +67,7 @@ class _Plant:
     def __init__(self, node: Node, robot: Robot, options: PlantOptions, config: Config | None) -> None:
         self._robot, self._options, self._log = robot, options, node.get_logger()
         self._hold = Hold(robot, options.rate, asked=options.hold, lockstep=options.lockstep)
+        self._spinning = Spinning() if options.spin else None
         self._answered = False
         self._withheld = False
         """Whether the state has gone to the controller, and not yet to the node."""
@@ -204,7 +207,7 @@ class _Plant:
             self._own[self._link.inbox] = self._on_next_call
         self._commands.look(self._array_order, bool(self._options.command_period) and not self._link.attached)
         if (inputs := self._own | self._commands.handlers).keys() != self._inputs.keys():
-            self._inputs, self._waiter = inputs, Waiter(self._node, list(inputs))
+            self._inputs, self._waiter = inputs, Waiter(self._node, list(inputs), self._spinning)
 
     def _read_inputs(self) -> None:
         for inbox, handle in self._inputs.items():

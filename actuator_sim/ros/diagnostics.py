@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
-from builtin_interfaces.msg import Time
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from actuator_sim.loop.findings import ERROR, OK, Finding, Problem
 from actuator_sim.loop.health import Health
 from actuator_sim.loop.limits import RESET
 from actuator_sim.loop.topics import DIAGNOSTICS
+from actuator_sim.loop.wire import StatusEntry, statuses_message
 from actuator_sim.ros.endpoints import advertise
+from actuator_sim.ros.waiting import raw_publisher
 
 _PERIOD = 1_000_000_000  # ns
 _LOG_PERIOD = 5_000_000_000  # between two log lines about one status, unless its level has risen
@@ -24,22 +24,24 @@ class Diagnostics:
 
     def __init__(self, node: Node, health: Health, wall: int) -> None:
         self._node, self._health = node, health
-        self._publisher = advertise(node, DIAGNOSTICS)
+        self._send = raw_publisher(advertise(node, DIAGNOSTICS))
         self._due, self._quiet_until = wall, wall + 3 * _PERIOD  # waiting is normal while peers are being discovered
         self._signature: Hashable = None
         self._levels: list[int] = []
         self._logged: dict[str, tuple[int, str, int]] = {}
         self._trips_logged: dict[str, tuple[int, int, int]] = {}
 
-    def update(self, now: int, wall: int) -> None:
-        """Publish if that is due. ``now`` is the node's time and ``wall`` a steady one [ns]."""
+    def update(self, wall: int, pause: Callable[[], int]) -> None:
+        """Publish if that is due by the steady ``wall``. ``pause`` lets the loop tick, and returns its time [ns]."""
         signature, periodic = self._health.signature(), wall >= self._due
         if not periodic and signature == self._signature:
             return
+        now = pause()
         self._signature = signature
         if periodic:
             self._due = wall + _PERIOD
         findings = self._health.close_period(now) if periodic else self._health.findings()
+        pause()
         levels = [finding.level for finding in findings]
         tripped = [self._log_trip(cause, *trip, wall) for one in findings for cause, trip in one.trips.items()]
         if periodic or levels != self._levels or any(tripped):
@@ -49,19 +51,12 @@ class Diagnostics:
                 self._log(finding, wall)
 
     def _publish(self, findings: list[Finding], now: int) -> None:
-        message, owner = DiagnosticArray(), self._node.get_fully_qualified_name()
-        message.header.stamp = Time(sec=now // _PERIOD, nanosec=now % _PERIOD)
-        message.status = [
-            DiagnosticStatus(
-                level=bytes([finding.level]),
-                name=f"{owner[1:]}: {finding.name}",
-                message=finding.message,
-                hardware_id=owner,
-                values=[KeyValue(key=key, value=value) for key, value in finding.values.items()],
-            )
-            for finding in findings
+        owner = self._node.get_fully_qualified_name()
+        statuses = [
+            StatusEntry(one.level, f"{owner[1:]}: {one.name}", one.message, list(one.values.items()), owner)
+            for one in findings
         ]
-        self._publisher.publish(message)
+        self._send(statuses_message(now, statuses))
 
     def _log_trip(self, cause: str, count: int, problem: Problem, wall: int) -> bool:
         """Log a new trip, unless it is only a driver that keeps restarting. Return whether it was logged."""

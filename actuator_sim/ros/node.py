@@ -28,9 +28,11 @@ from actuator_sim.ros.mapped_topics import MappedTopics
 from actuator_sim.ros.output import FailsafeOutput
 from actuator_sim.ros.parameters import Parameters
 from actuator_sim.ros.publishers import Publishers
-from actuator_sim.ros.waiting import Stop, Waiter, clock_inbox, serve
+from actuator_sim.ros.spinning import Spinning
+from actuator_sim.ros.waiting import Inbox, Stop, Waiter, clock_inbox, serve
 
 _CHORES = 50_000_000  # ns of wall time between looks at services, diagnostics and idle topics
+_LONGEST_CHORE = 1_000_000  # ns between two pauses of the chores, on a slow machine
 _CLOCK_POLL = 5_000_000  # ns of wall time between looks at a simulated clock, while states flow
 _FAILSAFE_CHECK = 1_000_000_000  # ns of wall time between looks at whether the failsafe lives
 _LONGEST_SLACK = 2_000_000  # ns
@@ -63,9 +65,11 @@ class Emulator:
         self._simulated = SimulatedClock(self._clock, loop) if self._clock else None
         self._topic_problems: list[Problem] = []
         self._mapped = MappedTopics(node, loop, self._output)
-        self._health = Health(loop, self._mapped.describe, lambda: self._topic_problems)
+        self._health = Health(loop, self._mapped.describe, lambda: self._topic_problems, self._make_way)
         self._diagnostics = Diagnostics(node, self._health, self._wall())
         node.create_service(Trigger, "~/reset", self._reset)
+        self._period, self._spinning = round(1e9 / settings.rate), Spinning() if settings.wait == "spin" else None
+        self._passes_commands_on = bool(loop.pass_through or self._mapped.commands)
         self._slack = min(round(1.5e9 / settings.rate), _LONGEST_SLACK)
         """How long [ns] after a state the next one counts as late."""
         self._state_owners = Owners(settings.joints, settings.rate, slow_may_follow=False)
@@ -75,9 +79,10 @@ class Emulator:
         self._inputs = InputQueue([feed for feed in feeds if feed is not self._states], self._wall, self._slack)
         self._graph = GraphWatch(node, loop, feeds, self._inputs)
         self._take_state: Callable[[int], bytes | None] = self._states.take if self._states else lambda _: None
-        self._on_states = Waiter(node, [self._states.inbox] if self._states else [])
+        self._on_states = Waiter(node, self._waking(), self._spinning)
+        self._on_clock_too = Waiter(node, [*self._waking(), *filter(None, [self._clock])], self._spinning)
         self._next_state: bytes | None = None  # taken to see that there is one, and still to be answered
-        self._last_state = self._owner_changes = self._next_failsafe_check = 0
+        self._last_state = self._made_way_after = self._owner_changes = self._next_failsafe_check = 0
         Parameters(node, pipeline, given)
 
     def spin(self, stop: Stop) -> None:
@@ -92,41 +97,74 @@ class Emulator:
                 self._output.release(self._now(self._wall()), self._wall)
 
     def _spin(self, stop: Stop) -> None:
-        loop, inputs, on_states = self._loop, self._inputs, self._on_states
-        steady, offset = time.monotonic_ns, self._offset
-        states = [self._states.inbox] if self._states else []
-        on_clock_too = Waiter(self._node, [*states, self._clock]) if self._clock else on_states
-        chores, paused = 0, False
+        chores = 0
         while not stop.requested:
-            answered, wall, now = self._answer_states()
-            if inputs.held or not (answered or paused):
-                self._read_between_states(now, wall)
-            if (now >= loop.deadline or self._clock) and not self._next_state:
-                ticks = loop.ticks
-                loop.poll(now)
-                if loop.ticks != ticks:
-                    self._health.note_tick(steady() + offset - wall)
-            if loop.pass_through:
-                loop.pass_on(now)
-            if wall >= chores:
-                # Whoever gets the answer may have been woken on this core, so the chores first let them run.
-                if paused := answered and not paused:
-                    on_states.wait(self._slack // 10)
-                    continue
+            if (wall := self._take_turn(idle=True)[0]) >= chores:
                 chores = wall + _CHORES
-                self._do_chores(now, wall)
-                if loop.pass_through:  # a command wakes it too
-                    inboxes = [*states, *(feed.inbox for feed in inputs.feeds if feed.reader.topic.role in _WAKING)]
-                    on_states.watch(inboxes)
-                    on_clock_too.watch([*inboxes, *filter(None, [self._clock])])
-            if self._next_state:
-                continue
-            if self._clock:
-                (on_clock_too if loop.on_clock else on_states).wait(min(chores - wall, _CLOCK_POLL, self._longest_wait))
-            else:
-                # While states flow, what is due rides on the next one, which saves a wake-up.
-                due = min(loop.deadline, chores, wall + self._longest_wait) + (0 if loop.on_clock else self._slack)
-                on_states.wait(max(0, due - steady() - offset))
+                self._do_chores()
+            self._wait(chores)
+
+    def _take_turn(self, idle: bool) -> tuple[int, int]:
+        """Answer the states that wait, and do what is due. Return the wall time and the node's [ns].
+
+        If there is no state, ``idle`` says that none may be coming, so that the other inputs must not wait for one.
+        """
+        loop = self._loop
+        answered, wall, now = self._answer_states()
+        if self._inputs.held or (idle and not answered):
+            self._read_between_states(now, wall)
+        if (now >= loop.deadline or self._clock) and not self._next_state:
+            ticks = loop.ticks
+            loop.poll(now)
+            if loop.ticks != ticks:
+                self._health.note_tick(self._wall() - wall)
+        if loop.pass_through:
+            loop.pass_on(now)
+        return wall, now
+
+    def _wait(self, until: int) -> None:
+        """Wait for a state, at most until about this wall time [ns]."""
+        if self._next_state:
+            return
+        loop, wall = self._loop, time.monotonic_ns() + self._offset
+        until, on_clock = min(until, wall + self._longest_wait), loop.on_clock
+        if self._clock:
+            until = min(until, wall + _CLOCK_POLL)
+        else:  # While states flow, what is due rides on the next one, which saves a wake-up.
+            until = min(until, loop.deadline) + (0 if on_clock else self._slack)
+        if self._spinning and not (on_clock or self._passes_commands_on):
+            if self._look_out(self._spinning, min(until, self._last_state + self._period + self._slack)):
+                return
+            wall = self._wall()
+        (self._on_clock_too if on_clock else self._on_states).wait(max(0, until - wall))
+
+    def _look_out(self, spinning: Spinning, until: int) -> bool:
+        """Spin for a state, and return whether one came. Commands are read meanwhile, so that it need not wait."""
+        inputs, take, steady, offset = self._inputs, self._take_state, time.monotonic_ns, self._offset
+        while not inputs.held and spinning.goes_on() and (wall := steady() + offset) < until:
+            if data := take(wall):
+                self._next_state = data
+                return True
+            inputs.read(self._now(wall), wall)
+        return False
+
+    def _make_way(self) -> int:
+        """Let states go before the next part of the chores. Return the node's time [ns] after that."""
+        wall, now = self._take_turn(idle=False)
+        since, period = wall - self._last_state, self._period
+        if not self._loop.on_clock and max(period - _LONGEST_CHORE, period // 3) < since < period + self._slack:
+            self._wait(self._last_state + period)  # for the state that would come in the middle of that part
+            now = self._take_turn(idle=False)[1]
+        if self._last_state != self._made_way_after and not self._next_state:
+            self._on_states.wait(self._slack // 10)  # whoever gets the answer may have been woken on this core
+            now = self._take_turn(idle=False)[1]
+        self._made_way_after = self._last_state
+        return now
+
+    def _waking(self) -> list[Inbox]:
+        """Return the topics that end a wait."""
+        feeds = [feed for feed in self._inputs.feeds if self._loop.pass_through and feed.reader.topic.role in _WAKING]
+        return [feed.inbox for feed in (self._states, *feeds) if feed]
 
     def _answer_states(self) -> tuple[bool, int, int]:
         """Hand the loop each waiting state. Return whether there was one, the wall time and the node's [ns]."""
@@ -215,15 +253,20 @@ class Emulator:
             self._mapped.commands.interrupt()
         self._loop.interrupt(now, self._output.last if self._output else None)
 
-    def _do_chores(self, now: int, wall: int) -> None:
+    def _do_chores(self) -> None:
+        now, wall = self._make_way(), self._wall()
         if self._states:
             self._states.tend(wall, self._slack)
-        self._inputs.tend(now, wall, self._slack + round(1e9 / self._loop.settings.rate))
+        self._inputs.tend(now, wall, self._slack + self._period)
         serve(self._node)
+        self._make_way()
         self._publishers.count_listeners()
         if self._output:
             self._output.topics.tend()
         self._topic_problems = self._graph.look(wall) + self._mapped.tend()
+        if self._loop.pass_through:  # the look may have added a topic of commands
+            self._on_states.watch(self._waking())
+            self._on_clock_too.watch([*self._waking(), *filter(None, [self._clock])])
         if self._simulated:
             self._simulated.tend(self._last_state)
             if self._simulated.stand_in_since:
@@ -231,7 +274,8 @@ class Emulator:
         if self._output and wall >= self._next_failsafe_check:
             self._next_failsafe_check = wall + _FAILSAFE_CHECK
             self._health.failsafes_lost += self._output.failsafe.revive()
-        self._diagnostics.update(now, wall)
+        self._make_way()
+        self._diagnostics.update(wall, self._make_way)
 
     def _wall(self) -> int:
         return time.monotonic_ns() + self._offset

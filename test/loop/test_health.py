@@ -4,6 +4,8 @@ import pytest
 from loop_rig import PATIENT, Rig
 from setups import IDEAL, POWERED, vary
 
+from actuator_sim.loop.health import Health
+
 
 def period(rig):
     return {finding.name: finding for finding in rig.health.close_period(rig.now)}
@@ -40,6 +42,23 @@ def test_one_limited_tick_and_a_floor_that_acts_are_reported_once():
     first, second = period(rig), period(rig)
     assert first["actuators"].message == "limited by voltage: a" and "min_voltage" in first["battery main"].message
     assert second["actuators"].level == second["battery main"].level == 0
+
+
+def test_what_a_tick_does_in_a_pause_of_the_diagnostics_is_reported_once():
+    def limited_tick_and_a_drop():
+        for target in (100, 0) if due else ():
+            rig.command(position=[target, 0])
+            rig.state()
+        rig.state("aa" if due else "ab")
+        due.clear()
+
+    rig, due = Rig(vary(POWERED, **PATIENT)), [True]
+    rig.command(position=[0, 0])
+    rig.state()
+    rig.health = Health(rig.loop, pause=limited_tick_and_a_drop)
+    messages = [finding.message for _ in range(3) for finding in period(rig).values()]
+    assert messages.count("dropped 1 on joint_states: a joint named twice") == 1
+    assert messages.count("limited by voltage: a") == 1
 
 
 def test_a_bus_under_half_its_rest_voltage_is_named():

@@ -101,8 +101,9 @@ def peer(flywheel, tmp_path, monkeypatch):
     peer.context.shutdown()
 
 
-def test_lockstep_takes_one_step_for_each_answer_and_resends_without_one(peer):
-    peer.start("--rate=100", "--speed=0")
+@pytest.mark.parametrize("wait", ["sleep", "spin"])
+def test_lockstep_takes_one_step_for_each_answer_and_resends_without_one(peer, wait):
+    peer.start("--rate=100", "--speed=0", f"--wait={wait}")
     peer.more(3, lambda: peer.efforts.publish(JointState(name=["spin"], effort=[9.0])))  # it answers no state
     assert {nanoseconds(state.header.stamp) for state in peer.states} == {10_000_000}
 
