@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 
 import rclpy
 from qos import INPUT, OUTPUT
@@ -15,6 +16,7 @@ from sensor_msgs.msg import JointState
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clock", action="store_true", help="take /clock too")
+    parser.add_argument("--spin", action="store_true", help="never sleep")
     arguments = parser.parse_args(remove_ros_args()[1:])
     rclpy.init()
     node = rclpy.create_node("echo")
@@ -28,7 +30,9 @@ def main() -> None:
         wait_set.clear_entities()
         for handle, _ in inputs:
             wait_set.add_subscription(handle)
-        wait_set.wait(100_000_000)
+        if arguments.spin:
+            os.sched_yield()
+        wait_set.wait(0 if arguments.spin else 100_000_000)
         for index, (handle, kind) in enumerate(inputs):
             if wait_set.is_ready("subscription", index):
                 taken = handle.take_message(kind, True)

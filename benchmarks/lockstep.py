@@ -61,15 +61,21 @@ def follow(node: Node, children: Children, commands: bool) -> tuple[float, float
     return ticks / seconds, 1e6 * cpu / ticks
 
 
-def measure(checkout: Path, with_controller: bool) -> tuple[float, float]:
+def measure(checkout: Path, with_controller: bool, spin: bool) -> tuple[float, float]:
     """Run one round."""
     os.chdir(checkout)  # where `python -m` looks first
     ros = ["--ros-args", "-r", f"__ns:={next(_NAMES)}"]
-    parameters = ["--params-file", str(DEMO / "quadruped.yaml"), "-p", "use_sim_time:=true"]
+    parameters = [
+        "--params-file",
+        str(DEMO / "quadruped.yaml"),
+        "-p",
+        "use_sim_time:=true",
+        *["-p", "wait:=spin"] * spin,
+    ]
     plant = ["plant", str(DEMO / "quadruped.xml"), "--speed=0", *["--command-period=0.005"] * with_controller]
     with tempfile.TemporaryDirectory() as logs, Children(Path(logs)) as children, session("timer", ros[1:]) as node:
         children.start("node", "actuator_sim.ros.main", [*ros, *parameters])
-        children.start("plant", "actuator_sim", [*plant, *ros])
+        children.start("plant", "actuator_sim", [*plant, *["--wait=spin"] * spin, *ros])
         if with_controller:
             children.start("controller", "actuator_sim", ["controller", "--listeners=2", *ros])
         return follow(node, children, commands=not with_controller)
@@ -79,13 +85,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another version, to take turns with")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--spin", action="store_true", help="this checkout's node and plant never sleep")
     options = parser.parse_args()
     checkouts = [ROOT, *([options.against.resolve()] if options.against else [])]
     isolate(os.environ)
     others = ["the other's ticks a second", "its CPU µs a tick", "speed, ours / the other's"] * bool(options.against)
     print_headings("commands", "ticks a second", "CPU µs a tick", *others)
     for name, with_controller in (("one that holds", False), ("the example controller, every 5 ticks", True)):
-        rounds = [[measure(checkout, with_controller) for checkout in checkouts] for _ in range(options.rounds)]
+        rounds = [
+            [measure(one, with_controller, options.spin and one == ROOT) for one in checkouts]
+            for _ in range(options.rounds)
+        ]
         columns = [figures for one in zip(*rounds, strict=True) for figures in zip(*one, strict=True)]
         print_row(name, *map(spread, [*columns, *([ratios(columns[0], columns[2])] if options.against else [])]))
 

@@ -4,6 +4,8 @@
   plain  newton 1.9's actuators as a captured graph, on rclpy's default executor
   tuned  the same on EventsExecutor
   ours   actuator_sim_node, with every default check on
+  spin   ours with `wait: spin`; only when named, as is its floor, spin-echo
+  stage  ours with trips, a capacitor, inductance, a brake and mapped messages; only when named
   full   ours with heat, friction, array output, a 1 kHz /clock and three publishers of commands; only when named
   pass   ours as a pass-through, which answers with reshaped positions; only when named
   other  ours from the checkout that --beside names, such as the last release
@@ -48,6 +50,12 @@ from actuator_sim.demo.processes import isolate
 
 HERE = Path(__file__).resolve().parent
 CONTENDERS = ("echo", "plain", "tuned", "ours")
+EXTRAS = ("spin", "spin-echo", "stage", "full", "pass")
+_MAPPED = {"type": "sensor_msgs/msg/JointState", "names": "name[]", "position": "position[]", "velocity": "velocity[]"}
+MESSAGES = {
+    "states": {"topic": "joint_states", **_MAPPED},
+    "commands": {"topic": "joint_commands", "effort": "effort[]", **_MAPPED},
+}
 FULL = {
     "sim_time": True,
     "publishers": 3,
@@ -78,9 +86,12 @@ COLUMNS = {
 RATIOS = (
     ("median_us", "ours", "echo"),
     ("p99_us", "ours", "plain"),
+    *((key, "ours", "echo") for key in ("p99_us", "p99.9_us")),
+    *(("median_us", "spin", floor) for floor in ("tuned", "spin-echo")),
+    ("p99_us", "spin", "plain"),
     ("cpu_us", "ours", "plain"),
     ("cpu_us", "ours", "tuned"),
-    ("cpu_us", "full", "ours"),
+    *(("cpu_us", name, "ours") for name in ("stage", "full")),
     *((key, "pass", "ours") for key in ("median_us", "cpu_us")),
     ("highest_hz", "ours", "plain"),
     *((key, "ours", "other") for key in ("median_us", "p99_us", "cpu_us")),
@@ -90,14 +101,20 @@ _trials = itertools.count()
 
 
 def _command(name: str, joints: int, rate: float, folder: Path, options: argparse.Namespace) -> list[str]:
-    if name == "echo":
-        return [str(HERE / "echo_node.py"), *["--clock"] * options.sim_time, "--ros-args"]
+    if name in ("echo", "spin-echo"):
+        return [
+            str(HERE / "echo_node.py"),
+            *["--clock"] * options.sim_time,
+            *["--spin"] * (name != "echo"),
+            "--ros-args",
+        ]
     ros = ["--ros-args", *["-p", "use_sim_time:=true"] * options.sim_time]
     if name in ("plain", "tuned"):
         events = ["--events"] * (name == "tuned")
         return [str(HERE / "newton_node.py"), f"--joints={joints}", f"--rate={rate}", *events, *ros]
     file = folder / "parameters.yaml"
-    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": workload.parameters(joints, rate)}}))
+    more = {"spin": {"wait": "spin"}, "stage": workload.power_stage(joints) | {"messages": MESSAGES}}.get(name, {})
+    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": workload.parameters(joints, rate) | more}}))
     overrides = [word for parameter in options.parameter for word in ("-p", parameter)]
     return [
         "-m",
@@ -214,14 +231,12 @@ def report(joints: int, rounds: dict[str, dict[str, list[float]]]) -> None:
     for row in rows:
         print("| " + " | ".join(map(str.ljust, row, widths)) + " |")
     print()
-    if "ours" not in rounds:
-        return
     with np.errstate(divide="ignore", invalid="ignore"):
         for key, above, below in RATIOS:
             if key in keys and {above, below} <= rounds.keys():
                 ratio = np.divide(rounds[above][key], rounds[below][key])
                 print(f"{COLUMNS[key][0]}, {above} / {below}: {_spread(ratio, '.2f')}")
-        if "cpu_us" in keys and {"echo", "tuned"} <= rounds.keys():
+        if "cpu_us" in keys and {"echo", "tuned", "ours"} <= rounds.keys():
             ours, tuned = (np.subtract(rounds[name]["cpu_us"], rounds["echo"]["cpu_us"]) for name in ("ours", "tuned"))
             print(f"CPU above the echo's, ours / tuned: {_spread(ours / tuned, '.2f')}")
 
@@ -230,7 +245,7 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--joints", type=int, nargs="+", default=[12, 256], help="sizes of robot (default: 12 256)")
-    add("--nodes", nargs="+", choices=[*CONTENDERS, "full", "pass"], default=CONTENDERS, help="default: the first four")
+    add("--nodes", nargs="+", choices=[*CONTENDERS, *EXTRAS], default=CONTENDERS, help="default: the first four")
     add("--beside", type=Path, metavar="CHECKOUT", help="also time the node of another checkout")
     add("--rate", type=float, default=1000.0, help="Hz of the states and commands (default: 1000)")
     add("--rounds", type=int, default=3, help="default: 3")

@@ -2,7 +2,8 @@
 
 A tick is *missed* if its state gets no answer within 50 ms, and *late* if it gets none within a period. The exit status
 is 1 unless memory grows under 5 MB, every effort is finite, under 0.1 % of ticks are missed or late, and each return
-is a ramp with no jump. The plant does next to nothing, so the ticks that it sleeps through show the machine's stalls.
+is a ramp with no jump. With `--priority realtime`, a process on each core notes the machine's own stalls. A tick counts
+as the machine's if one came between the tick before and its answer, and the aims are held to the other ticks.
 
   scripts/run dev python benchmarks/soak.py --priority realtime
   scripts/run dev python benchmarks/soak.py --minutes 1 --kills 2 -p engage_time:=0    # fails: shows the jump
@@ -66,6 +67,9 @@ def soak(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     commands = {"node": ["-m", "actuator_sim.ros.main", "--ros-args", "--params-file", file, *overrides]}
     for role in ("plant", "controller"):
         commands[role] = [Path(__file__).with_name("soak_peers.py"), role, record.filename, start, options.joints]
+    stalled = np.lib.format.open_memmap(folder / "stalled.npy", "w+", bool, (len(record),))
+    for core in os.sched_getaffinity(0) if options.priority == "realtime" else ():
+        commands[f"watch on core {core}"] = [Path(__file__).with_name("soak_stalls.py"), core, stalled.filename, start]
     running: dict[str, subprocess.Popen] = {}
 
     def launch(name: str) -> None:
@@ -118,8 +122,9 @@ def soak(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
         for process in running.values():
             process.wait()
     if options.keep:
-        np.savez_compressed(options.keep, record=record[first:tick], memory=memory, load=load, log=log.read_text())
-    return summary(np.array(record[first:tick]), restarts) | {
+        ticks = {"record": record[first:tick], "stalled": stalled[first:tick]}
+        np.savez_compressed(options.keep, **ticks, memory=memory, load=load, log=log.read_text())
+    return summary(np.array(record[first:tick]), np.array(stalled[first:tick]), restarts) | {
         "memory_mb": [min(memory), max(memory)],
         # Resident memory also falls, whenever the kernel takes back pages of libraries.
         "memory_growth_mb": float((memory - np.minimum.accumulate(memory)).max()),
@@ -127,31 +132,38 @@ def soak(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     }
 
 
-def summary(record: np.ndarray, restarts: list[tuple[str, int]]) -> dict[str, Any]:
+def in_a_stall(trips: np.ndarray, stalled: np.ndarray) -> np.ndarray:
+    """Return whether the machine stalled between the tick before each and its answer, after ``trips`` [µs]."""
+    ticks, before = np.arange(len(trips)), np.r_[0, np.cumsum(stalled)]
+    ends = ticks + 1 + np.minimum(trips, PATIENCE / 1e3) // (PERIOD / 1e3)
+    return before[np.minimum(ends.astype(int), len(trips))] > before[np.maximum(ticks - 1, 0)]
+
+
+def summary(record: np.ndarray, stalled: np.ndarray, restarts: list[tuple[str, int]]) -> dict[str, Any]:
     """Return the figures of a record. ``restarts`` are the processes restarted, each with its tick."""
-    trips = record[record[:, ROUND_TRIP] > 0, ROUND_TRIP].astype(float)
+    counted, quiet = record[:, ROUND_TRIP] > 0, ~in_a_stall(record[:, ROUND_TRIP], stalled)
+    trips, own = (record[ticks, ROUND_TRIP].astype(float) for ticks in (counted, counted & quiet))
     answered, returns = trips[np.isfinite(trips)], []
     for name, tick in restarts:
         driven = np.flatnonzero(record[tick : tick + 10 * RATE, PEAK])
         ramp = record[tick + driven[0] :][: 2 * RATE] if len(driven) else np.full((1, 4), np.nan)
+        calm = quiet[tick + driven[:1].sum() :][: len(ramp)]
         returns.append(
             {
                 "restarted": name,
                 "back_after_s": float(driven[0] / RATE) if len(driven) else None,
                 "first_effort_nm": float(ramp[0, PEAK]),
                 "largest_step_nm": float(ramp[:, STEP].max()),
+                "largest_step_without_a_stall_nm": float(ramp[calm, STEP].max(initial=0)) if len(driven) else np.nan,
                 "largest_effort_nm": float(ramp[:, PEAK].max()),
             }
         )
-    missed, late = (int(np.count_nonzero(trips > limit / 1e3)) for limit in (PATIENCE, PERIOD))
     gaps = np.diff(np.flatnonzero(record[:, ROUND_TRIP])) - 1
     return {
         "seconds": len(record) / RATE,
-        "states": len(trips),
-        "missed": missed,
-        "missed_percent": 100 * missed / len(trips),
-        "late": late,
-        "late_percent": 100 * late / len(trips),
+        "machine_stalled_percent": 100 * float(stalled.mean()),
+        "all_ticks": _timeliness(trips),
+        "ticks_without_a_stall": _timeliness(own),
         "plant_slept_through": int(gaps[gaps < OUTAGE * RATE / 2].sum()),
         "never_answered": len(trips) - len(answered),
         "round_trip_us": {
@@ -163,14 +175,19 @@ def summary(record: np.ndarray, restarts: list[tuple[str, int]]) -> dict[str, An
     }
 
 
+def _timeliness(trips: np.ndarray) -> dict[str, float]:
+    missed, late = (100 * float(np.mean(trips > limit / 1e3)) for limit in (PATIENCE, PERIOD))
+    return {"states": len(trips), "missed_percent": missed, "late_percent": late}
+
+
 def failures(figures: dict[str, Any]) -> list[str]:
     """Return the aims that were not met."""
     aims = {
         "memory": figures["memory_growth_mb"] <= LARGEST_GROWTH,
         "finite efforts": not figures["not_finite"],
-        "missed ticks": figures["missed_percent"] < MOST_MISSED,
-        "late ticks": figures["late_percent"] < MOST_MISSED,
-        "return by a ramp": all(each["largest_step_nm"] < LARGEST_STEP for each in figures["returns"]),
+        "missed ticks": figures["ticks_without_a_stall"]["missed_percent"] < MOST_MISSED,
+        "late ticks": figures["ticks_without_a_stall"]["late_percent"] < MOST_MISSED,
+        "return by a ramp": all(each["largest_step_without_a_stall_nm"] < LARGEST_STEP for each in figures["returns"]),
     }
     return [aim for aim, met in aims.items() if not met]
 
