@@ -1,14 +1,19 @@
-"""Times one step of the neural drives and of newton 1.9's neural controls, on the same ONNX files and inputs.
+"""Times one step of the neural drives, of newton 1.9's neural controls and of onnxruntime, on the same ONNX files.
 
-    python benchmarks/neural.py [--joints 12] [--worlds 1 1024] [--device cpu] [--implicit]
+    python benchmarks/neural.py [--joints 12] [--worlds 1 1024] [--device cpu] [--implicit] [--other-sizes]
 
 The networks have random weights and the sizes in their names; the first is as large as the published Go1 network. Each
 runs on every step. A step zeroes the output and runs the actuator; a captured graph holds two, since states alternate.
 Newton's implicit MLP takes no history, so with --implicit the MLPs have two inputs.
+
+On the CPU and in explicit mode, a second table has onnxruntime, with a row a joint. It runs the bare network on inputs
+that are ready, while ours also keep the history or state and scale the inputs, and `Pipeline.step` runs the rest of a
+tick. Each has one thread. --other-sizes gives only that table, for networks that the code was not tuned on.
 """
 
 from __future__ import annotations
 
+import os
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -17,13 +22,16 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import onnxruntime
 import timing
 import warp as wp
 from from_tests import onnx_graphs
 from linkage import build_model
 from newton import actuators as theirs
 
+from actuator_sim import Pipeline
 from actuator_sim import actuators as ours
+from actuator_sim.pipeline.runner import capture
 
 DT = 0.005
 
@@ -38,6 +46,17 @@ def networks(folder: Path, lags: list[int]) -> dict[str, tuple[str, str]]:
         "LSTM 8": ("LSTM", onnx_graphs.lstm(folder / "c.onnx", 8)[0]),
         "LSTM 64": ("LSTM", onnx_graphs.lstm(folder / "d.onnx", 64)[0]),
         "GRU 32×2": ("GRU", gru(folder / "e.onnx", hidden=32)[0]),
+    }
+
+
+def other_networks(folder: Path) -> dict[str, tuple[str, str]]:
+    """Return the same for other widths, most of which fill no whole number of SIMD registers."""
+    mlp = partial(onnx_graphs.mlp, metadata={"input_idx": [0, 1, 2]})
+    return {
+        "MLP 50×2, tanh": ("MLP", mlp(folder / "f.onnx", (6, 50, 50), "Tanh")[0]),
+        "MLP 256, 100, ReLU": ("MLP", mlp(folder / "g.onnx", (6, 256, 100), "Relu")[0]),
+        "LSTM 20": ("LSTM", onnx_graphs.lstm(folder / "h.onnx", 20)[0]),
+        "GRU 100": ("GRU", onnx_graphs.gru(folder / "i.onnx", hidden=100, layers=1)[0]),
     }
 
 
@@ -79,16 +98,56 @@ def compare(model: Any, folder: Path, implicit: bool) -> None:
             timing.print_row(model.world_count, name, launch, *timing.pair_cells(*times), f"{gap:.0e}")
 
 
+def onnxruntime_step(path: str, rows: int) -> timing.Call:
+    """Return a call that runs the file on one thread."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    session, random = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"]), np.random.default_rng(0)
+    shapes = {one.name: [rows if size == "batch" else size for size in one.shape] for one in session.get_inputs()}
+    inputs = {name: random.normal(0, 0.5, shape).astype(np.float32) for name, shape in shapes.items()}
+    return partial(session.run, [one.name for one in session.get_outputs()], inputs)
+
+
+def compare_with_onnxruntime(joints: int, worlds: int, name: str, kind: str, path: str) -> None:
+    """Print a row of the second table."""
+    rows = joints * worlds
+    position, velocity = np.random.default_rng(0).normal(0, 0.5, (2, worlds, joints)).astype(np.float32)
+    state = SimpleNamespace(joint_q=wp.array(position.ravel()), joint_qd=wp.array(velocity.ravel()))
+    actuator = ours.Actuator(wp.array(np.arange(rows), dtype=wp.uint32), getattr(ours, f"DriveNeural{kind}")(path))
+    drive = {"type": f"neural_{kind.lower()}", "model_path": path, "sample_time": DT}
+    parameters = {"joints": [f"joint{n}" for n in range(joints)], "actuators": {"all": {"drive": drive}}}
+    pipe = Pipeline.from_parameters(parameters, worlds, "cpu", statistics=False)
+    pipe.inputs.position[:], pipe.inputs.velocity[:], pipe.inputs.target_position[:] = position, velocity, 0
+    captured = capture(build_steps(actuator, state, None)[0], wp.get_device())
+    contenders = [[captured], [partial(pipe.step, DT)] * 2, [onnxruntime_step(path, rows)] * 2]
+    *own, peer = timing.time_in_turn(contenders, "eager", steps=2)
+    timing.print_row(worlds, name, *map(timing.spread, (*own, peer, *(timing.ratios(peer, one) for one in own))))
+
+
 def main() -> None:
     parser = timing.command_line(__doc__)
     parser.add_argument("--joints", type=int, default=12)
     parser.add_argument("--worlds", type=int, nargs="+", default=[1, 1024])
     parser.add_argument("--implicit", action="store_true")
+    parser.add_argument("--other-sizes", action="store_true")
     options = timing.start(parser)
-    timing.print_headings("Worlds", "Network", "Launch", *timing.PAIR_HEADINGS, "Largest difference N·m")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        if not options.other_sizes:
+            timing.print_headings("Worlds", "Network", "Launch", *timing.PAIR_HEADINGS, "Largest difference N·m")
+            for worlds in options.worlds:
+                compare(build_model(options.joints, worlds), folder, options.implicit)
+            print()
+        if options.implicit or not wp.get_device().is_cpu:
+            return
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # or a large pipeline would take more threads
+        steps = ("Actuator.step, captured", "Pipeline.step")
+        headings = [f"{name} µs" for name in (*steps, "onnxruntime")] + [f"onnxruntime / {name}" for name in steps]
+        timing.print_headings("Worlds", "Network", *headings)
+        files = other_networks(folder) if options.other_sizes else networks(folder, [0, 1, 2])
         for worlds in options.worlds:
-            compare(build_model(options.joints, worlds), Path(folder), options.implicit)
+            for name, (kind, path) in files.items():
+                compare_with_onnxruntime(options.joints, worlds, name, kind, path)
 
 
 if __name__ == "__main__":
