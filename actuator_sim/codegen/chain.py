@@ -9,7 +9,7 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.codegen.blocks import BlockKernel
+from actuator_sim.codegen.block_forms import BlockFormKernel
 from actuator_sim.codegen.kernel import FusedKernel, WorldKernel
 from actuator_sim.codegen.steps import Barrier, Call, Clear, Port, SlotLoop, Stage, Step, index_port, needed_signals
 
@@ -140,7 +140,7 @@ class Program:
             elif worlds is None:
                 self.launches += map(FusedKernel, run)
             elif blocks:
-                self.launches.append(BlockKernel(run, worlds, repeats, alone=len(runs) == 1))
+                self.launches.append(BlockFormKernel(run, worlds, repeats, alone=len(runs) == 1))
             else:
                 self.launches.append(WorldKernel(run, worlds, repeats, listed))
 

@@ -72,16 +72,8 @@ class FusedKernel:
                     zero = "()" if hasattr(field.dtype, "_wp_scalar_type_") else "(0)"
                     self._set_state(member, name, self._assign(name, self.source.name(field.dtype) + zero))
             return
-        law, signals, given = step.law, step.signal_arguments, []
-        for name, whole in law.takes_array.items():
-            if name in member.fields:
-                given.append(self._whole_state(member, name) if whole else self._get_state(member, name))
-            elif name not in signals:
-                given.append(self._attribute(member.part, name, whole))
-            elif whole:
-                given.append(self._whole(cast(Port, loop.sources[signals[name]]), name))
-            else:
-                given.append(self._signal(signals[name], loop, law.declared[name] or wp.float32))
+        law = step.law
+        given = [self._argument(step, loop, name, whole) for name, whole in law.takes_array.items()]
         call = f"{self.source.name(law.function, law.name)}({', '.join(given)})" if law.function else given[0]
         results = [self._variable(name.strip("_") or "unused") for name in law.writes]
         self._body.lines.append(f"{', '.join(results)} = {call}" if results else call)
@@ -90,6 +82,16 @@ class FusedKernel:
                 self._set_state(member, name, result)
             else:
                 self._signals[step.written_as.get(name, name)] = result
+
+    def _argument(self, step: Stage, loop: SlotLoop, name: str, whole: bool) -> str:
+        member, signals = step.member, step.signal_arguments
+        if name in member.fields:
+            return self._whole_state(member, name) if whole else self._get_state(member, name)
+        if name not in signals:
+            return self._attribute(member.part, name, whole)
+        if whole:
+            return self._whole(cast(Port, loop.sources[signals[name]]), name)
+        return self._signal(signals[name], loop, step.law.declared[name] or wp.float32)
 
     def _signal(self, name: str, loop: SlotLoop, dtype: Any) -> str:
         if name in self._signals:

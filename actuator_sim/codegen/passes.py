@@ -25,6 +25,8 @@ class Kind(Enum):
     """Takes each slot in turn, and may write anywhere."""
     WORLDS = auto()
     """Likewise, for each world's first slot alone."""
+    BLOCK = auto()
+    """Runs once, with no loop."""
 
 
 class Pass(Body):
@@ -48,6 +50,8 @@ class Pass(Body):
 
     def text(self) -> list[str]:
         """Return the loop. Warp's `for` is slow, and hides the number of turns from the compiler."""
+        if self.kind is Kind.BLOCK:
+            return self.lines
         step, turn = self._step, self._turn
         # Fewer than the whole, so that the compiler has no use for a scalar remainder.
         lanes = next(n for n in (_LANES, 8, 4, 2, 1) if n < self.size or n == 1)

@@ -23,15 +23,27 @@ class Law:
     A returned name is a state field, a signal, a value for the part's later laws, or ``_`` for one that is not used.
     A ``symmetric`` law depends only on time and on parameters that never change, so like slots give like results.
     A ``tabular`` law only reads its arrays, which are tables with a row a slot, so it can run on many slots at once.
+
+    ``block_form(slots)`` may give a law that does the same, bit for bit, for that many slots in one call. It takes and
+    returns signals as vectors with an entry a slot, and changes state in place. Its last argument, ``block``, holds the
+    state's index for entry 0, the first entry to run, and the one to stop before.
     """
 
     function: Any = None
+    block_form: Callable[[int], Law | None] | None = None
     symmetric = tabular = False
 
-    def __init__(self, function: Any, *writes: str, symmetric: bool = False, tabular: bool = False) -> None:
+    def __init__(
+        self,
+        function: Any,
+        *writes: str,
+        symmetric: bool = False,
+        tabular: bool = False,
+        block_form: Callable[[int], Law | None] | None = None,
+    ) -> None:
         if not isinstance(function, wp.Function):
             raise TypeError(f"a Law takes a function that has the decorator @wp.func, not {function!r:.80}")
-        self.function, self.symmetric, self.tabular = function, symmetric, tabular
+        self.function, self.symmetric, self.tabular, self.block_form = function, symmetric, tabular, block_form
         returned = function.adj.arg_types.get("return")
         kinds = get_args(returned) if get_origin(returned) is tuple else [returned] if returned else []
         self._declare(self.function.func.__name__.lstrip("_"), function.input_types, writes, kinds)

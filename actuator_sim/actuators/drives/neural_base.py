@@ -164,6 +164,7 @@ class DriveNeuralBase(DriveBase):
 
     def finalize(self, device: Any, num_actuators: int) -> None:
         self.weights = wp.array(self.network.source.weights, dtype=Lanes, device=device)
+        self.lane_weights = wp.array(self.network.lanes.weights, dtype=wp.float32, device=device)
         self.parameter_rows = wp.zeros((num_actuators, neural_laws.ROW_WIDTH), device=device)
 
     def custom_signals(self) -> Mapping[str, str]:
@@ -176,7 +177,7 @@ class DriveNeuralBase(DriveBase):
         return NetworkState(self, num_actuators, device, self.requires_grad)
 
     def laws(self) -> Sequence[Law]:
-        return self._clock(), self.network.laws.step
+        return self._clock(), self.network.step
 
     def implicit_laws(self) -> Sequence[Law]:
         return self._clock(), self.network.laws.linearise, *neural_laws.KEEP_TANGENT

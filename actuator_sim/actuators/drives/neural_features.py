@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from actuator_sim.actuators.drives import neural_laws
+from actuator_sim.actuators.drives import neural_blocks, neural_laws
 from actuator_sim.codegen.networks.arithmetic import Arithmetic, Graph
+from actuator_sim.codegen.networks.lanes import LaneSource
 from actuator_sim.codegen.networks.source import NetworkSource
+from actuator_sim.codegen.steps import Law
 
 if TYPE_CHECKING:
     from actuator_sim.codegen.networks.tracing import JointGraph
@@ -51,12 +53,19 @@ class Network:
         state = slice(neural_laws.HEAD, self._size)
         for column in () if joint.states else features.columns:
             self._reserve(f"{column} history", max(features.lags) + 1, 1)
-        self.source = NetworkSource(self._wire(joint, features, state))
+        arithmetic = self._wire(joint, features, state)
+        self.source = NetworkSource(arithmetic)
+        self.lanes = LaneSource(arithmetic)
 
     @property
     def laws(self) -> neural_laws.NetworkLaws:
         """The laws, which networks of one shape share."""
         return neural_laws.network_laws(self.source.text, self.source.values, self._size)
+
+    @property
+    def step(self) -> Law:
+        """The explicit law, with its form for blocks."""
+        return neural_blocks.with_block_form(self.laws, self.lanes.text, self.lanes.values)
 
     def _reserve(self, name: str, rows: int, width: int) -> None:
         self.regions[name] = self._size, rows, width

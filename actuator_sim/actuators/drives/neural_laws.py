@@ -51,6 +51,25 @@ def _clock(wait: float, sample_time: float, driving: float, dt: float) -> tuple[
 
 
 @wp.func
+def resume(memory: Any, driving: float) -> Any:
+    """Return the memory that a step starts from, or one entry of it."""
+    if driving != 0.0:
+        return memory
+    return type(memory)(0.0)
+
+
+@wp.func
+def keep(before: Any, after: Any, effort: float, ticks: int, driving: float) -> Any:
+    """Return the memory that a step leaves, or one entry of it."""
+    # A NaN would stay in a recurrent state for ever.
+    if driving == 0.0 or not is_finite(effort):
+        return type(before)(0.0)
+    if ticks == 0:
+        return before
+    return after
+
+
+@wp.func
 def _follow_wrap(sampled_position: float, position: float, continuous_joint: float) -> float:
     return nearest_turn(sampled_position, position, continuous_joint)
 
@@ -167,7 +186,7 @@ def network_laws(source: str, values: int, size: int) -> NetworkLaws:
             weights: Weights,
         ) -> tuple[float, Memory, float, float, float, float]:
             inputs = Inputs(position, velocity, target_position, target_velocity, custom_input)
-            before = wp.where(driving != 0.0, memory, Memory())
+            before = resume(memory, driving)
             after = advance(inputs, before, int(samples), weights)
             if wp.static(with_slopes):  # noqa: SIM102
                 if samples > 0.0:
@@ -176,9 +195,7 @@ def network_laws(source: str, values: int, size: int) -> NetworkLaws:
                     slopes = repeat_back(inputs, before, int(samples), weights, seed)
                     after[STIFFNESS] = slopes[POSITION]
                     after[DAMPING] = slopes[VELOCITY]
-            # A NaN would stay in a recurrent state for ever.
-            running = driving != 0.0 and is_finite(after[EFFORT])
-            kept = wp.where(running, wp.where(ticks != 0, after, before), Memory())
+            kept = keep(before, after, after[EFFORT], ticks, driving)
             return after[EFFORT], kept, after[STIFFNESS], after[DAMPING], after[POSITION], after[VELOCITY]
 
         tangent = ("stiffness", "damping", "sampled_position", "sampled_velocity")

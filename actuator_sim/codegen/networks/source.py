@@ -74,11 +74,15 @@ def _tanh(x: float) -> float:
     return 2.0 * top * bottom / (top * top + bottom * bottom)
 
 
+HELPERS = {"_sign": _sign, "_softplus": _softplus, "_tanh": _tanh}
+"""What `FUNCTIONS` call."""
+
+
 class NetworkSource:
     """``text`` defines ``forward(given, weights)`` and ``pullback(given, seed, weights)``.
 
     The arithmetic has as many outputs as inputs. ``weights`` has shape (blocks, LANES), and ``values`` is the length of
-    the local vector: the arithmetic's values, then room for the gradient of one product.
+    the local vector: the arithmetic's values, then room for the operands of one product, or their gradient.
     """
 
     def __init__(self, arithmetic: Arithmetic) -> None:
@@ -88,23 +92,24 @@ class NetworkSource:
             raise UserError(f"one joint's network has {self.values:,} values, over the limit of {MAX_VALUES:,}")
         self._blocks: list[Any] = [np.zeros(LANES)]
         constants = range(arithmetic.inputs, arithmetic.inputs + arithmetic.operations[0].size)
-        forward = [f"v = Values{self.values}()", *_loop(arithmetic.inputs, "v[i] = given[i]")]
+        forward = [f"v = Values{self.values}()", *loop(arithmetic.inputs, "v[i] = given[i]")]
         reverse: list[list[str]] = []
         for step in arithmetic.operations:
             if step.function:
                 ahead, back = _function_lines(step, constants)
             else:
-                ahead, back = self._product("v", step.start, step.operands, step.weight, step.bias), []
+                ahead, operands = line_up("v", step.operands, arithmetic.size)
+                ahead, back = ahead + self._product("v", step.start, operands, step.weight, step.bias), []
             forward += ahead
             reverse.append(back or self._product_back(step, arithmetic.size))
             if len(forward) > MAX_LINES:
                 raise UserError(f"one joint's network takes more than the limit of {MAX_LINES} lines of Warp code")
         results, gradients = ["result = Memory()"], [f"g = Values{self.values}()"]
-        for first, count, (place,) in _runs(arithmetic.outputs[None]):
-            results += _loop(count, f"result[{first} + i] = v[{place}]")
-            gradients += _loop(count, f"g[{place}] += seed[{first} + i]")
+        for first, count, (place,) in runs(arithmetic.outputs[None]):
+            results += loop(count, f"result[{first} + i] = v[{place}]")
+            gradients += loop(count, f"g[{place}] += seed[{first} + i]")
         gradients += [line for lines in reversed(reverse) for line in lines]
-        gradients += ["result = Memory()", *_loop(arithmetic.inputs, "result[i] = g[i]")]
+        gradients += ["result = Memory()", *loop(arithmetic.inputs, "result[i] = g[i]")]
         bodies = {"forward(given: Memory": results, "pullback(given: Memory, seed: Memory": gradients}
         self.text = "".join(
             "\n    ".join((f"def {head}, weights: Weights) -> Memory:", *forward, *body, "return result\n"))
@@ -122,12 +127,12 @@ class NetworkSource:
         lines = [f"row = {len(self._blocks)} + {len(table) * len(sums)} * group"]
         self._blocks += list(table.reshape(len(table), -1, len(sums) * LANES).swapaxes(0, 1).reshape(-1, LANES))
         lines += [f"total{n} = Lanes(weights[row + {n}])" for n in sums]
-        for first, count, (place,) in _runs(operands):
+        for first, count, (place,) in runs(operands):
             row = f"row + {len(sums)} * ({first + 1} + i)"
-            lines += _loop(count, *(f"total{n} += weights[{row} + {n}] * {vector}[{place}]" for n in sums))
+            lines += loop(count, *(f"total{n} += weights[{row} + {n}] * {vector}[{place}]" for n in sums))
         for n in sums:
-            lines += _loop(LANES, f"{vector}[{start + n * LANES} + {len(sums) * LANES} * group + i] = total{n}[i]")
-        return _loop(blocks // len(sums), *lines, index="group")
+            lines += loop(LANES, f"{vector}[{start + n * LANES} + {len(sums) * LANES} * group + i] = total{n}[i]")
+        return loop(blocks // len(sums), *lines, index="group")
 
     def _product_back(self, step: Operation, spare: int) -> list[str]:
         """A product's gradient is the product with its transpose."""
@@ -135,44 +140,56 @@ class NetworkSource:
             return []
         results = step.start + np.arange(step.size)[None]
         lines = self._product("g", spare, results, step.weight.T, np.zeros(step.operands.size))
-        for first, count, (place,) in _runs(step.operands):
-            lines += _loop(count, f"g[{place}] += g[{spare + first} + i]")
+        for first, count, (place,) in runs(step.operands):
+            lines += loop(count, f"g[{place}] += g[{spare + first} + i]")
         return lines
 
 
 def compile_source(text: str, values: int, memory_type: Any) -> tuple[Any, Any]:
     """Return the two functions of a `NetworkSource`."""
     types = {"Memory": memory_type, "Lanes": Lanes, "Weights": wp.array(dtype=Lanes)}
-    helpers = {"_sign": _sign, "_softplus": _softplus, "_tanh": _tanh}
-    scope = define(text, {**types, **helpers, f"Values{values}": wp.types.vector(values, wp.float32)})
+    scope = define(text, {**types, **HELPERS, f"Values{values}": wp.types.vector(values, wp.float32)})
     return wp.func(scope["forward"], module="unique"), wp.func(scope["pullback"], module="unique")
 
 
 def _function_lines(step: Operation, constants: range) -> tuple[list[str], list[str]]:
     value, *shares = FUNCTIONS[step.function]
     forward, reverse = [], []
-    for first, count, places in _runs(step.operands):
+    for first, count, places in runs(step.operands):
         own = f"{step.start + first} + i"
         names = {
             "y": f"v[{own}]",
             "g": f"g[{own}]",
             **{key: f"v[{at}]" for key, at in zip("abc", places, strict=False)},
         }
-        forward += _loop(count, f"v[{own}] = {value.format(**names)}")
+        forward += loop(count, f"v[{own}] = {value.format(**names)}")
         for share, place, numbers in zip(shares, places, step.operands[:, first : first + count], strict=True):
             if share and not (numbers[0] in constants and numbers[-1] in constants):
-                reverse += _loop(count, f"g[{place}] += {share.format(**names)}")
+                reverse += loop(count, f"g[{place}] += {share.format(**names)}")
     return forward, reverse
 
 
-def _loop(count: int, *body: str, index: str = "i") -> list[str]:
+def line_up(vector: str, operands: Numbers, spare: int) -> tuple[list[str], Numbers]:
+    """Return statements that put a product's operands in one run, at ``spare`` if need be, and where they then are.
+
+    The compiler would unroll a short run, and then no longer vectorise the sums of the next.
+    """
+    pieces = list(runs(operands))
+    if len(pieces) < 2:
+        return [], operands
+    copies = (loop(count, f"{vector}[{spare + first} + i] = {vector}[{place}]") for first, count, (place,) in pieces)
+    return [line for lines in copies for line in lines], spare + np.arange(operands.size)[None]
+
+
+def loop(count: int, *body: str, index: str = "i") -> list[str]:
+    """Return the statements that run ``body`` for each ``index`` below ``count``."""
     if count == 1:
         return [f"{index} = int(0)", *body]
     # LLVM cannot count the turns of Warp's `for`, and so does not vectorise it.
     return [f"{index} = int(0)", f"while {index} < {count}:", *(f"    {line}" for line in (*body, f"{index} += 1"))]
 
 
-def _runs(numbers: Numbers) -> Iterator[tuple[int, int, list[str]]]:
+def runs(numbers: Numbers) -> Iterator[tuple[int, int, list[str]]]:
     """Cut columns into runs in which each row stays or counts up. Yield the first, the count and each row's index."""
     strides, first = np.diff(numbers), 0
     while first < numbers.shape[1]:
