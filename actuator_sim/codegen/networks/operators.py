@@ -31,7 +31,8 @@ def _softplus(x: Any) -> Any:
 
 
 def _elu(x: Any, alpha: float = 1.0) -> Any:
-    return np.maximum(x, 0) + alpha * (np.exp(np.minimum(x, 0)) - 1)
+    half = np.tanh(0.5 * np.minimum(x, 0))  # exp(x) − 1 by way of tanh, which vectorises, as exp does not
+    return np.maximum(x, 0) + 2 * alpha * half / (1 - half)
 
 
 def _leaky_relu(x: Any, alpha: Any = 0.01) -> Any:
