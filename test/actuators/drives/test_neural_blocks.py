@@ -7,6 +7,7 @@ pytest.importorskip("onnx")
 
 import onnx_graphs
 from actuators.rig import tick
+from setups import CELLS, MOTOR
 
 from actuator_sim import Pipeline
 from actuator_sim.config.load import load
@@ -55,3 +56,17 @@ def test_a_world_in_a_batch_equals_that_world_alone(tmp_path, kind):
         alone.reset()
         np.testing.assert_array_equal(together[:, [world]], play(alone, [world]))
     assert np.count_nonzero(together) > together.size / 2
+
+
+def test_also_among_other_groups_on_one_battery(tmp_path):
+    drives = {"x": drive_of("lstm", tmp_path / "x.onnx"), "y": drive_of("mlp", tmp_path / "y.onnx"), "z": {"kp": 10}}
+    chain = {"motor": MOTOR, "input_processors": {"delay": {"delay_steps": 1}}}
+    groups = {name: {"joints": [f"{name}*"], "drive": drive, **chain} for name, drive in drives.items()}
+    joints = [f"{name}{n}" for n in range(2) for name in groups]
+    config = load({"joints": joints, "actuators": groups, "batteries": {"main": CELLS}})
+    batch, alone = (Pipeline(config, worlds, "cpu", as_batch=True) for worlds in (19, 1))
+    assert batch.explain().count("= sample_block") == 2
+    for target in np.random.default_rng(0).normal(size=(12, 19, len(joints))):
+        efforts = tick(batch, 0.002, target_position=target)
+        np.testing.assert_array_equal(efforts[-1:], tick(alone, 0.002, target_position=target[-1]))
+    assert efforts.all()
