@@ -135,7 +135,8 @@ def ticks_of(kind: str, output: str = "") -> Callable[[], None]:
     return play
 
 
-def replay_of(kind: str, folder: Path) -> Callable[[], None]:
+def write_recording(kind: str, folder: Path) -> tuple[Path, Path]:
+    """Return a new parameter file and a bag."""
     path, names = folder / str(list(KINDS).index(kind)), KINDS[kind]
     with rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin.MCAP) as bag:
         both = [bag.add_connection(f"/{names[at]}", names[at + 1], typestore=STORE) for at in (0, 2)]
@@ -145,6 +146,11 @@ def replay_of(kind: str, folder: Path) -> Callable[[], None]:
     joints_only = {block: dict(MAPPING[block]) for block in ("states", "commands")}  # as in the others
     del joints_only["states"]["temperature"]
     (file := folder / "robot.yaml").write_text(parameter_text(parameters() | {"messages": joints_only}))
+    return file, path
+
+
+def replay_of(kind: str, folder: Path) -> Callable[[], None]:
+    file, path = write_recording(kind, folder)
 
     def replay() -> None:
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):

@@ -2,12 +2,17 @@
 
     python benchmarks/offline.py
     python benchmarks/offline.py --only replay --seconds 360    # six minutes, and an hour
+    python benchmarks/offline.py --only rosbags pace            # replay beside rosbags, and run times beside sweeps
 
 The inputs are generated. A recording holds a state and a command of 12 joints for every tick at 1 kHz, with a little
 noise so that it compresses no better than a real one. The fits get ten times as many logs. A first short run of each
 job fills Warp's kernel cache. Times include a command's start, so linear work has a ratio of under 10.
 The sweep's peer is newton 1.9's captured graph on the same worlds, steps and motion; only its launches are timed.
 It is compared with ``--no-run-time``, since a run time takes further steps, which newton does not run.
+
+The peer of ``replay`` is rosbags, which only reads the same bag: as raw bytes, and deserialised. Those figures are CPU
+time, taken in turns. With start-up, each contender is a new process. Without, it is called again in a process that has
+run it before, so ``replay`` still reads its parameters and builds its pipelines.
 """
 
 from __future__ import annotations
@@ -129,10 +134,14 @@ def replay(folder: Path, seconds: float, *options: str, to_bag: bool = False) ->
     return cost
 
 
-def sweep(folder: Path, seconds: float, *more: str, side: int) -> Cost:
+def sweep_options(folder: Path, side: int) -> list[str]:
     axes = {"capacity_ah": np.linspace(4, 12, side), "main.resistance": np.linspace(0.01, 0.03, side)}
     options = [f"--vary={key}={','.join(map(str, values))}" for key, values in axes.items()]
-    options += [f"--plot={folder / 'sweep.png'}", "--recorded-voltage=24", *more]
+    return [*options, f"--plot={folder / 'sweep.png'}", "--recorded-voltage=24"]
+
+
+def sweep(folder: Path, seconds: float, *more: str, side: int) -> Cost:
+    options = [*sweep_options(folder, side), *more]
     figures, cost = command("sweep", folder / "robot.yaml", generated(write_bag, folder, seconds), *options)
     assert len(figures["variants"]) == side**2
     assert math.isclose(figures["variants"][-1]["duration"], seconds, abs_tol=0.01)
@@ -172,12 +181,30 @@ def time_newton(worlds: int, steps: int) -> float:
     return spent
 
 
+def beside_rosbags(folder: Path, seconds: float, rounds: int) -> None:
+    import replay_peers
+
+    os.environ.update(ONE_THREAD)
+    bags = {size: generated(write_bag, folder, size) for size in (seconds / 10, seconds)}
+    usual = {f"MCAP, {JOINTS} joints, {size:g} s": (folder / "robot.yaml", bag) for size, bag in bags.items()}
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        replay_peers.beside_rosbags(usual, Path(scratch), seconds, rounds)
+
+
+def beside_sweep(folder: Path, seconds: float, side: int, rounds: int) -> None:
+    import replay_peers
+
+    sweeps = {one**2: [*sweep_options(folder, one), "--force"] for one in (1, side)}
+    replay_peers.beside_sweep((folder / "robot.yaml", generated(write_bag, folder, seconds)), sweeps, rounds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seconds", type=float, default=120, help="of the usual recording to replay")
     parser.add_argument("--sweep-seconds", type=float, default=6, help="of the usual recording to sweep")
     parser.add_argument("--variants", type=int, default=1024, help="rounded down to a square")
-    parser.add_argument("--only", nargs="+", choices=("replay", "sweep", "battery", "servo"))
+    parser.add_argument("--only", nargs="+", choices=("replay", "sweep", "battery", "servo", "rosbags", "pace"))
+    parser.add_argument("--rounds", type=int, default=3, help="for rosbags and pace")
     parser.add_argument("--keep", type=Path, help="a folder in which inputs stay for the next run (1.5 GB an hour)")
     arguments = parser.parse_args()
     side = math.isqrt(arguments.variants)
@@ -192,18 +219,26 @@ def main() -> None:
         ("battery", "`fit battery`", fit_battery, 1, BATTERY_LOGS, f"{{}} logs of {BATTERY_ROWS} rows"),
         ("servo", "`fit servo`", fit_servo, 4, SERVO_LOGS, f"{{}} logs of {SERVO_SECONDS:g} s"),
     )
-    print("| Job | Usual input | s | s at ten times | ratio | peak MB | peak MB at ten times | ratio |")
-    print("|---" * 8 + "|")
+    jobs = tuple(job for job in jobs if not arguments.only or job[0] in arguments.only)
+    if jobs:
+        print("| Job | Usual input | s | s at ten times | ratio | peak MB | peak MB at ten times | ratio |")
+        print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         folder, longest = arguments.keep or Path(scratch), {}
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "robot.yaml").write_text(parameter_text(workload.parameters(JOINTS, RATE)))
         for name, title, job, smallest, usual, form in jobs:
+            _, one, ten = (job(folder, size) for size in (smallest, usual, 10 * usual))
+            cells = [f"{a:.{n}f} | {b:.{n}f} | {b / a:.1f}" for a, b, n in zip(one, ten, (1, 0), strict=True)]
+            print(f"| {title} | {form.format(usual)} | {' | '.join(cells)} |", flush=True)
+            longest[name] = ten.seconds
+        for name, compare in (
+            ("rosbags", partial(beside_rosbags, folder, arguments.seconds)),
+            ("pace", partial(beside_sweep, folder, arguments.sweep_seconds, side)),
+        ):
             if not arguments.only or name in arguments.only:
-                _, one, ten = (job(folder, size) for size in (smallest, usual, 10 * usual))
-                cells = [f"{a:.{n}f} | {b:.{n}f} | {b / a:.1f}" for a, b, n in zip(one, ten, (1, 0), strict=True)]
-                print(f"| {title} | {form.format(usual)} | {' | '.join(cells)} |", flush=True)
-                longest[name] = ten.seconds
+                print(flush=True)
+                apart(compare, arguments.rounds)
     if "sweep" in longest:
         peer = apart(time_newton, side**2, round(10 * arguments.sweep_seconds * RATE))
         print(f"\nWithout run times, the longer sweep took {longest['sweep'] / peer:.2f} of newton's {peer:.1f} s.")
