@@ -6,14 +6,16 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from actuator_sim.errors import UserError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Array = NDArray[np.float64]
 
@@ -86,7 +88,7 @@ def extremes(values: Array, buckets: int = 2000) -> NDArray[np.intp]:
 
 def picture_format(path: Path) -> str:
     """Return the format that a plot's name asks for."""
-    formats, kind = Figure().canvas.get_supported_filetypes(), path.suffix.lower().lstrip(".")
+    formats, kind = _new_figure().canvas.get_supported_filetypes(), path.suffix.lower().lstrip(".")
     if kind not in formats:
         raise UserError(f"{path}: a plot's name must end in one of {', '.join(formats)}")
     return kind
@@ -100,7 +102,7 @@ def save_figure(
     ``spans`` gives each column its own first and last time [s].
     """
     heights = [0.3 + 0.25 * len(lanes) if (lanes := row.panels[0].lanes) else 2.1 for row in rows]
-    figure = Figure(figsize=(max(9.0, 5.5 * len(titles)), 0.9 + sum(heights)), dpi=130, constrained_layout=True)
+    figure = _new_figure(figsize=(max(9.0, 5.5 * len(titles)), 0.9 + sum(heights)), dpi=130, constrained_layout=True)
     shape = {"height_ratios": heights}
     grid = figure.subplots(
         len(rows), len(titles), sharex="col" if spans else True, sharey="row", squeeze=False, gridspec_kw=shape
@@ -130,6 +132,12 @@ def save_figure(
 def plain(text: str) -> str:
     """Keep Matplotlib from reading a user's name as mathematics."""
     return text.replace("$", r"\$")
+
+
+def _new_figure(**options: Any) -> Figure:
+    from matplotlib.figure import Figure  # which is slow to import, and most replays draw nothing
+
+    return Figure(**options)
 
 
 def _label_marks(axes: Axes, marks: Sequence[Mark]) -> None:

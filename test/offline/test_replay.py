@@ -1,5 +1,7 @@
 import math
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -18,6 +20,8 @@ from recordings import (
     ticks,
 )
 from setups import BATTERY_ONLY, IDEAL
+
+PATHS = os.pathsep.join(map(os.path.abspath, sys.path))
 
 
 def test_the_summary_of_a_steady_load_is_the_closed_form(files):
@@ -172,3 +176,10 @@ def test_real_recordings_go_through_every_command(files, shared_data, bag, names
     assert figures("plot", bag)["duration"] == pytest.approx(found["duration"], abs=0.1)
     variant = figures("sweep", params, bag, "--vary", "series_cells=5,6")["variants"][1]
     assert variant["batteries"]["main"]["energy_wh"] == pytest.approx(pack["energy_wh"], rel=1e-4)
+
+
+def test_a_replay_that_draws_nothing_loads_no_matplotlib(files):
+    code = "import sys; from actuator_sim.cli import main; sys.exit(main() or 'matplotlib' in sys.modules)"
+    line = [sys.executable, "-c", code, "replay", *map(str, files(holding(0.1))), "--no-run-time"]
+    result = subprocess.run(line, capture_output=True, text=True, timeout=300, env=os.environ | {"PYTHONPATH": PATHS})
+    assert result.returncode == 0, result.stderr
