@@ -13,6 +13,8 @@ is printed and plotted.
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -54,6 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
     from actuator_sim.offline.summary import describe, heading
     from actuator_sim.report.figure import picture_format, save_figure
 
+    atexit.register(gc.freeze)  # at its exit Python would take Warp's objects apart, for as long as a short replay runs
     output: Path | None = arguments.output
     inputs = [arguments.params, *arguments.bag]
     writing = staged_ticks(output, arguments.force, inputs) if output else nullcontext()
