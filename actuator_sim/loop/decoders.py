@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from actuator_sim.loop.routes import Array, BadMessage, JointArrays, Match, Plan
 from actuator_sim.loop.topics import ARRAY, BOOL, FIELDS, FLOAT, JOINT_STATE, Topic
@@ -83,6 +84,9 @@ class JointStateLayout(JointArrays):
         shape = np.zeros(len(data), np.uint8)
         for start, end in cursor.shape:
             shape[start:end] = 0xFF
+        self.shape = np.flatnonzero(shape)
+        """The bytes that set the layout."""
+        self._order, self._spans = cursor.order, spans
         span = slice(12, counts[0][1])
         self._masked = bytearray(len(self._names))
         self._masking = np.frombuffer(self._buffer, np.uint8)[span], shape[span], np.frombuffer(self._masked, np.uint8)
@@ -104,6 +108,12 @@ class JointStateLayout(JointArrays):
         seconds, nanoseconds = self._stamp(data)
         self.stamp = seconds * 1_000_000_000 + nanoseconds
         return True
+
+    def read_rows(self, rows: NDArray[np.uint8]) -> tuple[NDArray[np.int64], list[Array]]:
+        """Return the stamps [ns] and the three arrays of messages that have this layout, with a row for each."""
+        seconds, nanoseconds = rows[:, 4:12].copy().view(f"{self._order}u4").T
+        arrays = [rows[:, start : start + 8 * count].copy().view(f"{self._order}f8") for start, count in self._spans]
+        return seconds.astype(np.int32).astype(np.int64) * 1_000_000_000 + nanoseconds, arrays
 
     def copiers(self, match: Match, table: Array) -> list[Plan]:
         """Return one plan for all rows: the arrays lie at even distances, each after its length and some padding."""

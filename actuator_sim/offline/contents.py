@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 from array import array
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress, groupby, islice
+from operator import eq
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +16,7 @@ from numpy.typing import NDArray
 from actuator_sim.loop.decoders import JointStateDecoder, JointStateLayout, read_clock
 from actuator_sim.loop.routes import LARGEST, BadMessage
 from actuator_sim.offline.bag_reader import Bag
+from actuator_sim.offline.layout_groups import joint_state_groups
 from actuator_sim.offline.stamps import Flags, Times
 
 WINDOW = 2048
@@ -22,6 +26,10 @@ _SAMPLED_BYTES = 1 << 24  # likewise
 AWAY = 0.1
 """[rad or m], which no joint moves by between two messages with nothing else to show for it."""
 _REPEATED, _ZEROS, _STILL, _LEAPS = 1, 2, 4, 8  # marks of a message
+_PIECE = 2048  # messages that are read at once
+_NO_STAMP = -1  # of a message that is too short for one
+
+Marks = NDArray[np.uint8]
 
 
 @dataclass(eq=False)
@@ -42,42 +50,51 @@ class Stream:
     _last: bytes = b""
     _pose: bytes = b""
 
-    def add(self, number: int, stamp: int, data: bytes, still: NDArray[np.float64] | None = None) -> None:
-        """Count the recording's message of this number. ``still`` are a state's positions, if all else in it is 0."""
-        marks = _REPEATED * (data == self._last)
-        if still is not None:
-            zeros = not any(still)
-            marks |= _ZEROS * zeros | _STILL * (zeros or self.fields > 1)
-            if marks & _STILL and self._marks and not self._marks[-1] & _STILL and _is_away(self._last, still):
-                marks |= _LEAPS * (zeros or still.tobytes() == self._pose or not self._pose)
-                self._pose = still.tobytes()
-        self._numbers.append(number)
-        self._stamps.append(stamp)
-        self._marks.append(marks)
-        self._last = data
+    def add(self, numbers: Times, stamps: Times, messages: Sequence[bytes], rest: Marks) -> None:
+        """Count the recording's messages of these numbers. ``rest`` has the marks of states from `_rest_marks`."""
+        before = [self._last, *messages[:-1]]
+        marks = np.fromiter(map(eq, messages, before), np.uint8, len(messages)) * np.uint8(_REPEATED)
+        marks |= rest
+        still = marks & _STILL > 0
+        was_still = np.append(not self._marks or self._marks[-1] & _STILL > 0, still[:-1])
+        for at in np.flatnonzero(still & ~was_still).tolist():
+            if _is_away(before[at], pose := JointStateLayout(messages[at]).arrays[0]):
+                marks[at] |= _LEAPS * bool(marks[at] & _ZEROS or pose.tobytes() == self._pose or not self._pose)
+                self._pose = pose.tobytes()
+        self._numbers.frombytes(numbers.tobytes())
+        self._stamps.frombytes(stamps.tobytes())
+        self._marks += marks.tobytes()
+        self._last = messages[-1]
 
-    def sample(self, data: bytes) -> None:
-        """Keep the latest message if it falls in a window."""
-        count = len(self._marks) - 1
-        if count // WINDOW % self.stride == 0:
-            self.samples[count] = data
-            if len(self.samples) > max(2 * WINDOW, min(_WINDOWS * WINDOW, _SAMPLED_BYTES // len(data))):
-                self.stride *= 2
-                self.samples = {at: kept for at, kept in self.samples.items() if at // WINDOW % self.stride == 0}
+    def sample(self, messages: Sequence[bytes]) -> None:
+        """Keep those of the latest messages that fall in a window."""
+        end = len(self._marks) - len(messages)
+        for size, run in groupby(messages, len):
+            some = list(run)
+            counts, known = range(end, end := end + len(some)), len(self.samples)
+            self.samples.update(self._in_windows(zip(counts, some, strict=True)))
+            most = max(2 * WINDOW, min(_WINDOWS * WINDOW, _SAMPLED_BYTES // max(size, 1)))
+            while len(self.samples) > max(most, known):
+                self.stride, known = 2 * self.stride, 0
+                self.samples = self._in_windows(self.samples.items())
+
+    def _in_windows(self, messages: Iterable[tuple[int, bytes]]) -> dict[int, bytes]:
+        period = WINDOW * self.stride
+        return {count: data for count, data in messages if count % period < WINDOW}
 
     def motion(self, joints: Sequence[str]) -> NDArray[np.float64]:
         """Return its sampled states, shape (position, velocity, effort; samples; joints). NaN is absent."""
         table = np.full((3, len(self.samples), len(joints)), math.nan)
-        decode = JointStateDecoder().decode
-        places, known = {name: column for column, name in enumerate(joints)}, None
-        for row, data in enumerate(self.samples.values()):
-            if (layout := decode(data)) is not known:
-                known, names = layout, layout.names or joints
+        decoder, samples = JointStateDecoder(), list(self.samples.values())
+        places = {name: column for column, name in enumerate(joints)}
+        for begin in range(0, len(samples), _PIECE):
+            for layout, rows, _, arrays in joint_state_groups(decoder, samples[begin : begin + _PIECE]):
+                names = layout.names or joints
                 items = np.array([item for item, name in enumerate(names) if name in places], int)
                 columns = np.array([places[names[item]] for item in items], int)
-                filled = [(table[at], values) for at, values in enumerate(layout.arrays) if len(values) == len(names)]
-            for quantity, values in filled:
-                quantity[row][columns] = values[items]
+                for quantity, values in zip(table, arrays, strict=True):
+                    if values.shape[1] == len(names):
+                        quantity[begin + rows[:, None], columns] = values[:, items]
         return np.where(np.abs(table) < LARGEST, table, math.nan)
 
     @property
@@ -110,6 +127,19 @@ class Stream:
 def _is_away(state: bytes, pose: NDArray[np.float64]) -> bool:
     positions = JointStateLayout(state).arrays[0]
     return len(positions) == len(pose) and bool((np.abs(positions - pose) > AWAY).any())
+
+
+def _rest_marks(arrays: Sequence[NDArray[np.float64]], fields: int) -> Marks:
+    """Return which states hold only zeros, and which show joints at rest. They fill that many ``fields``."""
+    placed, moving, pushing = ((values != 0).any(axis=1) for values in arrays)
+    return np.where(moving | pushing, 0, np.where(placed, _STILL * (fields > 1), _ZEROS | _STILL)).astype(np.uint8)
+
+
+def _header_stamp(data: bytes) -> int:
+    try:
+        return read_clock(data)  # a header begins like a Clock
+    except BadMessage:
+        return _NO_STAMP
 
 
 def arrivals(
@@ -148,37 +178,46 @@ def read_streams(
     The topics of ``states`` and those that are ``sampled`` keep samples. Those that are ``stamped`` start with a stamp.
     Where there is surely only ``one_publisher``, no state is marked as another's.
     """
-    streams: dict[object, Stream] = {}
-    times, decode = array("q"), JointStateDecoder().decode
+    streams: dict[tuple[str, frozenset[str], int], Stream] = {}
+    times, decoder, source = array("q"), JointStateDecoder(), iter(messages)
 
-    def stream_of(topic: str, held: frozenset[str] = frozenset(), fields: int = 0) -> Stream:
-        if (key := (topic, held, fields)) not in streams:
-            streams[key] = Stream(*key)
-        return streams[key]
+    def sort_states(some: Sequence[bytes]) -> tuple[dict[tuple[frozenset[str], int], Flags], Times, Marks]:
+        kinds: dict[tuple[frozenset[str], int], Flags] = defaultdict(lambda: np.zeros(len(some), bool))
+        stamps, rest = np.zeros(len(some), np.int64), np.zeros(len(some), np.uint8)
+        for layout, rows, own_stamps, arrays in joint_state_groups(decoder, some):
+            names = layout.names or joints
+            filled = [len(values) == len(names) for values in layout.arrays]
+            held = frozenset(names).intersection(joints) if any(filled[:2]) else frozenset()
+            kinds[held, sum(filled)][rows], stamps[rows] = True, own_stamps
+            rest[rows] = 0 if one_publisher else _rest_marks(arrays, sum(filled))
+        return kinds, stamps, rest
 
-    for number, (topic, time, data) in enumerate(messages):
-        times.append(time)
-        try:
-            if topic in states:
-                state = decode(data)
-                if (stream := state.routes.get(topic)) is None:
-                    names = state.names or joints
-                    filled = [len(values) == len(names) for values in state.arrays]
-                    held = frozenset(names).intersection(joints) if any(filled[:2]) else frozenset()
-                    stream = state.routes[topic] = stream_of(topic, held, sum(filled))
-                positions, velocities, efforts = state.arrays
-                stream.add(
-                    number, state.stamp, data, None if one_publisher or any(velocities) or any(efforts) else positions
-                )
-            else:
-                stamp = read_clock(data) if topic in stamped else 0  # a header begins like a Clock
-                (stream := stream_of(topic)).add(number, stamp, data)
-        except BadMessage:  # the loop counts it, with its cause
-            continue
-        if stream.joints or topic in sampled:
-            stream.sample(data)
+    def take(topic: str, numbers: Times, some: Sequence[bytes]) -> None:
+        """Messages that cannot be read are left out. The loop counts them, with their cause."""
+        if topic in states:
+            kinds, stamps, rest = sort_states(some)
+        else:
+            stamps, rest = np.zeros(len(some), np.int64), np.zeros(len(some), np.uint8)
+            if topic in stamped:
+                stamps[:] = list(map(_header_stamp, some))
+            kinds = {(frozenset(), 0): stamps != _NO_STAMP}
+        for kind, own in kinds.items():
+            if kept := list(compress(some, own.tolist())):
+                stream = streams.setdefault((topic, *kind), Stream(topic, *kind))
+                stream.add(numbers[own], stamps[own], kept, rest[own])
+                if stream.joints or topic in sampled:
+                    stream.sample(kept)
+
+    while piece := list(islice(source, _PIECE)):
+        places = defaultdict(list)
+        for place, message in enumerate(piece):
+            places[message[0]].append(place)
+        for topic, own in places.items():
+            take(topic, len(times) + np.array(own, np.int64), [piece[place][2] for place in own])
+        times.extend([time for _, time, _ in piece])
     recorded = np.frombuffer(times, np.int64)
     # In simulated time a recorder dates everything 0 until it hears of the clock.
     first = recorded[(recorded > 0).argmax()] if len(recorded) else 0
     np.maximum(recorded, first if first > 10**9 else 0, out=recorded)
-    return list(streams.values()), np.maximum.accumulate(recorded, out=recorded)
+    in_turn = sorted(streams.values(), key=lambda stream: stream.numbers[0])
+    return in_turn, np.maximum.accumulate(recorded, out=recorded)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from actuator_sim.loop.messages.layout import Layout, Layouts
 from actuator_sim.loop.routes import BadMessage, JointArrays
 from actuator_sim.loop.topics import JOINT_STATE
 from actuator_sim.loop.wire import named_arrays
+from actuator_sim.offline.layout_groups import alike
 
 _PADDING = 7  # bytes that a middleware may add to a message
 _HEADER = Member("seconds", "int32"), Member("nanoseconds", "uint32"), Member("frame", TEXT)
@@ -34,33 +35,6 @@ def converted_decoder(joints: Sequence[str]) -> Callable[[bytes], JointArrays]:
     return MappedDecoder(_CONVERTED, joints).decode
 
 
-def alike(
-    layouts: Layouts[Any], messages: Sequence[bytes], refuse: Callable[[BadMessage], None]
-) -> Iterator[tuple[tuple[Any, ...], NDArray[np.intp], NDArray[np.uint8]]]:
-    """Yield, for each layout among some messages, what is built on it, their numbers, and a row of bytes for each.
-
-    What ``layouts`` build must be a tuple that starts with the layout.
-    """
-    sizes = list(map(len, messages))
-    for size in (distinct := set(sizes)):
-        numbers = np.flatnonzero(np.equal(sizes, size)) if len(distinct) > 1 else np.arange(len(sizes))
-        some = [messages[number] for number in numbers.tolist()] if len(distinct) > 1 else messages
-        rows = np.frombuffer(b"".join(some), np.uint8).reshape(len(some), size)
-        while len(numbers):
-            try:
-                built = layouts.load(messages[numbers[0]])
-            except BadMessage as cause:
-                refuse(cause)
-                numbers, rows = numbers[1:], rows[1:]
-                continue
-            shapes = rows[:, built[0].shape]
-            if (same := (shapes == shapes[0]).all(axis=1)).all():
-                yield built, numbers, rows
-                break
-            yield built, numbers[same], rows[same]
-            numbers, rows = numbers[~same], rows[~same]
-
-
 class Converter:
     """Converts one topic's states or commands. ``refuse`` is told why a message cannot be."""
 
@@ -71,7 +45,7 @@ class Converter:
     def convert(self, messages: Sequence[bytes]) -> NDArray[np.object_]:
         """Return each message's converted bytes, or none."""
         converted = np.full(len(messages), b"", object)
-        for (layout, template, columns), numbers, rows in alike(self._layouts, messages, self._refuse):
+        for (layout, template, columns), numbers, rows in alike(self._layouts.load, messages, self._refuse):
             table = np.tile(template, (len(rows), 1))
             with np.errstate(all="ignore"):
                 table[:, 4:12].view("<u4").T[:] = np.divmod(read_stamps(layout, rows), 1_000_000_000)

@@ -15,7 +15,7 @@ from actuator_sim.loop.messages.definitions import FittedMessage, only
 from actuator_sim.loop.messages.layout import Cells, Layout, Layouts
 from actuator_sim.loop.routes import BadMessage
 from actuator_sim.offline.bag_reader import Column, Message
-from actuator_sim.offline.mapped_messages import alike
+from actuator_sim.offline.layout_groups import alike
 
 _PIECE = 1024  # messages that are read at once
 _OF_BATTERY = ("voltage", "current", "state_of_charge")
@@ -44,7 +44,7 @@ class Sensors:
         while piece := list(islice(messages, _PIECE)):
             recorded = np.array([time for _, time, _ in piece])
             is_due = np.diff(recorded // _HEAT_PERIOD, prepend=-1) != 0
-            for (layout, found), numbers, rows in alike(layouts, [data for *_, data in piece], refuse):
+            for (layout, found), numbers, rows in alike(layouts.load, [data for *_, data in piece], refuse):
                 with np.errstate(all="ignore"):
                     stamps = read_stamps(layout, rows)
                     for name, cells in found.items():
