@@ -57,6 +57,9 @@ class Rollout:
         self.program = Program([self._feeding(loops), *loops], layout.device, layout.worlds, blocks, repeats)
         kernel: Any = self.program.launches[0]
         self._launch = capture_on_cores(kernel, layout.width * self._room, layout.device)
+        # Warp's own copy takes as long as a hundred ticks of one world.
+        on_host = layout.device.is_cpu and not layout.options.staged
+        self._host_queues = {name: one.numpy().reshape(self._room, -1) for name, one in self._queues.items() if on_host}
         parts = [view.data for view in self._views.values()]
         return lambda: self.add(b"".join(parts))
 
@@ -75,7 +78,10 @@ class Rollout:
                 layout.buffer.upload()
                 self._count.fill_(len(ticks))
                 for name, array in self._queues.items():
-                    array.assign(np.ascontiguousarray(ticks[name][:, 0] if name == "dt" else ticks[name]))
+                    if self._host_queues:
+                        self._host_queues[name][: len(ticks)] = ticks[name]
+                    else:
+                        array.assign(np.ascontiguousarray(ticks[name][:, 0] if name == "dt" else ticks[name]))
                 self._launch()
                 layout.buffer.download()
                 wp.synchronize_device()
