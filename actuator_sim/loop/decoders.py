@@ -84,9 +84,7 @@ class JointStateLayout(JointArrays):
         shape = np.zeros(len(data), np.uint8)
         for start, end in cursor.shape:
             shape[start:end] = 0xFF
-        self.shape = np.flatnonzero(shape)
-        """The bytes that set the layout."""
-        self._order, self._spans = cursor.order, spans
+        self._order, self._spans, self._shape = cursor.order, spans, shape
         span = slice(12, counts[0][1])
         self._masked = bytearray(len(self._names))
         self._masking = np.frombuffer(self._buffer, np.uint8)[span], shape[span], np.frombuffer(self._masked, np.uint8)
@@ -94,6 +92,11 @@ class JointStateLayout(JointArrays):
         top = 7 if cursor.order == "<" else 0
         self._tops = [slice(4 + start + top, 4 + start + 8 * count, 8) for start, count in spans]
         self.load(data)
+
+    @property
+    def shape(self) -> NDArray[np.intp]:
+        """The bytes that set the layout."""
+        return np.flatnonzero(self._shape)
 
     def load(self, data: bytes) -> bool:
         """Take in a message of the same size if it has the same names and lengths, and return whether it has."""
