@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from actuator_sim.loop.routes import Array, BadMessage, JointArrays, Match, Plan
 from actuator_sim.loop.topics import ARRAY, BOOL, FIELDS, FLOAT, JOINT_STATE, Topic
@@ -83,6 +84,7 @@ class JointStateLayout(JointArrays):
         shape = np.zeros(len(data), np.uint8)
         for start, end in cursor.shape:
             shape[start:end] = 0xFF
+        self._order, self._spans, self._shape = cursor.order, spans, shape
         span = slice(12, counts[0][1])
         self._masked = bytearray(len(self._names))
         self._masking = np.frombuffer(self._buffer, np.uint8)[span], shape[span], np.frombuffer(self._masked, np.uint8)
@@ -90,6 +92,11 @@ class JointStateLayout(JointArrays):
         top = 7 if cursor.order == "<" else 0
         self._tops = [slice(4 + start + top, 4 + start + 8 * count, 8) for start, count in spans]
         self.load(data)
+
+    @property
+    def shape(self) -> NDArray[np.intp]:
+        """The bytes that set the layout."""
+        return np.flatnonzero(self._shape)
 
     def load(self, data: bytes) -> bool:
         """Take in a message of the same size if it has the same names and lengths, and return whether it has."""
@@ -104,6 +111,12 @@ class JointStateLayout(JointArrays):
         seconds, nanoseconds = self._stamp(data)
         self.stamp = seconds * 1_000_000_000 + nanoseconds
         return True
+
+    def read_rows(self, rows: NDArray[np.uint8]) -> tuple[NDArray[np.int64], list[Array]]:
+        """Return the stamps [ns] and the three arrays of messages that have this layout, with a row for each."""
+        seconds, nanoseconds = rows[:, 4:12].copy().view(f"{self._order}u4").T
+        arrays = [rows[:, start : start + 8 * count].copy().view(f"{self._order}f8") for start, count in self._spans]
+        return seconds.astype(np.int32).astype(np.int64) * 1_000_000_000 + nanoseconds, arrays
 
     def copiers(self, match: Match, table: Array) -> list[Plan]:
         """Return one plan for all rows: the arrays lie at even distances, each after its length and some padding."""
