@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,17 @@ from actuator_sim.actuators.friction.bam_file import MODELS
 
 KEYS = list(friction_budget.input_types)[3:]
 COEFFICIENTS = dict(zip(KEYS, (0.1, 0.02, 0.11, 0.12, 0.13, 0.2, 0.21, 0.22, 0.23, 0.03, 0.04, 2.0, 1.5), strict=True))
+
+
+@pytest.fixture
+def bam():
+    return pytest.importorskip("bam.model", reason="better-actuator-models is not installed; .ci/run installs it")
+
+
+@pytest.fixture
+def bam_files(bam):
+    """The folder of fitted servos that BAM ships."""
+    return Path(bam.__file__).parent / "params"
 
 
 def budget(values, motor, load, speed):
@@ -44,11 +56,10 @@ def test_friction_that_locks_the_joint_is_flagged():
     assert "cannot move" in warning
 
 
-def test_budgets_agree_with_bam_for_all_its_files(shared_data):
-    bam = pytest.importorskip("bam.model", reason="better-actuator-models is not installed")
+def test_budgets_agree_with_bam_for_all_its_files(bam, bam_files):
     m, x, v = np.random.default_rng(0).normal(size=(3, 2000)) * 2
     m[:100], x[100:200], v[200:300], m[300:400] = 0.0, 0.0, 0.0, -x[300:400]
-    paths, worst = sorted((shared_data / "servo" / "bam_params").glob("*/m?.json")), 0.0
+    paths, worst = sorted(bam_files.glob("*/m?.json")), 0.0
     for path in paths:
         loss, damping = bam.load_model(str(path)).compute_frictions(m, x, v)
         ours = budget(FrictionBAM.resolve_arguments({"bam_path": str(path)}), m, x, v)
@@ -58,11 +69,10 @@ def test_budgets_agree_with_bam_for_all_its_files(shared_data):
 
 
 @pytest.mark.parametrize(("name", "mass"), [("mx64", 1.0), ("mx106", 1.5), ("xl320", 0.08), ("xl330", 0.2)])
-def test_a_preset_swings_a_pendulum_as_bam_does(shared_data, name, mass):
-    bam = pytest.importorskip("bam.model", reason="better-actuator-models is not installed")
+def test_a_preset_swings_a_pendulum_as_bam_does(bam, bam_files, name, mass):
     from bam.simulate import Simulator
 
-    model = bam.load_model_from_dict(json.loads((shared_data / "servo" / "bam_params" / name / "m6.json").read_bytes()))
+    model = bam.load_model_from_dict(json.loads((bam_files / name / "m6.json").read_bytes()))
     model.q_offset.value, model.actuator.max_current = 0.0, None
     time = np.arange(6000) * 0.001
     goal, enabled = np.sin(time**2), time < 4.5
