@@ -1,11 +1,37 @@
 from pathlib import Path
 
 import pytest
+import skips
 import warp as wp
 
 from actuator_sim.pipeline.runner import quiet_warp
 
 quiet_warp()
+
+TESTS = Path(__file__).parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="collect only the files that test/quick.txt lists")
+    parser.addoption("--strict-skips", choices=skips.JOBS, help="fail on a skip that test/skips.py does not expect")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("quick") and collection_path.is_file():
+        listed = (TESTS / "quick.txt").read_text(encoding="utf-8").splitlines()
+        return collection_path not in {TESTS / line for line in listed} or None
+    return None
+
+
+def pytest_sessionfinish(session):
+    if not (job := session.config.getoption("strict_skips")) or hasattr(session.config, "workerinput"):
+        return  # an xdist worker's reports all reach the main process
+    terminal = session.config.pluginmanager.get_plugin("terminalreporter")
+    if lines := skips.unexpected(terminal.stats.get("skipped", []), job):
+        terminal.write_line("")
+        terminal.section("FAILED: skips that test/skips.py does not expect", red=True)
+        terminal.write_line("\n".join(lines))
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")
