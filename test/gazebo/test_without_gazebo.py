@@ -101,7 +101,7 @@ def test_the_stable_inertia_follows_the_drive_or_else_the_back_emf():
     [
         (None, "found no `gz` on PATH"),
         ("2.7 sim8", "Gazebo's Python is 2.7"),
-        ("{}.{} math7".format(*sys.version_info), "has no module gz.sim"),
+        ("{}.{} math7".format(*sys.version_info), "has no gz.sim"),
     ],
 )
 def test_the_command_says_what_gazebo_lacks(tmp_path, monkeypatch, capsys, report, message):
