@@ -28,6 +28,9 @@ class BatteryBase(Part):
     `step` reads ``actuator_supply_current`` [A] from a control object and writes ``actuator_supply_voltage`` [V],
     which the motors read a step later. Subclasses override `resolve_arguments`, `step` and `reset`; those that
     also override `source` and `advance` can be solved in the same tick as their motors.
+
+    For B batteries, ``actuator_start`` has shape (B + 1,), and each parameter (B,). ``world`` holds each battery's
+    world, out of ``world_count``; the default, −1, is outside any world.
     """
 
     SOURCE: ClassVar[Law | None] = None

@@ -62,6 +62,11 @@ class BatteryEquivalentCircuit(BatteryBase):
     Resistances that vary with charge or temperature, self-heating, less capacity when cold, diffusion, Butler-Volmer
     kinetics and a limiting current are each off, and cost nothing, until their keys are given. Values are for one new
     cell at 25 °C.
+
+    Each lag takes the exact step for a constant current, so any tick is stable. Tables are read at the start of a
+    tick, which should therefore take under 1 % of the charge. The two curved losses are linear within a tick, so one
+    tick is off when a motor's current jumps. For 3 C at −10 °C, that is about 1 mV a cell at 1 kHz, and under 60 mV at
+    50 Hz.
     """
 
     PARAMETERS = {

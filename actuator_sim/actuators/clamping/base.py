@@ -18,6 +18,9 @@ class ClampingBase(Part):
     """Bounds a drive's output. Clamps run in list order, effort clamps before duty clamps.
 
     Subclasses override `resolve_arguments` and `modify_forces`.
+
+    For implicit mode, an effort clamp adds ``evaluate_clamp(value, q, qd, params, i, base)``. Then set ``PACKED`` to
+    the names of the parameter arrays, or override `param_width` and `bind_params`.
     """
 
     input_space: DriveOutputSpace = DriveOutputSpace.EFFORT

@@ -78,6 +78,8 @@ class ClampingCurrentDuty(ClampingBase):
 
     k and r are the driver's idea of the motor's constants at the joint. V is the supply, or ``nominal_voltage``.
     The duty bound comes last, so at overspeed the current can pass its limit.
+
+    To be solved in the same tick as the battery, it must be the last duty clamp, and the only one of its type.
     """
 
     PARAMETERS = {

@@ -77,6 +77,10 @@ class ClampingPositionBased(ClampingBase):
     """Clips effort to ±L(position). L is linear between the table's points, and flat outside.
 
     On a continuous joint, a table that ``repeats`` (it spans no more than a turn) holds in every turn.
+
+    A table's file is UTF-8 text of up to 4 MiB. Commas, semicolons, tabs or spaces separate its columns; beside a
+    semicolon or a tab, a comma is decimal. Titles and ``#`` comments are skipped. Position comes first, unless a header
+    names the columns (position or angle; effort, torque or force). There may then be further columns.
     """
 
     PARAMETERS = {

@@ -38,6 +38,11 @@ class DriveBase(Part):
 
     Subclasses override `compute` and `resolve_arguments`. `resolve_arguments` checks values; the
     constructor gets arrays and checks only their shapes, which needs no copy from the device.
+
+    For implicit mode, add ``evaluate_force(q, qd, target_q, target_qd, feedforward, params, i)``, a float64
+    ``@wp.func``. Then set ``PACKED`` to the names of the parameter arrays, or override `bind_params`. A drive with
+    state or custom inputs also needs `prepare_implicit` or `implicit_laws`. A pipeline captures `prepare_implicit`
+    only if the class sets ``ignores_dt``, and reads the arrays ``implicit_dt`` and ``implicit_horizon`` instead.
     """
 
     output_space: DriveOutputSpace = DriveOutputSpace.EFFORT

@@ -1,4 +1,8 @@
-"""What the neural drives share. The onnx package is imported only when a model is read."""
+"""What the neural drives share. The onnx package is imported only when a model is read.
+
+One joint's arithmetic becomes one float32 Warp function, which is fused into the tick like any law. Networks of one
+shape share a compiled kernel. On a GPU one thread runs a whole network, which should suit small ones best.
+"""
 
 from __future__ import annotations
 

@@ -18,7 +18,10 @@ def _state_names(role: str) -> dict[str, Parameter]:
 
 
 class DriveNeuralLSTM(DriveNeuralBase):
-    """A network with a hidden and a cell state, fed one sample at a time."""
+    """A network with a hidden and a cell state, fed one sample at a time.
+
+    `DriveNeuralMLP` describes the arguments, metadata and supported operators.
+    """
 
     PARAMETERS = {
         **DriveNeuralBase.PARAMETERS,
@@ -28,7 +31,11 @@ class DriveNeuralLSTM(DriveNeuralBase):
 
 
 class DriveNeuralGRU(DriveNeuralBase):
-    """A network with a hidden state, fed one sample at a time. Its metadata can name and standardise the columns."""
+    """A network with a hidden state, fed one sample at a time. Its metadata can name and standardise the columns.
+
+    The keys are ``sample_dt_s``, ``input_columns``, ``custom_inputs``, ``normalization.inputs.{mean,std}.COLUMN`` and
+    ``normalization.targets.{mean,std}.torque``. For the rest, see `DriveNeuralMLP`.
+    """
 
     PARAMETERS = {**DriveNeuralBase.PARAMETERS, **_state_names("hidden")}
 

@@ -57,6 +57,8 @@ class DrivePID(DriveBase):
     """`DrivePD` plus ki·z, where z integrates the position error within ±integral_max.
 
     A saturated output does not stop the integration.
+
+    z advances before it acts. Under a correction it goes on while the emulated pack is off, as the robot's own does.
     """
 
     PARAMETERS = {

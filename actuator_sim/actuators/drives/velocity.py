@@ -114,6 +114,9 @@ class DriveVelocity(DriveBase):
 
     z stands still while the joint is limited in the direction of the error, and is 0 while the driver is off.
     A position target is ignored.
+
+    After a command timeout, z goes on towards a speed of 0 with ``on_command_timeout: hold``, and is 0 with ``damp``.
+    To call `compute` outside an `Actuator`, turn ``anti_windup`` off.
     """
 
     PARAMETERS = {

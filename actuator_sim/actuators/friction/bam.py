@@ -63,7 +63,20 @@ _LAWS = (Law(friction_budget, "budget"), *stick_slip.LAWS)
 
 
 class FrictionBAM(FrictionBase):
-    """BAM's bound on friction, by which a joint sticks or slips. A model is the set of BAM's keys above zero."""
+    """BAM's bound on friction, by which a joint sticks or slips. A model is the set of BAM's keys above zero.
+
+    Let m be the motor's effort, x the load's [N·m], v the velocity, and σ = exp(−|v/dtheta_stribeck|^alpha).
+    The bound is the sum of these terms:
+
+    - All models: ``friction_base + friction_viscous·|v|``.
+    - m2, and m4 to m6: ``σ·friction_stribeck``.
+    - m3 and m4: ``load_friction_base·|m − x|``.
+    - m4: ``σ·load_friction_stribeck·|m − x|``.
+    - m5 and m6: ``|load_friction_motor·m − load_friction_external·x|``, and σ times the same with the two
+      ``_stribeck`` keys.
+    - m6, while m and x oppose each other: ``σ·load_friction_external_quad·x²`` if m is the larger, and
+      ``σ·load_friction_motor_quad·m²`` if x is.
+    """
 
     PARAMETERS = {
         "bam_path": BAM_PATH,

@@ -1,4 +1,8 @@
-"""The implicit mode as chain steps, which stand in for a drive and its effort clamps."""
+"""The implicit mode as chain steps, which stand in for a drive and its effort clamps.
+
+For a duty law d, the effort solved for is k·(V·d − k·v')/R, so the back-EMF is implicit too. V is the supply that the
+step starts with or, in a pipeline's same-tick solve, the pack's voltage at rest.
+"""
 
 from __future__ import annotations
 

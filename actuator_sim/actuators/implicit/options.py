@@ -31,7 +31,12 @@ class SolverSettings:
 
 @dataclass
 class ImplicitOptions:
-    """How far the solve goes. Tolerances bound the 2-norm, over one articulation, of an impulse [N·m·s or N·s]."""
+    """How far the solve goes. Tolerances bound the 2-norm, over one articulation, of an impulse [N·m·s or N·s].
+
+    The solve is Newton's method in float64. With very stiff gains between two limits it can stop short with no error,
+    though the result still obeys the clamps. ``bisection_sweeps`` finishes it: one round for lone joints, and tens or
+    hundreds for coupled ones. A `Pipeline` uses ``uncoupled``, one round, and tolerances of 1e-9.
+    """
 
     class WarmStart(str, Enum):
         """The first guess: the explicit effort, none, or what each joint would get if it were alone."""
@@ -41,13 +46,21 @@ class ImplicitOptions:
         UNCOUPLED = "uncoupled"
 
     max_iters: int = 8
+    """Most Newton steps."""
     residual_tol: float = 1.0e-5
+    """The solve stops at a smaller residual."""
     update_tol: float = 1.0e-5
+    """It also stops after a smaller Newton step."""
     fd_epsilon: float = 1.0e-4
+    """The step in velocity that gives the law's slope, as a share of 1 plus the speed."""
     derivative_floor: float = 1.0e-8
+    """Least size of a pivot."""
     warm_start: WarmStart | str = WarmStart.EXPLICIT
+    """The first guess."""
     ls_iterations: int = 8
+    """Most lengths tried for a step; 0 takes it whole."""
     bisection_sweeps: int = 0
+    """Most rounds of bisection, joint by joint, where Newton's method fails."""
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {
         "max_iters": Parameter("Most Newton steps.", kind=int, minimum=0, maximum=10_000),

@@ -18,6 +18,27 @@ class JointSpaceResponse:
     ``inverse_blocks`` has shape (articulations, n, n). A Warp array is used in place, so kernels may write it.
     Articulation a holds the ``dof_counts[a]`` degrees of freedom from ``dof_starts[a]`` on, in the top left corner
     of its block. By default each has n, and each follows the one before.
+
+    With such a matrix A, an `Actuator` in implicit mode solves v' = v + h·A·(u − b), q' = q + h·v' and u = g(q', v')
+    for its efforts u, up to 512 in one articulation. g is the drive's law through the effort clamps. b is the step's
+    ``bias_force``, the gravity and Coriolis terms; with the true b, a joint at rest has its full stiffness.
+
+        from types import SimpleNamespace
+        import numpy as np
+        import warp as wp
+        from actuator_sim.actuators import Actuator, DrivePD, JointSpaceResponse
+        arm = Actuator(wp.array([0, 1], dtype=wp.uint32), DrivePD(kp=wp.full(2, 5000.0), kd=wp.full(2, 2.0)))
+        response = JointSpaceResponse(np.zeros((1, 2, 2)))  # one articulation of two degrees of freedom
+        arm.set_effort_mode_implicit(response)
+        state = SimpleNamespace(joint_q=wp.zeros(2), joint_qd=wp.zeros(2))
+        control = SimpleNamespace(joint_target_q=wp.full(2, 0.01), joint_target_qd=wp.zeros(2), joint_f=wp.zeros(2))
+        gravity = wp.array([3.0, 1.0], dtype=wp.float32)
+        response.refresh_from_mass([[[0.06, 0.01], [0.01, 0.01]]])  # at each step, for the present pose
+        arm.step(state, control, dt=0.005, bias_force=gravity)
+
+    The solve does not see other actuators' efforts, nor the voltage and current limits of coupled joints. A step can be
+    captured in a graph once it has run. Unlike newton 1.9's solve, this one takes motors and duty drives, and its
+    clamps read the true velocity.
     """
 
     def __init__(

@@ -157,6 +157,10 @@ class InputProcessorDelay(DelayLine):
     Until a command is old enough the oldest one acts: three steps turn 1, 2, 3, 4, 5, 6 into 1, 1, 1, 1, 2, 3.
     ``max_delay`` is the longest delay in steps that the state can hold; by default the longest given, or, for a
     delay in seconds, that many ticks at ``rate`` [Hz].
+
+    A delay in seconds keeps every value at tick rates up to twice the file's ``rate``, and up to 10 kHz where all
+    worlds together have at most 1,024 joints. At quicker ticks it keeps evenly spaced ones, and none acts early.
+    All delays together may keep 100 million values.
     """
 
     PARAMETERS = {

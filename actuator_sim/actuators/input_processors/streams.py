@@ -10,7 +10,14 @@ import warp as wp
 
 from actuator_sim.parameters import Parameter
 
-SEED = Parameter("Equal seeds give equal runs.", default=0, kind=int, minimum=0, maximum=2**31 - 1, shared=True)
+SEED = Parameter(
+    "Equal seeds give equal runs. A second block of the same type and seed takes the next one.",
+    default=0,
+    kind=int,
+    minimum=0,
+    maximum=2**31 - 1,
+    shared=True,
+)
 
 
 @wp.func

@@ -32,6 +32,11 @@ class MotorDC(MotorBase):
 
     At zero duty the winding is shorted, and the motor brakes with −k²·v/R. The losses of `shaft`, the
     reactance of `brushless` and the temperatures of `heat` join in only where their keys are given.
+
+    Given more datasheet figures than it needs, it takes kt from the first of ``kt``, ``kv``, ``no_load_speed`` and the
+    stall figures, and R from the first of ``resistance``, ``stall_torque`` and ``stall_current``. But a stall torque of
+    20 to 95 % of what speed and current imply shows a gear's loss: that share becomes ``gear_efficiency``, unless one
+    is given, and R comes from the stall current.
     """
 
     PARAMETERS = {
