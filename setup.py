@@ -54,9 +54,13 @@ PEERS = [
     "onnxruntime",
     "warp-nn",
 ]
-TEST = [*TOOLS, *CLUSTER, *MUJOCO_WARP, *PEERS, "hypothesis", "pytest>=7", "setuptools", "wheel"]
+# The tests hold the generated pages current and check the links, so they need these too.
+PAGES = ["griffelib==2.3.0", "markdown-it-py>=3"]
+# Later releases of Sphinx, MyST and Griffe need Python 3.11.
+DOCS = [*PAGES, "furo==2025.12.19", "myst-parser==4.0.1", "sphinx==8.1.3", "sphinxcontrib-mermaid==2.1.1"]
+TEST = [*TOOLS, *CLUSTER, *MUJOCO_WARP, *PEERS, *PAGES, "hypothesis", "pytest>=7", "setuptools", "wheel"]
 COLCON = ["colcon-bash", "colcon-core", "colcon-output", "colcon-python-setup-py", "colcon-ros"]
-DEV = [*TEST, *COLCON, "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"]
+DEV = [*TEST, *DOCS, *COLCON, "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"]
 
 setup(
     name=NAME,
@@ -93,6 +97,7 @@ setup(
         "mjlab": MJLAB,
         "all": [*STANDALONE, *TOOLS],
         "test": TEST,
+        "docs": DOCS,
         "dev": DEV,
     },
     zip_safe=False,

@@ -44,7 +44,12 @@ INTERNAL = {
     "Actuator": "steps bind",
     "Model": "__init__",
     "PipelineActuator": "*",
-    "Summary": "__init__",
+    "Summary": "__init__ figures warnings",
+    "ImplicitOptions": "PARAMETERS checked",
+    "ClampingBase": "bound_to stages_alone",
+    "MotorBase": "supply_stage resting_circuit checked_stages",
+    "BatteryBase": "is_fused joins_same_tick step_takes_dt step_by source_steps advance_steps report_steps "
+    "same_tick_steps begin_step end_step",
 }
 """Members that only the package, or mjlab, calls."""
 
@@ -59,15 +64,21 @@ def page(root: Path) -> str:
     blocks = [_INTRODUCTION, contents]
     for title, listed in SECTIONS.items():
         blocks.append(f"## {title}")
-        for name in [name for name in homes if homes[name] == listed] or listed.split():
+        exported = {name: modules[listed][name] for name in homes if homes[name] == listed}
+        for name in sorted(exported, key=lambda name: _place(exported[name].final_target)) or listed.split():
             home = homes.pop(name)
-            found = modules[home].members[name]
+            found = modules[home][name]
             found = found.final_target if found.is_alias else found
             blocks += [f"### {name}", f"In `{home}`.{_bases(found)}"]
             blocks += _class(found, brief=title == "Built-in parts") if found.is_class else _function(found, name)
     if homes:
         raise ValueError(f"give {', '.join(homes)} a place in SECTIONS of {__file__}")
     return "\n\n".join(blocks) + "\n"
+
+
+def _place(found: griffe.Object) -> tuple[str, int]:
+    """Keep the source's order, since a docstring may build on the one before it."""
+    return found.module.path, found.lineno or 0
 
 
 def _text(found: griffe.Object) -> str:
@@ -95,7 +106,9 @@ def _class(kind: griffe.Class, brief: bool = False) -> Iterator[str]:
     yield from paragraphs(_text(kind))
     public = [one for one in members if isinstance(one, griffe.Object) and not one.name.startswith("_") and not brief]
     attributes = [one for one in public if isinstance(one, griffe.Attribute) and (one.docstring or is_record)]
-    if attributes:
+    if attributes and not any(one.docstring for one in attributes):
+        yield f"Attributes: {', '.join(_declaration(one, is_record) for one in attributes)}."
+    elif attributes:
         yield table(
             ("Attribute", "Meaning"), [(_declaration(one, is_record), inline(_text(one))) for one in attributes]
         )
