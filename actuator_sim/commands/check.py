@@ -1,6 +1,7 @@
 """Validate parameter files, and print what follows from them.
 
-Accepts exactly the files that the node accepts. Later files override earlier ones. Examples:
+It accepts exactly the files that the node accepts, and later files override earlier ones. It then runs the motors on
+a virtual bench, without input processors, and prints stall torque, no-load speed and the pack's sag. Examples:
 
   actuator_sim check config/arm.yaml
   actuator_sim check config/go2.yaml config/overrides/go2_weak.yaml -p rate:=500
@@ -29,8 +30,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--node", help="the node's full name, such as /r1/actuator_sim, to choose a section")
     form = parser.add_mutually_exclusive_group()
-    form.add_argument("--json", action="store_true", help="print the figures as JSON")
-    form.add_argument("--explain", action="store_true", help="print the tick's laws in order, and its generated source")
+    form.add_argument(
+        "--json",
+        action="store_true",
+        help="print the figures as JSON, where worst_voltage is the first sag and held_voltage the lowest within 2 s",
+    )
+    form.add_argument(
+        "--explain",
+        action="store_true",
+        help="print each step of a tick's calculation in order, and the generated source",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,6 +1,7 @@
-"""Start Gazebo so that its Python finds actuator_sim, and all that this Python has.
+"""Start Gazebo so that it can load the actuator_sim plugin.
 
-The arguments after the world go to `gz sim`. The example worlds are found by name.
+Use it in place of `gz sim`, which gets the arguments after the world. It checks Gazebo's Python, and lets that find
+this environment's packages and the files beside the world. The example worlds are found by name.
 
 Example:
 

@@ -22,9 +22,9 @@ BASE_KEYS: Mapping[str, Parameter] = {
         fixed=True,
     ),
     "left": Parameter("Names or shell patterns of the left wheels' joints.", kind=str, sequence=True, fixed=True),
-    "right": Parameter("Those of the right wheels.", kind=str, sequence=True, fixed=True),
+    "right": Parameter("Names or shell patterns of the right wheels' joints.", kind=str, sequence=True, fixed=True),
     "mirrored": Parameter(
-        "Those of the wheels whose axis points to the robot's right, so that a positive velocity drives it backwards.",
+        "The wheels whose axis points to the robot's right, so that a positive velocity drives it backwards.",
         default=(),
         kind=str,
         sequence=True,
@@ -38,7 +38,7 @@ BASE_KEYS: Mapping[str, Parameter] = {
         fixed=True,
     ),
     "cmd_vel_timeout": Parameter(
-        "Silence on `cmd_vel` after which the base stops; 0 for never.", "s", 0.5, minimum=0, fixed=True
+        "How long `cmd_vel` may be silent before the base stops; 0 for no limit.", "s", 0.5, minimum=0, fixed=True
     ),
 }
 

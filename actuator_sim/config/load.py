@@ -29,9 +29,11 @@ from actuator_sim.flags import GUARD_BITS, LIMIT_NAMES
 from actuator_sim.parameters import Parameter, resolve
 
 EVENT_KEYS: Mapping[str, Parameter] = {
-    "time": Parameter("When, from the first tick or the last reset.", "s", minimum=0, fixed=True),
+    "time": Parameter(
+        "When it acts, in emulated time from the first tick or the last reset.", "s", minimum=0, fixed=True
+    ),
     "parameter": Parameter("The live parameter's full name. `value` is its new value.", kind=str, fixed=True),
-    "duration": Parameter("How long until it is set back.", "s", math.inf, positive=True, fixed=True),
+    "duration": Parameter("How long until the parameter is set back.", "s", math.inf, positive=True, fixed=True),
 }
 _SECTIONS = {"actuators": MAX_GROUPS, "batteries": MAX_BATTERIES, "script": MAX_EVENTS}
 _LAGGED = "or set 'coupling: lagged'"

@@ -27,20 +27,27 @@ def _fields(doc: str, unit: str = "") -> Parameter:
 
 MESSAGE_KEYS: Mapping[str, Parameter] = {
     "preset": _text("Fills in a maker's mapping, which the section's own keys override.", default=None),
-    "slots": _fields("The joint at each place of a message that has no names; by default `joints`."),
+    "slots": _fields(
+        "The joint at each place of a message that has no names; by default `joints`. "
+        "It must hold all of `joints`, and any other name skips a place."
+    ),
     "relay": Parameter(
         "Stand between controller and robot, and pass their messages on.", "", False, kind=bool, fixed=True
     ),
     "definitions_path": _text("A folder with the types' .msg files, for a bag that holds no definitions.", default=""),
 }
 _ANY_MESSAGE = {
-    "topic": _text("The robot's own topic. Empty takes a preset's block back."),
-    "type": _text("Such as `unitree_go/msg/LowState`."),
+    "topic": _text("The robot's own topic. An empty one turns off a block that a preset gives."),
+    "type": _text("The message's type, such as `unitree_go/msg/LowState`."),
     "controller_topic": _text("The controller's side of the relay; by default `controller/TOPIC`.", default=""),
 }
 _STAMP_AND_SUM = {
-    "stamp": _fields("When it was sent; by default `header.stamp`, or else its arrival.", "s"),
-    "checksum": _fields("A uint32 with Unitree's CRC, for the relay."),
+    "stamp": _fields(
+        "When it was sent, as a number or a builtin_interfaces/Time; by default `header.stamp`. "
+        "Without one, or while it is 0, the time of arrival counts.",
+        "s",
+    ),
+    "checksum": _fields("A uint32 with Unitree's CRC, which the relay renews. The type must have a fixed size."),
 }
 _MOTION = {
     "names": _fields("The joints' names, if the message has them."),
@@ -52,8 +59,10 @@ BLOCK_KEYS: Mapping[str, Mapping[str, Parameter]] = {
         **_ANY_MESSAGE,
         **_MOTION,
         "effort": _fields("Each joint's measured effort.", "N·m"),
-        "temperature": _fields("Each motor's temperature.", "°C"),
-        "voltage": _fields("Each motor's supply, for the relay.", "V"),
+        "temperature": _fields(
+            "Each motor's temperature, which the relay writes and `replay` and `fit robot` compare with.", "°C"
+        ),
+        "voltage": _fields("Each motor's supply voltage, which the relay writes.", "V"),
         **_STAMP_AND_SUM,
     },
     "commands": {
@@ -68,9 +77,12 @@ BLOCK_KEYS: Mapping[str, Mapping[str, Parameter]] = {
     "battery": {
         **_ANY_MESSAGE,
         "name": _text("Which of `batteries` it is; by default the only one.", default=""),
-        "voltage": _fields("The pack's voltage.", "V"),
+        "voltage": _fields(
+            "The pack's voltage. The relay writes it, and `replay` and `fit robot` compare with it, as with `current`.",
+            "V",
+        ),
         "current": _fields("Its current, positive when it discharges.", "A"),
-        "state_of_charge": _fields("From 0 to 1."),
+        "state_of_charge": _fields("Its charge, from 0 to 1."),
         "temperature": _fields("The cells' temperature, for the relay.", "°C"),
         "cell_voltage": _fields("Each cell's voltage, for the relay.", "V"),
         **_STAMP_AND_SUM,

@@ -23,12 +23,19 @@ from actuator_sim.errors import ConfigError, suggest
 from actuator_sim.parameters import Parameter, resolve
 
 GROUP_KEYS: Mapping[str, Parameter] = {
-    "joints": Parameter("Names or shell patterns; by default all.", "", ("*",), kind=str, sequence=True, fixed=True),
+    "joints": Parameter(
+        "The group's joints, as names or shell patterns; by default all.",
+        "",
+        ("*",),
+        kind=str,
+        sequence=True,
+        fixed=True,
+    ),
     "preset": Parameter("Fills in defaults, which the group's own keys override.", "", None, kind=str, fixed=True),
     "battery": Parameter("The battery that feeds the motors; by default the only one.", "", None, kind=str, fixed=True),
     "command_interfaces": Parameter(
-        "The targets that a ros2_control command holds for these joints, where its arrays are shorter than its names. "
-        "`[]` says that they take no commands.",
+        "The targets that these joints take; `[]` for none. They are needed to decode a ros2_control command that "
+        "names every joint, but fills each array only for the joints that have that interface.",
         default=None,
         kind=str,
         choices=("position", "velocity", "effort"),

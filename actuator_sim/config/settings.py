@@ -34,60 +34,118 @@ class Settings:
         "Joint names, in the order of every array that has no names.", "", (), kind=str, sequence=True
     )
     continuous_joints: tuple[str, ...] = _setting(
-        "Names or shell patterns of the joints whose position error wraps to ±π.", "", (), kind=str, sequence=True
+        "Names or shell patterns of joints that turn without end. They take the short way to a position target.",
+        "",
+        (),
+        kind=str,
+        sequence=True,
     )
     rate: float = _setting(
-        "The timer's rate; with `tick: state`, the expected rate.", "Hz", 1000.0, minimum=0.1, maximum=100_000
+        "How often states are expected, or how often the timer ticks.", "Hz", 1000.0, minimum=0.1, maximum=100_000
     )
-    tick: str = _choice("Tick when every joint has a new state, or on a timer with the latest state.", "state", "timer")
+    tick: str = _choice(
+        "`state` ticks when every joint has a new state. `timer` ticks at `rate`, on the latest state.",
+        "state",
+        "timer",
+    )
     device: str = _setting(
         "`auto` (a GPU that passes a check at the start, else the CPU), `cpu`, `cuda` or `cuda:N`.",
         "",
         "auto",
         kind=str,
     )
-    coupling: str = _choice("Solve motors and battery together, or a tick apart.", "same_tick", "lagged")
-    effort_source: str = _choice(
-        "Effort from the drives; or, to shadow a robot, from its states or its motion.", "model", "measured", "motion"
+    coupling: str = _choice(
+        "`same_tick` solves motors and battery together. With `lagged`, they are a tick apart.", "same_tick", "lagged"
     )
-    effort_output: str = _choice("Publish the delivered effort, or delivered minus demanded.", "total", "correction")
+    effort_source: str = _choice(
+        "`model` takes the effort from the drives. To shadow a robot, `measured` takes it from the states, and "
+        "`motion` estimates it as inertia times acceleration (smoothed over 20 ms) plus friction.",
+        "model",
+        "measured",
+        "motion",
+    )
+    effort_output: str = _choice(
+        "`total` publishes the delivered effort. `correction` publishes delivered minus demanded effort, "
+        "for a robot that runs its own PD loop.",
+        "total",
+        "correction",
+    )
     command_output: str = _choice(
-        "For a robot that takes only this kind of command: pass each on, reshaped, in place of efforts.",
+        "Turns on the pass-through, for a robot that takes only this kind of command. "
+        "The node then sends it reshaped commands instead of efforts, and ignores other kinds of target.",
         "none",
         "position",
         "velocity",
     )
     bench_voltage: float = _setting(
-        "With `command_output`: the voltage of the supply that the robot really runs on.", "V", 0.0, minimum=0
+        "With `command_output`: the voltage of the robot's real supply, which should be at least the pack's.",
+        "V",
+        0.0,
+        minimum=0,
     )
     command_latency: float = _setting(
-        "With `command_output`: the time from a state's measurement until the answer to it acts in the robot.",
+        "With `command_output`: the time from a state's measurement until the answer to it acts in the robot. "
+        "For a driver that reads and writes in one cycle, this is usually that cycle.",
         "s",
         0.0,
         minimum=0,
         maximum=0.1,
     )
-    command_timeout: float = _setting("Silence after which a command lapses; 0 for never.", "s", 0.5, minimum=0)
+    command_timeout: float = _setting(
+        "How long commands may stop before `on_command_timeout` acts; 0 for no limit.", "s", 0.5, minimum=0
+    )
     on_command_timeout: str = _choice(
-        "Then keep only the position target, only damp, or switch the driver off.", "hold", "damp", "zero"
+        "When commands stop, `hold` keeps only the position target, `damp` only damps, "
+        "and `zero` switches the driver off.",
+        "hold",
+        "damp",
+        "zero",
     )
     trajectory_start: str = _choice(
-        "A trajectory sets off from the joints' measured state, or from the last one's target.", "state", "target"
+        "Where a new trajectory starts: at the measured `state`, or at the last `target`, "
+        "as with joint_trajectory_controller's `interpolate_from_desired_state`.",
+        "state",
+        "target",
     )
-    state_timeout: float = _setting("Silence after which a joint's state is stale; 0 for never.", "s", 0.25, minimum=0)
+    state_timeout: float = _setting(
+        "How long a joint's states may stop before it gets no effort. "
+        "0 sets no limit, and also keeps the failsafe from noticing a frozen node.",
+        "s",
+        0.25,
+        minimum=0,
+    )
     on_recovery: str = _choice(
-        "After stale state, a cut-off or a limp timeout: ramp back, or stay off until a reset.", "ramp", "latch"
+        "After stale states, a cut-off, or a command timeout with `damp` or `zero`: "
+        "`ramp` brings the effort back, and `latch` keeps the joint off until a reset.",
+        "ramp",
+        "latch",
     )
-    engage_time: float = _setting("Length of that ramp, and of a correction's fade.", "s", 1.0, minimum=0)
+    engage_time: float = _setting(
+        "How long effort takes to ramp back, and a correction to fade out.", "s", 1.0, minimum=0
+    )
     battery_rate: float = _setting(
-        "Rate of the battery and telemetry topics; 0 for every tick.", "Hz", 100.0, minimum=0
+        "How often the battery's topics, demanded efforts, and motor currents and temperatures are published; "
+        "0 for every tick.",
+        "Hz",
+        100.0,
+        minimum=0,
     )
-    effort_array_topic: str = _setting("Also publish efforts here, as a Float64MultiArray.", "", "", kind=str)
+    effort_array_topic: str = _setting(
+        "Also publish efforts here, as a Float64MultiArray in `joints` order. It is for a forward_command_controller "
+        "on the effort interface only: any other would take N·m for radians or speeds.",
+        "",
+        "",
+        kind=str,
+    )
     effort_joint_topic: str = _setting(
         "Also publish each effort as a Float64, with `{joint}` standing for the joint's name.", "", "", kind=str
     )
     command_array_topic: str = _setting(
-        "With `command_output`: also publish the commands here, as a Float64MultiArray.", "", "", kind=str
+        "With `command_output`: also publish the commands here, as a Float64MultiArray in `joints` order, without "
+        "joints whose `command_interfaces` are `[]`. A joint that has had no command is held.",
+        "",
+        "",
+        kind=str,
     )
 
     @property

@@ -1,4 +1,8 @@
-"""Gives each joint its rotor's inertia, for which SDF has no element, by adding it to the joint's child link."""
+"""Gives each joint its rotor's inertia, for which SDF has no element, by adding it to the joint's child link.
+
+A link that would still be too light is raised to 2·d·h + k·h², for the step h, the drive's stiffness k, and the greater
+of its damping and the back-EMF's. Unlike a true rotor's, this inertia also turns with the joints before it.
+"""
 
 from __future__ import annotations
 

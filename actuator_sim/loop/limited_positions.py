@@ -20,6 +20,10 @@ class LimitedPositions(PassThrough):
 
     That is always between the joint and its ``aim``, which is the controller's target. After a hold the aim sets out
     from the held position, and it never moves faster than the servo's own target would.
+
+    A drive that gives a duty is sent q + (aim − q)·V/``bench_voltage``, for the position q and the emulated supply V,
+    with the error clipped at full duty or by a limit on current or heat. One that gives an effort is sent the aim
+    itself, until that asks for more than the emulated motor has. q is predicted for the middle of the command's life.
     """
 
     def __init__(self, pipeline: Pipeline, settings: Settings, origins: Origins) -> None:
