@@ -1,4 +1,25 @@
-"""Actuator and battery models in Warp, for any object that carries the joint arrays. Needs no ROS."""
+"""Actuator and battery models in Warp, for any object that carries the joint arrays. Needs no ROS.
+
+For those who come from newton 1.9, these are its names for the same things:
+
+| Here | newton 1.9 |
+|---|---|
+| `DrivePD`, `DrivePID`, `drive`, `const_effort` | `ActuatorControlPD`, `ActuatorControlPID`, `control`, `bias` |
+| `InputProcessorDelay`, `InputProcessorBacklash` | `CommandInterfaceDelay`, `ActuatorSensorEncoder` |
+| `ClampingDCMotor`, `DriveOutputSpace` | `ClampingEffortSpeed`, `OutputSpace` |
+| `vin`, `supply_from_battery` | `supply_voltage`, `use_power_supply` |
+| the current clamp's `nominal_voltage`, `min_voltage` | `voltage_estimate`, `min_voltage_estimate` |
+| `add_battery`, `actuator_start`, `actuators` | `add_power_supply`, `load_start`, `loads` |
+
+Unlike in Newton:
+
+- States and controls are objects with attributes, not mappings. Joint labels come from `Builder.add_joint`.
+- Motors write no supply conductance. A battery keeps its own state, and its `step` takes `dt` by keyword.
+- A step with a `dt` of 0 computes efforts, but advances no built-in part's state, not even a delay's.
+- A delay's state is one ring, with a cursor and a count for each slot. A reset clears only the count.
+- `Actuator` never calls a motor's `compute`, so a motor of your own must declare laws.
+- No gradient passes through an effort that a clamp holds. Newton passes one through a second clamp.
+"""
 
 from actuator_sim.actuators.actuator import Actuator
 from actuator_sim.actuators.batteries.base import BatteryBase

@@ -45,6 +45,22 @@ class Actuator:
     it, and ``target_pos_indices`` to ``pos_indices``. ``actuator_indices`` number the slots among all actuators
     of a model, for the supply arrays. The ``*_attr`` arguments name the arrays of the state and the control.
     Parts made of laws run as one kernel.
+
+    A slot is one actuated joint. To build an actuator without `Builder`, give each part arrays with an entry a slot:
+    ``Actuator(indices, DrivePD(kp, kd), clamping=[ClampingMaxEffort(limit)])``. Constructors check only shapes.
+    A write to a part's array acts on the next step. `step` uses these float32 arrays:
+
+    | Array, by its default name | Indexed by | Access |
+    |---|---|---|
+    | the state's ``joint_q`` | ``pos_indices`` | read |
+    | the state's ``joint_qd`` | ``indices`` | read |
+    | ``joint_target_q`` | ``target_pos_indices`` | read |
+    | ``joint_target_qd`` | ``indices`` | read |
+    | ``joint_act``, the feedforward; 0 if absent | ``indices`` | read |
+    | ``joint_f`` | ``effort_indices`` | added to |
+    | ``control_computed_output_attr``: the effort before clamps, or the motor's | ``effort_indices`` | added to |
+    | ``actuator_supply_voltage`` [V] | ``actuator_indices`` | read by motors, written by batteries |
+    | ``actuator_supply_current`` [A] | ``actuator_indices`` | written by motors |
     """
 
     ImplicitOptions = Options
@@ -70,7 +86,10 @@ class Actuator:
                     reset_state(state, mask, partial(self._new, place))
 
         def assign(self, other: Actuator.State) -> None:
-            """Copy ``other`` in place, as a captured graph with an odd number of steps needs."""
+            """Copy ``other`` in place, as a captured graph with an odd number of steps needs.
+
+            Use it to save a state too, because consecutive states share their delay rings.
+            """
             for mine, theirs in zip(self._all(), other._all(), strict=True):
                 if mine is not None:
                     assign_state(mine, theirs)

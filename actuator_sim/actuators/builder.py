@@ -61,7 +61,10 @@ def _resolve(kind: Any, given: Mapping[str, Any]) -> PartSpec:
 
 
 class Builder:
-    """Collects actuators and batteries, in worlds or outside any, and makes a `Model` of them."""
+    """Collects actuators and batteries, in worlds or outside any, and makes a `Model` of them.
+
+    What is added between `begin_world` and `end_world` belongs to that world. The rest is in world -1.
+    """
 
     def __init__(self) -> None:
         self.world_count = 0
@@ -118,7 +121,11 @@ class Builder:
         friction: Component | None = None,
         **drive_args: Any,
     ) -> int:
-        """Add one actuator on the degree of freedom ``index`` and return its number. Parts are (class, arguments)."""
+        """Add one actuator on the degree of freedom ``index`` and return its number. Parts are (class, arguments).
+
+        ``pos_index`` is its entry in position-shaped arrays, by default ``index``. Values that are not shared become
+        float32 arrays; a processor's are int32 where every value is an ``int``. An unknown argument gives a warning.
+        """
         pos_index = index if pos_index is None else pos_index
         index, pos_index = _INDEX.convert("index", index), _INDEX.convert("pos_index", pos_index)
         kind = self._by_dof[index].kind if index in self._by_dof else _JointEntry.kind
@@ -138,7 +145,9 @@ class Builder:
     def add_battery(self, battery_class: type, actuators: Sequence[int], **args: Any) -> int:
         """Add one battery to the current world, powering these actuators, and return its number.
 
+        Each actuator must be of this world, and have a motor with ``supply_from_battery=True`` and no battery yet.
         ``args`` are the class's, and the keys of its bus as in a parameter file, with ``brake`` as a mapping.
+        The bus's arrays, with their gradients, are in ``model.buses[i].bus.part`` and ``.brake.part``.
         """
         numbers = [operator.index(number) for number in actuators]
         if not numbers or len(set(numbers)) != len(numbers):

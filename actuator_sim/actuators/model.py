@@ -87,7 +87,7 @@ class Model:
 
         With ``coupling="same_tick"`` the control gets the voltages at which this tick's motors ran. With ``"lagged"``
         the motors run on the voltages that it holds, and the next ones go to ``next_control`` if that is given.
-        ``bias_force`` is for actuators in implicit mode.
+        A lagged loop can oscillate. ``bias_force`` is for actuators in implicit mode.
         """
         current, following = (states or [None] * len(self.actuators) for states in (current_states, next_states))
         if dt is None or not 0 <= dt < math.inf:

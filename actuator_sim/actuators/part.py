@@ -118,16 +118,30 @@ class Part:
 
     A built-in part declares `PARAMETERS` and a `LAW`, and inherits everything else. A user's class may
     do the same, and is then fused like a built-in one, or override its family's methods.
+
+    A class that overrides a method, to launch kernels of its own, follows these rules:
+
+    - It overrides `resolve_arguments`. Each value must be a number, unless it is in `SHARED_PARAMS`. A value can
+      change at run time if the class keeps its array under the same name.
+    - It makes its arrays on the device that `finalize` gets, and writes to them with ``assign`` or a kernel.
+      On a GPU, ``array.numpy()`` is only a copy.
+    - A drive or processor with state overrides `is_stateful`, `state` and ``update_state``. The state is an object
+      with attributes. It needs a ``reset(mask)`` method unless each is a Warp array with an entry a slot.
+      The node resets a joint's state at its first command.
+    - A `Pipeline` captures its tick as a graph only if each such class sets `ignores_dt` (a clamp need not) and
+      `is_graphable` is true. ``pipe.captured`` says whether it did. Uncaptured, a ``dt`` of 0 skips ``update_state``.
     """
 
     PARAMETERS: ClassVar[Mapping[str, Parameter]] = {}
-    """The arguments of `resolve_arguments`."""
+    """The part's keys in YAML, and the arguments of `resolve_arguments`. One without a default is required."""
     SHARED_PARAMS: ClassVar[set[str]] = set()
     """Arguments that stay Python objects, one for all slots. Declared shared parameters are added to it."""
     LAW: ClassVar[Law | None] = None
+    """The part's equations for one slot, which is one joint or battery in one world. For several, override `laws`."""
     STATE: ClassVar[Mapping[str, Field]] = {}
+    """A `Field` for each number that a slot keeps between ticks. A reset clears it."""
     START: Law | None = None
-    """Returns the state fields that do not start at zero."""
+    """A law that returns, from parameters, the state fields that do not start at zero."""
     SETTABLE: ClassVar[Mapping[str, Parameter]] = {}
     """State fields that may be set like a live parameter."""
     ORDER: ClassVar[int] = 50

@@ -22,17 +22,18 @@ def _per(owner: str, dtype: type = np.float32) -> Any:
 
 @dataclass(frozen=True)
 class TickInputs:
-    """Write into these arrays between steps. Shapes are (worlds, joints) unless stated; all start at 0 or false."""
+    """Write into these arrays between steps. Unless stated, they are float32 (worlds, joints), and start at 0."""
 
     position: Reals = _per("joint")
-    """[rad or m]."""
+    """[rad or m]. If a joint needs this or its velocity and it is not finite, it gives no effort, then ramps back."""
     velocity: Reals = _per("joint")
     """[rad/s or m/s]."""
     measured_effort: Reals = _per("joint")
     """The effort that the robot reports, for ``effort_source: measured``."""
     target_position: Reals = _per("joint")
-    """NaN, like the other targets, where it is not commanded."""
+    """[rad or m]. NaN, here or in the next two, means that it is not commanded."""
     target_velocity: Reals = _per("joint")
+    """[rad/s or m/s]."""
     feedforward: Reals = _per("joint")
     """[N·m or N], or a duty for a duty drive."""
     enabled: NDArray[np.bool_] = _per("joint", np.bool_)
@@ -42,7 +43,7 @@ class TickInputs:
     load_current: Reals = _per("battery")
     """Another consumer's current [A], shape (worlds, batteries)."""
     charger_connected: NDArray[np.bool_] = _per("battery", np.bool_)
-    """Shape (worlds, batteries)."""
+    """Whether the charger is plugged in: bools of shape (worlds, batteries)."""
     dt: Reals = _per("step")
     """The last step [s], shape (1, 1). `Pipeline.step` writes it."""
 
@@ -56,7 +57,10 @@ class TickOutputs:
     demanded_effort: Reals = _per("joint")
     """An effort drive's output before any clamp; for a duty drive, the effort that it would get with no sag."""
     min_effort: Reals = _per("joint")
-    """The least that it could give at this speed and bus voltage, before friction. NaN behind some users' clamps."""
+    """The least that the joint could give at this speed and bus voltage, before friction.
+
+    It is NaN behind a clamp of your own that keeps state, acts on the duty or has its own method.
+    """
     max_effort: Reals = _per("joint")
     """The most, likewise. Both are infinite where nothing limits the joint, and 0 while it is off."""
     motor_current: Reals = _per("joint")
@@ -64,7 +68,7 @@ class TickOutputs:
     motor_temperature: Reals = _per("joint")
     """The winding's [°C]."""
     limit: NDArray[np.int32] = _per("joint", np.int32)
-    """Why the joint fell short, as bits of `actuator_sim.flags.Limit`."""
+    """Why the joint fell short, as bits: those of `Limit`, and one for each guard. ``config.causes`` names them."""
     trips: NDArray[np.int32] = _per("joint", np.int32)
     """Those of its bits that stand for a trip which holds on this tick, without the ramp that follows one."""
     latched: NDArray[np.int32] = _per("joint", np.int32)

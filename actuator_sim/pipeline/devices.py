@@ -1,4 +1,7 @@
-"""Chooses a pipeline's device. ``auto`` takes a GPU only after a trial beside the CPU."""
+"""Chooses a pipeline's device. ``auto`` takes a GPU only after a trial beside the CPU.
+
+The trial builds the set-up on each device and throws both copies away, so a user's class is constructed three times.
+"""
 
 from __future__ import annotations
 

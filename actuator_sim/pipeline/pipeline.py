@@ -61,22 +61,10 @@ def _bad_step(dt: float) -> ValueError:
 
 
 class Pipeline:
-    """Write `inputs`, call `step`, read `outputs`. Worlds are independent copies of the set-up.
+    """The actuators and batteries of a parameter file. Write `inputs`, call `step`, and read `outputs`.
 
-    - ``device`` overrides the parameter of that name. ``staged`` runs the GPU's kernel and copies on any device.
-    - ``offline``: no clock has to be kept, so ``auto`` takes the quicker device for one world as it does for several.
-    - ``statistics``: the tick also sums itself up, for `summary` and `statistics`. ``total_only`` leaves out the brief
-      windows that a loop reads in a single world.
-    - ``effort_range``: false saves the work for ``min_effort`` and ``max_effort``, which then stay NaN.
-    - ``rollout``: the inputs have one row for all worlds, and `step` may only queue its tick until `flush`.
-      Nothing could act on the effort range there, so it is left out.
-    - ``as_batch``: each world gives what it would give alone. So all draw the same noise and random delays, and a
-      single world is built as one of many is: with no spare laws, only the total statistics and no effort range.
-    - ``recorded_motion``: the states come from a recording, and so do not react to the efforts.
-    - ``recorded_voltage`` [V]: a drive's duty stands for that share of this voltage, and not of its supply's.
-      It is one number, or has the shape (worlds, joints) with 0 for a joint that has none.
-    - ``reshapes``: with ``command_output``, the tick also gives what a `Loop` needs to reshape commands.
-    - ``note_refusals``: a change of the script that is refused goes to ``script.refused``, and raises nothing.
+    Build one with `from_yaml` or `from_parameters`. It runs ``worlds`` independent copies of the set-up on ``device``.
+    The columns of its arrays follow ``joint_names`` or ``battery_names``.
     """
 
     def __init__(
@@ -97,6 +85,23 @@ class Pipeline:
         reshapes: bool = False,
         note_refusals: bool = False,
     ) -> None:
+        """Build from a checked `Config`, with the options that the node, replays and sweeps need.
+
+        - ``device`` overrides the parameter of that name. ``staged`` runs the GPU's kernel and copies on any device.
+        - ``offline``: no clock has to be kept, so ``auto`` takes the quicker device for one world as for several.
+        - ``statistics``: the tick also sums itself up, for `summary` and `statistics`. ``total_only`` leaves out the
+          brief windows that a loop reads in a single world.
+        - ``effort_range``: false saves the work for ``min_effort`` and ``max_effort``, which then stay NaN.
+        - ``rollout``: the inputs have one row for all worlds, and `step` may only queue its tick until `flush`.
+          Nothing could act on the effort range there, so it is left out.
+        - ``as_batch``: each world gives what it would give alone. So all draw the same noise and random delays, and
+          a single world is built like one of many: with no spare laws, only the total statistics and no effort range.
+        - ``recorded_motion``: the states come from a recording, and so do not react to the efforts.
+        - ``recorded_voltage`` [V]: a drive's duty stands for that share of this voltage, and not of its supply's.
+          It is one number, or has the shape (worlds, joints) with 0 for a joint that has none.
+        - ``reshapes``: with ``command_output``, the tick also gives what a `Loop` needs to reshape commands.
+        - ``note_refusals``: a change of the script that is refused goes to ``script.refused``, and raises nothing.
+        """
         self.config, self.worlds = config, worlds
         self.joint_names = list(config.settings.joints)
         self.battery_names = [battery.name for battery in config.batteries]
@@ -158,7 +163,11 @@ class Pipeline:
         """Build from a ROS parameter file, or several of which the later override. Raises `ConfigError`.
 
         ``node`` picks a section by full name. ``set`` overrides the files, with names and values as for the method
-        `set`. A key that is not live takes one value for all worlds. Without ``statistics`` there is no `summary`.
+        `set`. A key that is not live, such as ``rate``, takes one value for all worlds. ``device`` overrides the
+        files' own. What is allowed but doubtful goes to the logger ``actuator_sim`` as a warning.
+
+        Two options save time. Without ``statistics`` there is no `summary`; they make a large batch's step up to a
+        quarter longer. Without ``effort_range``, which adds up to a tenth, ``min_effort`` and ``max_effort`` stay NaN.
         """
         return cls._from_given(from_files(path, node), worlds, device, set or {}, statistics, effort_range)
 
@@ -191,7 +200,7 @@ class Pipeline:
 
     @property
     def inputs(self) -> TickInputs:
-        """The inputs, as NumPy views."""
+        """The `TickInputs`, as NumPy views to write into."""
         self._take_inputs()
         return self.runner.inputs
 
@@ -203,7 +212,7 @@ class Pipeline:
 
     @property
     def outputs(self) -> TickOutputs:
-        """The last tick's results, as NumPy views. After a `launch` on a GPU, this waits for them and fetches them."""
+        """The last `TickOutputs`, as NumPy views. After a `launch` on a GPU, this waits for them and fetches them."""
         if self._staged:
             self._fetch()
         return self.layout.outputs
@@ -216,7 +225,7 @@ class Pipeline:
 
     @property
     def device_custom_inputs(self) -> dict[str, Any]:
-        """Likewise for `custom_inputs`."""
+        """`custom_inputs` as Warp arrays on `device`."""
         self._share()
         return {
             name: self.layout.custom_input(name).reshape(view.shape) for name, view in self.layout.custom_inputs.items()
@@ -246,7 +255,17 @@ class Pipeline:
 
     @property
     def statistics(self) -> Statistics:
-        """What the ticks have come to. In a rollout, as of the last `flush`."""
+        """The raw sums behind `summary`. ``total.read(owner)`` returns them by name, with a row for each world.
+
+        - ``"joint"``: ``limited_time`` [s], ``causes`` (each bit that ``limit`` has had), ``peak_demand`` [N·m],
+          ``hottest`` [°C] and ``least_headroom`` [V].
+        - ``"battery"``: ``energy`` [J], ``charge`` [A·s], ``peak_current`` [A], ``lowest_voltage`` [V] while on,
+          ``cutoffs``, ``first_cutoff`` [s] and ``first_cause``.
+        - ``"world"``: ``duration``, and the ``limited_time`` and ``first_limited`` of any joint [s].
+
+        `actuator_sim.actuators.statistics` has the rest. An extreme or a first time that has met no value is infinite.
+        """
+        # In a rollout, they are as of the last `flush`.
         if self.layout.statistics is None:
             raise AttributeError("this pipeline keeps no statistics: build it with statistics=True")
         if self._staged:
@@ -271,7 +290,15 @@ class Pipeline:
     def launch(self, dt: float) -> None:
         """Queue one tick of ``dt`` [s] from `device_inputs` to `device_outputs`, with no copy and no wait.
 
-        It goes to Warp's current stream, or into the graph that is being captured there.
+        It goes to Warp's current stream, or into the graph that is being captured there. For torch's stream, call it
+        inside ``wp.ScopedStream(wp.stream_from_torch())``. You can mix `step`, `launch` and your graph freely.
+
+        A graph keeps the ``dt`` that it was captured with, and its replays count in `time`. Keep the pipeline for as
+        long as the graph. Before you capture:
+
+        - If the file has a script with events after time 0, see `pass_time`.
+        - If you will `set` a fault or another key that adds laws, set it once now, even to the value that it has.
+        - A class of your own must be graphable.
         """
         if not 0.0 <= dt < 1e30:
             raise _bad_step(dt)
@@ -291,13 +318,19 @@ class Pipeline:
     def pass_time(self, seconds: float) -> None:
         """Make the script's changes on time, when a caller's graph is about to run ticks that take so long.
 
-        From the first call on, `time` counts these seconds in place of the graph's own.
+        A graph cannot play the script. So call ``pass_time(0)`` before the capture, and ``pass_time(seconds)`` before
+        each replay. From the first call on, `time` counts these seconds in place of the graph's own.
         """
         self._clock.told = True
         self._clock.advance(seconds)
 
     def flush(self) -> None:
-        """Finish the ticks that are queued, and bring the host's and the device's arrays in line."""
+        """Finish the ticks that are queued, and bring the host's and the device's arrays in line.
+
+        If you keep a view from `inputs` or `outputs` while you `launch` on a GPU, call this after writing to it and
+        before reading from it. Asking for `inputs` or `outputs` anew does the same, except that only `flush` sends
+        inputs to a graph of your own.
+        """
         self.runner.flush()
         self._clock.catch_up()
         if self._staged:
@@ -325,6 +358,8 @@ class Pipeline:
         """Return some worlds to their initial state: those of a list of ids or of a mask of bools, or else all.
 
         Inputs and what `set` changed stay as they are. Without ``worlds``, `time` and the script start again too.
+        Ids and masks can be lists, NumPy arrays, Warp arrays or torch tensors, on any device; a slice works too.
+        Like `set`, it checks them on the host, so it waits for a GPU. Its cost grows with the number of chosen worlds.
         """
         if world_mask is not None and (worlds is not None or np.asarray(on_host(world_mask)).dtype != bool):
             raise ValueError(f"world_mask must be {self.worlds} bools, and cannot stand beside worlds")
@@ -357,9 +392,31 @@ class Pipeline:
     def set(self, name: str, value: Any, worlds: Any = None) -> None:
         """Change a live parameter or a state from the next tick on, in these worlds (as for `reset`) or in all.
 
-        ``name`` is a full key, the end of just one, or a pattern with ``*``. ``value`` is one for all, a list with one
-        a world, a mapping by joint name or pattern, or an array (worlds or 1, joints or 1). Worlds that have not run
-        since their reset start from it. A refused change raises `ValueError` and changes nothing.
+        ``name`` is a full key, the end of just one, or a pattern with ``*``. A joint's name or pattern may follow it,
+        as in ``kp.*_knee``. A refused change raises `ValueError` and changes nothing.
+
+        In this table, worlds are the chosen ones, and joints are those that the name covers, in the order of
+        ``joint_names``. Where a pattern covers several batteries, they take the place of joints.
+
+        | ``value`` | Goes to |
+        |---|---|
+        | a number | every world and joint |
+        | a mapping, such as ``{"*_knee": 40}`` | those joints, in every world |
+        | shape (worlds, 1) | each world |
+        | shape (1, joints) | each joint |
+        | shape (worlds, joints), or a mapping for each world | each world and joint |
+        | a flat list, with ``worlds`` | each world |
+        | a flat list, without | each world or each joint, by its length; refused if both fit and its values differ |
+
+        A parameter that is itself a list, such as ``ocv_voltage``, takes one list, or one for each world.
+
+        A world starts from the values that it has at its first tick with ``dt`` above 0. A state that you give, such
+        as ``state_of_charge``, wins over ``initial_state_of_charge`` only until its world is reset. That also holds
+        for a state in the file.
+
+        With several worlds, some laws are left out until a key needs them, and `set` then compiles a kernel. Those
+        keys are the faults, ``capacitance``, the limits on charging, and a driver's ``overvoltage``, ``diodes`` and
+        ``standby_current``.
         """
         self.update({name: value}, worlds)
 

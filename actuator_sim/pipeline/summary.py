@@ -28,7 +28,7 @@ _AT_ONCE = 64  # worlds whose figures become plain values together
 
 
 class Summary:
-    """The statistics of a pipeline that has run, in all worlds or those of ``ids``. Units are s, Wh, Ah, A, V, N·m, °C.
+    """What `Pipeline.summary` returns: the figures of each chosen world. Units are s, Wh, Ah, A, V, N·m, °C.
 
     ``summary[3]`` is the fourth of these worlds' figures, as in JSON. ``summary["duration"]`` and
     ``summary["batteries"]["main"]["energy_wh"]`` are arrays with an entry a world, and NaN where JSON has null.

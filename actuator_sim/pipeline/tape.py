@@ -1,4 +1,8 @@
-"""Keeps what a loop gave a pipeline, tick by tick, so that it can be played again with no Python in between."""
+"""Keeps what a loop gave a pipeline, tick by tick, so that it can be played again with no Python in between.
+
+A replay repeats its tape until each pack switches off. The tape sees the loop's inputs and its calls `between_ticks`,
+so a loop must change its pipeline in no other way.
+"""
 
 from __future__ import annotations
 

@@ -26,6 +26,8 @@ SECTIONS = {
     "Training in mjlab": "actuator_sim.mjlab",
 }
 """The names under each heading. A package stands for all that it exports and that is not listed yet."""
+INTRODUCED_BY = {"The Warp library": "actuator_sim.actuators", "Training in mjlab": "actuator_sim.mjlab"}
+"""The modules whose docstrings open a section."""
 PACKAGES = ("actuator_sim", "actuator_sim.actuators", "actuator_sim.mjlab")
 """Every name in their ``__all__`` must be on the page."""
 HOMES = {
@@ -64,6 +66,8 @@ def page(root: Path) -> str:
     blocks = [_INTRODUCTION, contents]
     for title, listed in SECTIONS.items():
         blocks.append(f"## {title}")
+        if title in INTRODUCED_BY:
+            blocks += paragraphs(_text(modules[INTRODUCED_BY[title]]))
         exported = {name: modules[listed][name] for name in homes if homes[name] == listed}
         for name in sorted(exported, key=lambda name: _place(exported[name].final_target)) or listed.split():
             home = homes.pop(name)
@@ -106,6 +110,8 @@ def _class(kind: griffe.Class, brief: bool = False) -> Iterator[str]:
     yield from paragraphs(_text(kind))
     public = [one for one in members if isinstance(one, griffe.Object) and not one.name.startswith("_") and not brief]
     attributes = [one for one in public if isinstance(one, griffe.Attribute) and (one.docstring or is_record)]
+    listing = [one for one in attributes if "\n- " in _text(one)]  # which no table's cell can hold
+    attributes = [one for one in attributes if one not in listing]
     if attributes and not any(one.docstring for one in attributes):
         yield f"Attributes: {', '.join(_declaration(one, is_record) for one in attributes)}."
     elif attributes:
@@ -116,6 +122,8 @@ def _class(kind: griffe.Class, brief: bool = False) -> Iterator[str]:
         name = f"{kind.path.removeprefix(kind.module.path)[1:]}.{one.name}"
         if isinstance(one, griffe.Function) and one.docstring:
             yield from (f"#### {name}", *_function(one, one.name))
+        elif one in listing:
+            yield from (f"#### {name}", *paragraphs(_text(one)))
         elif isinstance(one, griffe.Class) and one.members:
             yield from (f"#### {name}", *_class(one))
 

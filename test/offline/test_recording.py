@@ -217,7 +217,8 @@ def test_two_arrays_for_one_joint_each_set_their_own_target(files):
 @pytest.mark.parametrize("module", ["soft_spring", "soft_spring_kernel"])
 def test_a_drives_custom_input_is_played(files, tmp_path, monkeypatch, module):
     page = (Path(__file__).parents[2] / "docs/how-to/custom-parts.md").read_text(encoding="utf-8")
-    (tmp_path / f"{module}.py").write_text(re.search(rf"```python\n(# {module}\.py\n.*?)```", page, re.DOTALL)[1])
+    (tmp_path / "soft_spring.py").write_text(re.search(r"```python\n(# soft_spring\.py\n.*?)```", page, re.DOTALL)[1])
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "docs/example/actuators")
     monkeypatch.syspath_prepend(tmp_path)
     drive = {"g.drive.type": f"{module}:SoftSpring", "g.drive.kp": None, "g.drive.stiffness": 40, "g.drive.limit": 5}
     inputs = files(merged(holding(0.1), [(0.055, "/actuator_sim/inputs/gravity", array([1.5, 0]))]), drive, IDEAL)

@@ -74,10 +74,11 @@ def test_a_delay_does_not_keep_ticks_from_being_thinned(files, monkeypatch, dela
 
 def test_a_users_own_class_gets_the_same_run_time_as_its_law(files, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/how-to/custom-parts.md").read_text(encoding="utf-8")
+    (tmp_path / "soft_spring.py").write_text(re.search(r"```python\n(# soft_spring\.py\n.*?)```", page, re.DOTALL)[1])
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "docs/example/actuators")
     monkeypatch.syspath_prepend(tmp_path)
     found = []
     for module in ("soft_spring_kernel", "soft_spring"):
-        (tmp_path / f"{module}.py").write_text(re.search(rf"```python\n(# {module}\.py\n.*?)```", page, re.DOTALL)[1])
         drive = {"g.drive.type": f"{module}:SoftSpring", "g.drive.kp": None, "g.drive.stiffness": 9, "g.drive.limit": 5}
         found.append(pack(*files(holding(0.2), {**COLD, **drive, "main.cutoff_voltage": 3.6}))["run_time"])
     assert found[0] == pytest.approx(found[1], rel=0.005)
