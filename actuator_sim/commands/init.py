@@ -4,10 +4,11 @@
     actuator_sim init so101.urdf -o so101.yaml --preset sts3215
     actuator_sim init rover.urdf.xacro --controllers controllers.yaml
 
-Joints are listed from base to tip and grouped by their limits. Motors are sized from those
-unless a preset is named, and drives by what each joint is commanded with. A differential base is set up for cmd_vel.
-The file has the drivers' trips, a cut-off and a computer's load, and marks every estimate.
-No actuator gets more than its rated voltage: where no pack fits, a supply stands for a regulator.
+It needs no ROS, and for a plain URDF not even the tools extra. It lists the driven joints from base to tip, and leaves
+out fixed, mimic and passive ones. Motors are sized from the joints' limits unless you name a preset. Every guess is
+marked ESTIMATE: replace those with your own figures.
+
+A xacro file's $(find PACKAGE) is looked up in the sourced workspace, and then in and beside the folders above the file.
 """
 
 from __future__ import annotations
@@ -25,16 +26,21 @@ from actuator_sim.report.output import json_text, listing, staged, table_text
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     motors, cells = (", ".join(preset_names(family)) for family in ("actuators", "batteries"))
     parser.add_argument("model", type=Path, metavar="MODEL", help="URDF, xacro or MJCF; its meshes are not needed")
-    parser.add_argument("-o", "--output", type=Path, metavar="PARAMS", help="the file to write (default: ROBOT.yaml)")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="PARAMS", help="the file to write (default: the model's name, as .yaml)"
+    )
     parser.add_argument(
         "--preset",
         action="append",
         default=[],
         metavar="[JOINTS=]NAME",
-        help=f"an actuator for all joints, or for those that match a shell pattern; may be repeated: {motors}",
+        help=f"a known actuator, for all joints or for those that match a pattern; may be repeated. One of: {motors}",
     )
     parser.add_argument(
-        "--controllers", type=Path, metavar="FILE", help="ros2_control's, which says how joints are commanded"
+        "--controllers",
+        type=Path,
+        metavar="FILE",
+        help="ros2_control's controllers file, which says how joints are commanded; --xacro fills in its $(var NAME)",
     )
     parser.add_argument(
         "--interface",
@@ -44,16 +50,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="position, velocity or effort: what joints are commanded by, whatever the files say; may be repeated",
     )
     add_xacro_argument(parser)
-    parser.add_argument("--rate", type=number(0.1, 1e5), default=1000.0, help="of joint states, Hz (default: 1000)")
+    parser.add_argument(
+        "--rate",
+        type=number(0.1, 1e5),
+        default=1000.0,
+        help="how often joint states come, in Hz; a slow rate gets softer gains (default: 1000)",
+    )
     pack = parser.add_argument_group("the pack")
-    pack.add_argument("--cell", default="li_ion", metavar="NAME", help=f"{cells} (default: %(default)s)")
-    size = pack.add_mutually_exclusive_group()
-    size.add_argument("--voltage", type=number(1, 1500), help="nominal, V (default: the preset's, else 24)")
-    size.add_argument("--series-cells", type=count(1000), metavar="N", help="in place of --voltage")
-    pack.add_argument("--parallel-cells", type=count(1000), default=1, metavar="N", help="(default: 1)")
-    pack.add_argument("--capacity", type=number(1e-3, 1e5), metavar="AH", help="of one cell (default: an estimate)")
     pack.add_argument(
-        "--load-power", type=number(0, 1e6), metavar="W", help="of computer and sensors (default: an estimate)"
+        "--cell", default="li_ion", metavar="NAME", help=f"the kind of cell: {cells} (default: %(default)s)"
+    )
+    size = pack.add_mutually_exclusive_group()
+    size.add_argument(
+        "--voltage",
+        type=number(1, 1500),
+        help="the pack's voltage at half charge, in V (default: the actuator presets', else 24)",
+    )
+    size.add_argument("--series-cells", type=count(1000), metavar="N", help="cells in series, in place of --voltage")
+    pack.add_argument(
+        "--parallel-cells", type=count(1000), default=1, metavar="N", help="cells in parallel (default: 1)"
+    )
+    pack.add_argument(
+        "--capacity", type=number(1e-3, 1e5), metavar="AH", help="one cell's capacity (default: an estimate)"
+    )
+    pack.add_argument(
+        "--load-power",
+        type=number(0, 1e6),
+        metavar="W",
+        help="what the computer and sensors draw (default: an estimate)",
     )
     add_output_arguments(parser)
 

@@ -3,8 +3,9 @@
     actuator_sim plot on_6s
     actuator_sim plot ticks.csv --joint 'FL_*' -o legs.pdf
 
-The run is a bag recorded from the node, what `replay` wrote, or a robot's own bag or table. However long it is, no dip
-or peak is lost.
+It takes a bag recorded from the node, the output of `replay` or `run`, or a robot's own bag or table, and draws what
+that has. Long runs are thinned without losing a dip or a peak. A trip is a labelled line through all rows, shaded for
+as long as it holds joints off, and its voltage is dashed.
 """
 
 from __future__ import annotations
@@ -24,23 +25,33 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_recording_arguments(parser, also=", also a replay's")
+    options.add_recording_arguments(parser, also=", which may be a replay's")
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="a .png, .pdf or .svg (default: the bag's name, as .png)"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="the .png, .pdf or .svg to write (default: the bag's name, as .png)",
     )
     parser.add_argument(
         "--joint",
         action="append",
         default=[],
         metavar="NAME",
-        help="a name or shell pattern; may be repeated (default: the joint that falls shortest)",
+        help="the joints to draw, up to 12, by name or pattern; may be repeated (default: the one that falls shortest)",
     )
     parser.add_argument(
         "--params", type=Path, metavar="PARAMS", help="a parameter file whose 'messages' map the bag's own types"
     )
-    parser.add_argument("--node", metavar="NAME", help="the node's full name, if that has sections for several")
-    parser.add_argument("--namespace", default="", help="the node's, if the bag holds several nodes")
-    parser.add_argument("--correction", action="store_true", help="the node ran with effort_output: correction")
+    parser.add_argument("--node", metavar="NAME", help="the node's full name, if --params has sections for several")
+    parser.add_argument(
+        "--namespace",
+        default="",
+        help="which node to draw, if the bag holds several (default: the one with no namespace)",
+    )
+    parser.add_argument(
+        "--correction", action="store_true", help="the node ran with effort_output: correction, so add the demand back"
+    )
     options.add_output_arguments(parser)
 
 

@@ -5,9 +5,10 @@
     actuator_sim replay robot.yaml walk.bag --states /arm/joint_states -o ticks.csv
     actuator_sim replay robot.yaml log.csv --plot errors.png
 
-It runs the node's own loop, and needs no ROS. Without commands in the bag, the measured effort is used.
-The recorded motion does not react to the emulated effort. Where the log has a measured battery, the error against it
-is printed and plotted.
+It prints the energy used, the run time, and which joints got less effort than they asked for. It needs no ROS.
+The recorded motion does not react to such a shortfall: for that, use `run --follow`.
+If the recording has no commands, its measured effort is used. If it has a measured battery, the model's error against
+that is printed and plotted.
 """
 
 from __future__ import annotations
@@ -33,14 +34,19 @@ from actuator_sim.report.output import (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_replay_arguments(parser)
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="OUT", help="a new bag folder, or a .csv with a row for each tick"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a folder for an MCAP bag of the node's output topics, or a .csv with a row for each tick",
     )
     options.add_battery_argument(parser)
     parser.add_argument(
         "--plot",
         type=Path,
         metavar="FILE",
-        help="measured against modelled, as .png, .pdf or .svg (default: beside the output, or a new replay.png)",
+        help="where to plot the measured battery against the model, as .png, .pdf or .svg "
+        "(default: beside the output, or a new replay.png)",
     )
     options.add_output_arguments(parser)
 

@@ -5,8 +5,10 @@
     actuator_sim run arm.yaml --model arm.urdf --follow pick_bag --payload gripper=0.3
 
 It needs no ROS. A run passes if no pack cuts off, no driver trips, a free body stays upright and each --require holds.
-The exit status is then 0. It is 3 for a run that fails, and 1 or 2 where none could be made.
-Ctrl-C ends the run early, with its figures and files as of then, and the status 130.
+
+The exit status is 0 for a pass, 3 for a failure, and 1 or 2 if no run could be made. Ctrl-C ends the run early with
+the status 130, and keeps its figures and files so far. If the controller hangs, press it again after a second.
+
 Options that take [JOINT=]VALUE may be repeated. JOINT is a name or a shell pattern; without it, all joints.
 """
 
@@ -30,16 +32,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "params", type=Path, nargs="+", metavar="PARAMS", help="the node's parameter files; later ones override"
     )
     parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="override a parameter; may be repeated"
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override a parameter, such as series_cells=6; may be repeated",
     )
     parser.add_argument("--node", metavar="NAME", help="the node's full name, if the file has sections for several")
     add_job_arguments(parser, required=True)
     parser.add_argument("--viewer", action="store_true", help="watch it in MuJoCo's viewer, in real time")
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="OUT", help="a new bag folder, or a .csv with a row for each tick"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a folder for a bag of commands, joint states and the node's outputs (about 50 bytes for each joint and "
+        "tick, with no pose of the base), or a .csv with a row for each tick",
     )
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="what gave way and when, as .png, .pdf or .svg")
-    parser.add_argument("--junit", type=Path, metavar="FILE", help="the verdict as JUnit XML")
+    parser.add_argument(
+        "--plot",
+        type=Path,
+        metavar="FILE",
+        help="draw what gave way and when, as .png, .pdf or .svg, with a close-up of the first failure",
+    )
+    parser.add_argument(
+        "--junit", type=Path, metavar="FILE", help="write the verdict as JUnit XML, with a test for each condition"
+    )
     options.add_output_arguments(parser)
 
 

@@ -4,11 +4,11 @@
         --vary main.ambient_temperature=-10,0,25 --find initial_state_of_charge=0:1
     actuator_sim sweep robot.yaml walk_bag --vary series_cells=5:8 --vary capacity_ah=3,5,8
 
-With --model the loop is closed, and each variant passes or fails as under `run`. The exit status is 0 either way.
-With a BAG the recorded motion does not react to the emulated effort, and the sweep shows what was never limited.
+With --model, each combination (a variant) passes or fails as under `run`. The exit status is 0 either way.
+With a BAG, each is a replay: you learn which variants were limited, but not whether the robot would cope.
 
-A key is a full name, the end of one, or a shell pattern; with --model also slope, payload.LINK, or push for the
-strength of --push. A range FIRST:LAST:STEP includes both ends; STEP is 1 if left out.
+A KEY is a parameter's full name, the end of one, or a shell pattern. With --model it can also be slope (degrees),
+payload.LINK (kg), push (the strength of every --push, in N) or push.2 (of the second only).
 """
 
 from __future__ import annotations
@@ -35,14 +35,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.conflict_handler = "resolve"  # both forms may read a recording
     _add_open_loop_arguments(parser)
     parser.add_argument(
-        "--vary", action="append", default=[], metavar="KEY=VALUES", help="numbers, ranges or false,true"
+        "--vary",
+        action="append",
+        default=[],
+        metavar="KEY=VALUES",
+        help="the values to try: a list such as 3,5,8, a range FIRST:LAST[:STEP] with both ends, or false,true. "
+        "Repeat it for a grid of up to 65,536 variants",
     )
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="all the figures, as a .csv or a .json")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="write every variant's figures, as .csv or .json; the printed table stops at 64 rows",
+    )
     parser.add_argument(
         "--plot",
         type=Path,
         metavar="FILE",
-        help="a .png, .pdf or .svg (default: beside the output, or a new sweep.png)",
+        help="where to plot the variants, as .png, .pdf or .svg (default: beside the output, or a new sweep.png)",
     )
     options.add_output_arguments(parser)
     _add_closed_loop_arguments(parser)
@@ -60,10 +71,19 @@ def _add_closed_loop_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="KEY=LOW:HIGH",
-        help="for each variant, which values of this key pass, to a hundredth of the range",
+        help="find which values of this key pass, for each variant, in steps of a hundredth of the range",
     )
-    group.add_argument("--junit", type=Path, metavar="FILE", help="a test for each variant, as JUnit XML")
-    group.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, such as tcp://10.0.0.5:8786")
+    group.add_argument(
+        "--junit",
+        type=Path,
+        metavar="FILE",
+        help="write JUnit XML with a test for each variant; under --find, it fails if no value passes",
+    )
+    group.add_argument(
+        "--cluster",
+        metavar="ADDRESS",
+        help="run on the workers of this Dask scheduler, such as tcp://10.0.0.5:8786; needs the cluster extra",
+    )
 
 
 def _defaults(add: Callable[[argparse.ArgumentParser], None], *words: str) -> dict[str, Any]:

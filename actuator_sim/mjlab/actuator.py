@@ -20,20 +20,32 @@ from actuator_sim.mjlab.torch_pipeline import Change, EnvIds
 
 @dataclass(kw_only=True)
 class PipelineActuatorCfg(IdealPdActuatorCfg):  # type: ignore[misc]
-    """Some or all of the joints of a parameter file. A robot's configs must together match each of them once."""
+    """An mjlab actuator config for some or all of the joints of a parameter file.
+
+    A robot may have several, which share one pipeline and so one pack. They must name the same ``parameters`` and
+    ``set``, and together match each of the file's joints once.
+
+    mjlab's own fields work too:
+
+    - ``armature``, ``frictionloss`` and ``viscous_damping`` go to MuJoCo's joint. A joint with no armature from here
+      or from the model gets its motor's.
+    - ``delay_min_lag``, ``delay_max_lag``, ``delay_hold_prob`` and ``delay_update_period`` count physics steps, on
+      top of any delay in the file. The joints of one config share a lag. Random lags follow from the environment's
+      seed, and each episode repeats them. ``set_lags`` and ``delay_per_env_phase=False`` are refused.
+    """
 
     parameters: str | tuple[str, ...]
     """The parameter file, or several of which later ones override earlier ones."""
     set: dict[str, Any] = field(default_factory=dict)
-    """Values by short key, which override the files and the fields below."""
+    """Values by short key, such as ``{"state_of_health": 0.8}``, which override the files and the fields below."""
     statistics: bool = False
-    """Keep the sums that the pipeline's ``summary`` needs."""
+    """Keep the sums that ``pipeline_of(env).summary()`` needs."""
     effort_range: bool = False
-    """Compute the outputs ``min_effort`` and ``max_effort``."""
+    """Compute the outputs ``min_effort`` and ``max_effort``, for terms of your own."""
     target_names_expr: tuple[str, ...] = (".*",)
     """Regular expressions for the joints."""
     stiffness: float | None = None
-    """Replaces the drive's ``kp`` [N·m/rad]."""
+    """Replaces the drive's ``kp`` [N·m/rad]. Refused for a drive whose gains are not efforts, such as a servo's."""
     damping: float | None = None
     """Replaces the drive's ``kd`` [N·m·s/rad]."""
     effort_limit: float = math.inf
@@ -58,6 +70,8 @@ class PipelineActuator(IdealPdActuator):  # type: ignore[misc]
 
     It is a PD actuator to mjlab so that ``dr.pd_gains`` and ``dr.effort_limits`` take it. ``stiffness``, ``damping``
     and ``force_limit`` show what `set_gains` and `set_effort_limit` last gave: writing into them changes nothing.
+
+    An effort limit acts before the motor, so the pack pays only for the effort that is left.
     """
 
     shared: RobotPipeline

@@ -29,8 +29,13 @@ def replace_actuators(
 ) -> Any:
     """Return a copy of an ``EntityCfg`` in which the joints of the parameter files run on a pipeline.
 
-    Each config keeps its armature, friction and delay. With ``keep_gains`` it also keeps its stiffness, damping and
-    effort limit, for which the task's action scale was made. Joints that the files lack keep mjlab's actuators.
+    - ``robot`` is mjlab's ``EntityCfg``. Its joints keep their armature, friction and delay.
+    - ``parameters`` is a parameter file, or several of which later ones override.
+    - ``keep_gains`` also keeps their stiffness, damping and effort limit, for which the task's action scale was made.
+      With ``False`` they get the file's.
+    - ``set``, ``statistics`` and ``effort_range`` are as in `PipelineActuatorCfg`.
+
+    Joints that the files lack keep mjlab's actuators and draw on no battery. A warning names them.
     """
     settings = dict(set or {})
     listed = file_config(parameters, settings).settings.joints

@@ -40,17 +40,21 @@ def pipeline_of(env: Any, name: str = "robot") -> Pipeline:
 
 
 def battery_voltage(env: Any, battery: str | None = None, asset_cfg: SceneEntityCfg = _ROBOT) -> torch.Tensor:
-    """Return the bus voltage [V] of every battery or of one, shape (environments, batteries)."""
+    """Return the bus voltage [V] as an observation, shape (environments, batteries).
+
+    ``battery`` picks one by name. ``asset_cfg`` is for a robot that is not called ``robot``. The other terms take
+    these in the same way.
+    """
     return _of_batteries(_tensors(env, asset_cfg.name), "voltage", battery)
 
 
 def battery_current(env: Any, battery: str | None = None, asset_cfg: SceneEntityCfg = _ROBOT) -> torch.Tensor:
-    """Return the current [A] likewise, positive when discharging."""
+    """Return the current [A] as an observation, positive when discharging; shape (environments, batteries)."""
     return _of_batteries(_tensors(env, asset_cfg.name), "current", battery)
 
 
 def state_of_charge(env: Any, battery: str | None = None, asset_cfg: SceneEntityCfg = _ROBOT) -> torch.Tensor:
-    """Return the state of charge, 0 to 1, likewise."""
+    """Return the state of charge, 0 to 1, as an observation; shape (environments, batteries)."""
     tensors = _tensors(env, asset_cfg.name)
     for name in tensors.without_charge:
         if battery in (None, name):
@@ -64,7 +68,10 @@ def battery_power(env: Any, battery: str | None = None, asset_cfg: SceneEntityCf
 
 
 def power_lost(env: Any, trips: bool = True, asset_cfg: SceneEntityCfg = _ROBOT) -> torch.Tensor:
-    """Return where a pack has cut off in any tick of this episode or, with ``trips``, a driver or guard has tripped."""
+    """Return the environments that have lost power at any time in this episode, as a termination.
+
+    That is where a pack has cut off, or a driver or guard has tripped. With ``trips=False`` only cut-offs count.
+    """
     seen = _tensors(env, asset_cfg.name).seen
     cut_off = (seen["cutoff"] != 0).any(dim=1)
     return cut_off | (seen["trips"] != 0).any(dim=1) if trips else cut_off
@@ -80,11 +87,18 @@ def randomize(
     shared_random: bool = False,
     asset_cfg: SceneEntityCfg = _ROBOT,
 ) -> None:
-    """Draw a live parameter or a state anew, such as ``initial_state_of_charge``. ``key`` is short, or a pattern.
+    """Draw a new value of a live parameter or a state, as an event.
 
-    ``distribution`` and ``operation`` are as in mjlab's own events: "scale" and "add" start from the files' value,
-    or from a state's present one. Each joint or battery gets its own draw, or with ``shared_random`` all of an
-    environment get the same.
+    - ``key`` is a short key such as ``state_of_health``, a pattern such as ``*.motor.resistance``, or one joint's,
+      such as ``kp.FL_calf_joint``.
+    - ``ranges`` is the least and the most; for ``gaussian``, the mean and the standard deviation.
+    - ``distribution`` is ``uniform``, ``log_uniform`` or ``gaussian``.
+    - ``operation`` is ``abs`` to take the draw itself. ``scale`` and ``add`` apply it to the file's value, or to a
+      state's present one.
+    - ``shared_random`` gives all of an environment's joints or batteries one draw, and not one each.
+
+    For the charge that an episode starts with, draw ``initial_state_of_charge`` at the reset. The state
+    ``state_of_charge`` is for events in the middle of an episode.
     """
     tensors = _tensors(env, asset_cfg.name)
     ids, sampler, combiner = tensors.ids(env_ids), resolve_distribution(distribution), resolve_operation(operation)

@@ -53,18 +53,26 @@ def add_recording_arguments(parser: argparse.ArgumentParser, also: str = "", req
 def add_reading_arguments(parser: argparse._ActionsContainer) -> None:
     """Add ``states``, ``commands`` and ``decimal``."""
     parser.add_argument(
-        "--states", action="append", default=[], metavar="TOPIC", help="the measured JointState; may be repeated"
+        "--states",
+        action="append",
+        default=[],
+        metavar="TOPIC",
+        help="the topic of measured joint states; may be repeated (default: the JointState with the file's joints)",
     )
     parser.add_argument(
         "--commands",
         action="append",
         default=[],
         metavar="TOPIC",
-        help="the targets: a JointState, a controller_state, or a Float64MultiArray as TOPIC:position, "
-        "TOPIC:velocity or TOPIC:effort, with :JOINT,JOINT after it for another order; may be repeated",
+        help="the topic of commands: a JointState, a controller_state or a Float64MultiArray; may be repeated. "
+        "For an array, write TOPIC:position, TOPIC:velocity or TOPIC:effort, and add :JOINT,JOINT if its order is "
+        "not the file's (default: found by name)",
     )
     parser.add_argument(
-        "--decimal", choices=[".", ","], metavar="MARK", help="a table's . or , (default: as the numbers show)"
+        "--decimal",
+        choices=[".", ","],
+        metavar="MARK",
+        help="a table's decimal mark, . or , (default: as the numbers show)",
     )
 
 
@@ -75,22 +83,34 @@ def add_replay_arguments(parser: argparse.ArgumentParser, bag_required: bool = T
     add_recording_arguments(parser, also, bag_required)
     add_playback_arguments(parser)
     parser.add_argument(
-        "--repeat", type=count(100_000), default=1, metavar="N", help="play the recording N times, to run the pack down"
+        "--repeat",
+        type=count(100_000),
+        default=1,
+        metavar="N",
+        help="play the recording N times in a row; charge and heat carry over",
     )
-    parser.add_argument("--no-run-time", action="store_true", help="do not go on until the packs switch off")
+    parser.add_argument(
+        "--no-run-time",
+        action="store_true",
+        help="skip finding the run time, which can take over half of a large sweep's time",
+    )
 
 
 def add_playback_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the options that say how a set-up plays a recording."""
     parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="override a parameter; may be repeated"
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override a parameter, such as series_cells=6; may be repeated. It can add a brake, computer or driver",
     )
     parser.add_argument("--measured", action="store_true", help="use the recorded effort even if there are commands")
     parser.add_argument(
         "--recorded-voltage",
         type=number(1e-3, 1e4),
         metavar="V",
-        help="the supply that servos had when the bag was recorded",
+        help="the voltage that servos had in the recording; needed to try them on another (default: the file's)",
     )
     parser.add_argument("--node", metavar="NAME", help="the node's full name, if the file has sections for several")
 
@@ -102,13 +122,18 @@ def add_battery_argument(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[BATTERY=]TOPIC",
-        help="the BatteryState that was measured on the robot; may be repeated (default: found by type)",
+        help="the topic of the real battery's BatteryState; may be repeated "
+        "(default: the only one, or the one whose topic or location names the battery)",
     )
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     """Add ``force`` and ``json``."""
-    parser.add_argument("--force", action="store_true", help="replace outputs that exist")
+    parser.add_argument(
+        "--force",
+        action="store_true",
+        help="replace outputs that exist, but never an input or a folder that is not a bag",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON in place of text")
 
 

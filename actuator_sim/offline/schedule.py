@@ -1,4 +1,13 @@
-"""Puts a recording's messages on one clock, in the order in which they were sent, and cuts out its holes."""
+"""Puts a recording's messages on one clock, in the order in which they were sent, and cuts out its holes.
+
+A recording is judged by its own stamps and rate. The node's watchdogs guard a live robot, and would spoil the count.
+
+- A hole is a time without states of over five of their periods, 0.25 s and ``state_timeout``. It is not counted, and
+  neither is time with commands before the first state or after the last.
+- After a hole, or where a simulation starts again, delay lines and integrators restart. Charge and heat stay.
+- Commands whose stamps are steadily up to 2 s off the states' are taken to be on another clock, since a topic that
+  always arrives late looks the same.
+"""
 
 from __future__ import annotations
 

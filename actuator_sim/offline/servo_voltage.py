@@ -1,4 +1,9 @@
-"""A servo, or any drive that gives a duty, moved the recorded robot only at the voltage that it was recorded on."""
+"""A servo, or any drive that gives a duty, moved the recorded robot only at the voltage that it was recorded on.
+
+Given that voltage, each motor asks for the volts that it got in the recording, and is limited where the new supply
+cannot give them. Without it, the file's supply is taken to be the recording's. A change to a motor's ``vin`` is then
+refused, as is one that moves the pack's mean voltage by over 5 %.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The trips of a run: what they do to its other figures, and their table."""
+"""The trips of a run: what they do to its other figures, and their table.
+
+A driver trips one tick after the bus has crossed its level, and that tick's voltage can be far lower than a real bus
+would get. So ``lowest_voltage`` counts the level in its place, and the text leaves out the peak current and a tripped
+joint's headroom, which include that tick.
+"""
 
 from __future__ import annotations
 

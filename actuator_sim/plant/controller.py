@@ -38,47 +38,61 @@ class RobotInfo:
     """What a controller is built with. It steers ``worlds`` copies of the robot at once."""
 
     joint_names: list[str]
+    """In the order of the parameter ``joints``, which is that of every array's columns."""
     worlds: int
+    """How many copies there are: one in a run, and many in a sweep."""
     battery_names: list[str]
+    """In the order of the columns of ``voltage`` and ``state_of_charge``."""
     base: DifferentialBase | None = None
     """The parameters' ``base``, which turns a twist into the speeds of its ``wheels``."""
 
 
 @dataclass(slots=True)
 class RobotState:
-    """What a controller is called with. The arrays are its own, to keep or to change."""
+    """What a controller is called with. The values have no noise, and the arrays are yours to keep or change."""
 
     time: float
-    """From 0 at the first call."""
+    """In s. The first call is at 0, and each later one on the first tick at or after a multiple of ``period``."""
     position: Array
-    """Shape (worlds, joints), like the next two, in the order of ``joints``."""
+    """In rad or m; shape (worlds, joints)."""
     velocity: Array
+    """In rad/s or m/s; shape (worlds, joints)."""
     effort: Array
-    """What the joints got in the last tick."""
+    """What the joints got in the last tick, in N·m or N; shape (worlds, joints)."""
     base_position: Array
-    """In the world, with z up; shape (worlds, 3)."""
+    """In m in the world, with z up, and 0 for a fixed base; shape (worlds, 3)."""
     base_orientation: Array
-    """A quaternion (w, x, y, z) from the base's frame to the world's."""
+    """A quaternion (w, x, y, z) from the base's frame to the world's; shape (worlds, 4)."""
     base_linear_velocity: Array
-    """In the base's frame, like the next."""
+    """In m/s, in the base's frame; shape (worlds, 3)."""
     base_angular_velocity: Array
+    """In rad/s, in the base's frame; shape (worlds, 3)."""
     voltage: Array
-    """On the bus [V]; shape (worlds, batteries), like the next."""
+    """On the bus, in V; shape (worlds, batteries)."""
     state_of_charge: Array
-    """0 to 1, or NaN for a source that has no capacity."""
+    """0 to 1, or NaN for a source that has no capacity; shape (worlds, batteries)."""
 
 
 class Targets(NamedTuple):
-    """A whole command. Each field has the shape (worlds, joints), or is one number for all.
+    """What a controller returns to command more than positions. It holds until the next call.
 
-    The gains may also have one value a joint. A target that is left out is not commanded; a gain keeps its value.
+    Each field has the shape (worlds, joints), or is one number for all. The gains may also have one value a joint.
+    A target that is left out is not commanded, and a gain that is left out keeps its value.
+
+    A PD drive still damps a joint that has no velocity target, so pure torque control is
+    ``Targets(effort=torques, kd=0)``.
     """
 
     position: ArrayLike | None = None
+    """In rad or m."""
     velocity: ArrayLike | None = None
+    """In rad/s or m/s."""
     effort: ArrayLike | None = None
+    """In N·m or N."""
     kp: ArrayLike | None = None
+    """Replaces the drive's ``kp``."""
     kd: ArrayLike | None = None
+    """Replaces the drive's ``kd``."""
 
 
 class ControllerFailure(Exception):

@@ -1,4 +1,8 @@
-"""Compares a fitted cell with logs, both those that it was fitted to and new ones."""
+"""Compares a fitted cell with logs, both those that it was fitted to and new ones.
+
+To reproduce a log's ``rms`` in a `Pipeline`, set ``load_current`` to (1 − lag) times a row's current plus lag times
+that of the row before. The plain current gives ``rms_without_lag``.
+"""
 
 from __future__ import annotations
 

@@ -35,19 +35,41 @@ def add_job_arguments(parser: argparse.ArgumentParser, required: bool) -> None:
     """Add the options that `job_of` reads, but for ``--set`` and ``--node``."""
     loop = parser.add_argument_group("the closed loop")
     loop.add_argument("--model", type=Path, required=required, metavar="FILE", help="the robot, as MJCF or URDF")
-    loop.add_argument("--controller", metavar="FILE.py:CLASS", help="or package.module:Class")
+    loop.add_argument(
+        "--controller",
+        metavar="FILE.py:CLASS",
+        help="your controller's class, here or as package.module:Class; a file can import its neighbours",
+    )
     loop.add_argument(
         "--follow",
         type=Path,
         action="append",
         default=[],
         metavar="BAG",
-        help="in place of a controller, the commands of a bag or a table (.csv); repeat it for a bag in several files",
+        help="follow the commands of a bag or a table (.csv) in place of a controller; "
+        "repeat it for a bag in several files",
     )
-    loop.add_argument("--duration", type=number(), metavar="S", help="simulated seconds (default: the recording's)")
-    loop.add_argument("--until", choices=["failure"], help="stop at the first failure; --duration may be left out")
-    loop.add_argument("--device", default="cpu", help="cpu (the default), or cuda for bodies in MuJoCo Warp")
-    loop.add_argument("--physics", choices=PHYSICS, help="default: mujoco on the CPU, and mujoco_warp on CUDA")
+    loop.add_argument(
+        "--duration",
+        type=number(),
+        metavar="S",
+        help="how long to run, in simulated seconds (default: the length of the --follow recording)",
+    )
+    loop.add_argument(
+        "--until",
+        choices=["failure"],
+        help="stop at the first failure; without --duration, go on for up to a simulated day",
+    )
+    loop.add_argument(
+        "--device",
+        default="cpu",
+        help="cpu (the default), or cuda, which needs the mujoco-warp extra and first compiles for a minute or so",
+    )
+    loop.add_argument(
+        "--physics",
+        choices=PHYSICS,
+        help="what simulates the body (default: mujoco on the CPU, and mujoco_warp on CUDA)",
+    )
     add_reading_arguments(parser.add_argument_group("the recording of --follow"))
     verdict = parser.add_argument_group("the verdict")
     verdict.add_argument(
@@ -55,7 +77,8 @@ def add_job_arguments(parser: argparse.ArgumentParser, required: bool) -> None:
         action="append",
         default=[],
         metavar="'FIGURE<op>NUMBER'",
-        help="such as 'lowest_voltage>15' or 'knee/peak_temperature<80', with the JSON's names; may be repeated",
+        help="fail unless this holds, such as 'lowest_voltage>15' or 'knee/peak_temperature<80'; may be repeated. "
+        "FIGURE is any number that --json prints, and <op> is <, <=, >, >= or ==",
     )
     add_fall_arguments(verdict)
     add_scene_arguments(parser)

@@ -60,8 +60,17 @@ def run(
 ) -> RunResult:
     """Run a controller on a model, with the actuators and batteries of ``params``, and return the verdict and figures.
 
-    The keywords are the options of ``actuator_sim run``. ``set`` and ``payload`` take dictionaries too, as do the
-    options that have a value for each joint. Bad input raises `UserError`; a run that fails raises nothing.
+    - ``params`` is a parameter file, or several of which later ones override.
+    - ``model`` is an MJCF or URDF file.
+    - ``controller`` is a class (not an instance), or a text such as ``"walk.py:Policy"``. To follow a recording in
+      its place, give ``follow="pick_bag"``.
+    - ``duration`` is in simulated seconds.
+    - ``output``, ``plot`` and ``junit`` name the files to write. One that exists is replaced only with ``force``.
+    - ``options`` are the other options of ``actuator_sim run``, such as ``require="lowest_voltage>15"`` or
+      ``until="failure"``. ``set``, ``payload`` and those with a value for each joint take dictionaries too, as in
+      ``payload={"gripper": 0.3}``.
+
+    Bad input raises `UserError`. A run that fails raises nothing, so check the result.
     Ctrl-C raises `KeyboardInterrupt` once the files hold the run so far.
     """
     job = make_job(params, model, controller, duration, **options)

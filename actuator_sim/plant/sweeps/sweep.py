@@ -35,7 +35,10 @@ _ALL_IN_CONTROLLER = "the controller itself failed in every run, so this says no
 
 
 class SweepResult(dict[str, Any]):
-    """The JSON of ``actuator_sim sweep``, whose keys are attributes too. It prints as the command's text."""
+    """The JSON of ``actuator_sim sweep``, whose keys are attributes too. It prints as the command's text.
+
+    It is true if every variant has passed. In ``variants``, the last key of ``vary`` changes fastest.
+    """
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:
@@ -94,8 +97,16 @@ def sweep(
 ) -> SweepResult:
     """Run a controller on a model in every combination of some keys, and return each variant's verdict and figures.
 
-    ``vary`` is ``{KEY: values}`` and ``find`` is ``{KEY: (low, high)}``; both take the command's texts too.
-    ``executor`` may also be a Dask client. The other keywords are those of `run`. Bad input raises `UserError`.
+    - ``vary`` gives the values to try, such as ``{"series_cells": [6, 8]}``.
+    - ``find`` gives one key to search and its range, such as ``{"initial_state_of_charge": (0, 1)}``.
+      Both take the command's texts too.
+    - ``executor`` is any ``concurrent.futures.Executor``, or a Dask client, to run the work on.
+    - ``cluster`` is the address of a Dask scheduler.
+    - ``output``, ``plot`` and ``junit`` name the files to write. By default there are none.
+
+    The other arguments are those of `run`. Bad input raises `UserError`.
+
+    A small sweep without an executor stays in your process. So a debugger works, and a controller's crash ends it.
     """
     require_tools("tqdm")
     job = make_job(params, model, controller, duration, **options)
