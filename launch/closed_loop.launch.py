@@ -3,6 +3,7 @@
     ros2 launch actuator_sim closed_loop.launch.py model:=go1.xml controller:=walk.py:Policy params_file:=robot.yaml
 
 Every topic, the clock too, is under /sim, and discovery keeps to this machine, so no real robot hears the commands.
+Without `controller`, the robot waits for a controller node of your own.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from launch.actions import (
     DeclareLaunchArgument,
     GroupAction,
     IncludeLaunchDescription,
+    LogInfo,
     OpaqueFunction,
     SetEnvironmentVariable,
     Shutdown,
@@ -38,8 +40,8 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("model", description="The robot, as an MJCF or URDF file."),
-            DeclareLaunchArgument("controller", description="FILE.py:Class or package.module:Class."),
-            DeclareLaunchArgument("params_file", description="The node's parameter file."),
+            DeclareLaunchArgument("params_file", description="The node's parameter file. `/**:` fits any namespace."),
+            optional("controller", description="FILE.py:Class or package.module:Class. Default: a node of your own."),
             optional("overrides", description="Parameter files to read after it."),
             optional("set", description="Parameters to change: 'KEY=VALUE KEY=VALUE'."),
             optional("plant", description="Options of `actuator_sim plant`: '--floating-base --speed 0'."),
@@ -49,9 +51,9 @@ def generate_launch_description() -> LaunchDescription:
                 description="Simulated seconds after which to end with a verdict. Default: run until Ctrl-C.",
             ),
             optional("viewer", default_value="false", choices=_SWITCH, description="Open MuJoCo's viewer."),
-            optional("record", default_value="false", choices=_SWITCH, description="Record a bag."),
+            optional("record", default_value="false", choices=_SWITCH, description="Record a bag of the run."),
             optional("bag", description="Record to this new folder. Default: a dated one."),
-            optional("namespace", default_value="sim", description="That of every topic."),
+            optional("namespace", default_value="sim", description="That of every topic, the clock included."),
             OpaqueFunction(function=_start),
         ]
     )
@@ -63,6 +65,10 @@ def _start(context: LaunchContext) -> list[Action]:
     if not (model := Path(given["model"]).expanduser().absolute()).is_file():
         raise ValueError(f"model: there is no file {model}")
     namespace = f"/{given['namespace'].strip('/')}"
+    if not given["controller"]:
+        for name in ("duration", "record", "bag", "controller_options"):
+            if given[name].lower() not in ("", "false"):
+                raise ValueError(f"{name}: this needs a controller class, as in controller:=walk.py:Policy")
     controller = ["controller", f"--controller={given['controller']}", *shlex.split(given["controller_options"])]
     controller += [f"--duration={_seconds(given['duration'])}"] if given["duration"] else []
     if given["bag"] or given["record"].lower() == "true":
@@ -101,6 +107,7 @@ def _start(context: LaunchContext) -> list[Action]:
             "record": "false",
         }.items(),
     )
+    waiting = LogInfo(msg=f"no controller:= is given, so the robot waits for {namespace.rstrip('/')}/joint_commands")
     return [
         GroupAction(
             [
@@ -108,7 +115,7 @@ def _start(context: LaunchContext) -> list[Action]:
                 *(SetRemap(topic.name, namespace.rstrip("/") + topic.name) for topic in (CLOCK, DIAGNOSTICS)),
                 node,
                 process(plant),
-                process(controller),
+                process(controller) if given["controller"] else waiting,
             ]
         ),
     ]

@@ -263,3 +263,11 @@ def test_ctrl_c_ends_the_closed_loop_quietly(workspace):
         os.killpg(launch.pid, signal.SIGINT)
         assert launch.wait(TIMEOUT) == 0
     assert not re.search("Traceback|ERROR", workspace.log.read_text())
+
+
+@pytest.mark.parametrize("argument", ["duration:=1", "record:=true", "bag:=run", "controller_options:=--max-tilt 9"])
+def test_a_closed_loop_without_a_controller_refuses_what_only_a_controller_does(workspace, argument):
+    file = LAUNCH_FILE.with_name("closed_loop.launch.py")
+    with workspace.launch(f"model:={DEMO / 'quadruped.xml'}", argument, file=file) as launch:
+        assert launch.wait(TIMEOUT) != 0
+    assert f"{argument.partition(':')[0]}: this needs a controller class" in workspace.log.read_text()
