@@ -19,10 +19,10 @@ NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?")
 
 
 def shows(printed, quoted):
-    """The page may leave out columns on the right, and small changes to the cell's preset need not reach it."""
+    """The page may leave out columns on the right. Its numbers are held to 1 %."""
     pairs = list(zip(printed.split(), quoted.split(), strict=False))
     return len(pairs) == len(quoted.split()) and all(
-        float(one) == pytest.approx(float(other), rel=0.1)
+        float(one) == pytest.approx(float(other), rel=0.01)
         if NUMBER.fullmatch(one) and NUMBER.fullmatch(other)
         else one == other
         for one, other in pairs
@@ -53,6 +53,13 @@ def follow(page, monkeypatch, capsys):
                     command = [sys.executable if program == "python" else program, *words]
                     subprocess.run(command, check=True, env={**os.environ, "PYTHONPATH": paths})
     return checked, statuses
+
+
+def test_a_page_may_be_one_percent_off_and_no_more():
+    assert shows("lowest 24.01 V more", "lowest 24.2 V")
+    assert not any(
+        shows("lowest 24.01 V", quoted) for quoted in ("lowest 24.3 V", "lowest 24.01 A", "lowest 24.01 V 1")
+    )
 
 
 def test_choosing_a_pack(tmp_path, monkeypatch, capsys):
