@@ -6,6 +6,8 @@
 The class is the one that `actuator_sim run` takes. It drives only `actuator_sim plant`, in lockstep, unless you name
 a namespace: then it drives whichever robot publishes joint_states there, and that may be a real one.
 With the plant and --duration it gives the verdict of `run`, and exits with 3 if that is a failure.
+It publishes joint_commands, and any gains on the node's kp_commands and kd_commands. If the class's first command has
+both gains, targets and gains go together on the node's impedance_commands instead.
 
 The demo's controller runs in the namespace /demo unless that is remapped. It is for simulated robots only: its first
 command is the standing pose, wherever the joints are.
@@ -34,12 +36,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the node's parameters, for the names of joints and batteries; may be repeated (default: ask the node)",
     )
     parser.add_argument("--duration", type=number(0, 1e9), metavar="S", help="end after this much of the robot's time")
-    parser.add_argument("-o", "--output", type=Path, metavar="BAG", help="a new folder to record to, beside the plant")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="BAG",
+        help="record states, commands, efforts, limits, batteries and the base to this new folder, as MCAP in "
+        "simulated time. It works only with the plant, needs no rosbag2, and is kept if the run fails",
+    )
     parser.add_argument(
         "--fixed-base", action="store_true", help="the robot's base cannot move; the plant says so by itself"
     )
     parser.add_argument(
-        "--listeners", type=int, default=1, metavar="N", help="subscribers to wait for before starting (default: 1)"
+        "--listeners",
+        type=int,
+        default=1,
+        metavar="N",
+        help="wait for this many subscribers to the commands, so that a node of your own misses none (default: 1)",
     )
     add_fall_arguments(parser.add_argument_group("the verdict"))
     add_ros_arguments(parser)

@@ -5,6 +5,8 @@
 
 MuJoCo, an example controller and the node run as three ROS processes, on a domain of their own on this machine.
 A plot, a summary and an MCAP bag of each run go in a new folder, actuator_sim_demo*, under the current one.
+In the summary, a motor falls short when it misses the demand by 0.5 N·m. Where drivers have tripped on under-voltage,
+the lowest voltage is given as their trip level.
 """
 
 from __future__ import annotations
@@ -22,15 +24,18 @@ _DATA = Path(__file__).parents[1] / "demo"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--viewer", action="store_true", help="watch in MuJoCo's viewer, in real time")
-    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
-    parser.add_argument("--model", type=Path, help="another quadruped, MJCF or URDF, with joints *thigh* and *calf*")
+    parser.add_argument("--json", action="store_true", help="print the summary as JSON, in SI units")
+    parser.add_argument(
+        "--model", type=Path, help="another quadruped, MJCF or URDF, with joints *thigh* and *calf*; needs --params"
+    )
     parser.add_argument("--params", type=Path, metavar="FILE", help="the node's parameters, with the healthy pack")
     parser.add_argument(
         "--weak",
         type=Path,
         default=_DATA / "weak_pack.yaml",
         metavar="FILE",
-        help="parameters that override those for the second run (default: battery `main` low, worn and cold)",
+        help="parameters that override those for the second run. The default makes the battery `main` low, worn and "
+        "cold, for which it must come from a preset or a fit",
     )
 
 

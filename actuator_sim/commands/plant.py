@@ -3,7 +3,8 @@
     actuator_sim plant go2.urdf --floating-base --pose '*thigh*=0.75' --pose '*calf*=-1.5' --hold
 
 It also publishes /clock and, with a floating base, imu and odom. Run the node with use_sim_time.
-Options that take [JOINT=]VALUE may be repeated. JOINT is a name or a shell pattern; without it, all joints.
+Options that take [JOINT=]VALUE may be repeated, and the last match wins. JOINT is a name or a shell pattern;
+without it, the value is for all joints.
 """
 
 from __future__ import annotations
@@ -31,7 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--viewer", action="store_true", help="open MuJoCo's viewer; closing it ends the plant")
 
     robot = add_scene_arguments(parser)
-    robot.add_argument("--hold", action="store_true", help="keep the first pose until a controller takes over")
+    robot.add_argument(
+        "--hold",
+        action="store_true",
+        help="let time run from the start, but keep the first pose until an effort other than 0 comes, or a command "
+        "for the robot's own PD. If the targets are that very pose, the robot is let go after 0.5 s",
+    )
     robot.add_argument("--tf", action="store_true", help="also publish odom's pose on /tf, as Nav2 needs")
 
     node = parser.add_argument_group("the node's parameters, for their rate, rotor inertias and base")
@@ -40,12 +46,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     node.add_argument("--node", metavar="NAME", help="the node's full name, if a file has sections for several")
 
     servo = parser.add_argument_group("the robot's own PD on the commands, to which joint_efforts is added")
-    add_per_joint(servo, "--kp", "N·m/rad")
-    add_per_joint(servo, "--kd", "N·m·s/rad")
+    add_per_joint(servo, "--kp", "stiffness, N·m/rad; gains that come with the commands replace it")
+    add_per_joint(servo, "--kd", "damping, N·m·s/rad; likewise")
 
     time = parser.add_argument_group("time")
     time.add_argument(
-        "--rate", type=number(1, 1e5), metavar="HZ", help="of joint_states (default: that of --params, else 1000)"
+        "--rate",
+        type=number(1, 1e5),
+        metavar="HZ",
+        help="of joint_states. The model's physics step is shortened to divide this period "
+        "(default: that of --params, else 1000)",
     )
     time.add_argument(
         "--sensor-rate", type=number(0), default=200, metavar="HZ", help="of imu and odom; 0 for none (default: 200)"
@@ -57,21 +67,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="lockstep (the default) waits for the effort that answers each state; realtime uses the latest",
     )
     time.add_argument(
-        "--speed", type=number(0), default=1, help="most simulated seconds a second; 0 for no limit (default: 1)"
+        "--speed",
+        type=number(0),
+        default=1,
+        help="how many times faster than real time it may run; in lockstep, 0 is no limit (default: 1)",
     )
     time.add_argument(
         "--command-period",
         type=number(0, 1e3),
         default=0,
         metavar="S",
-        help="also wait for the controller: run no more than this past its last targets",
+        help="in lockstep, also wait for the controller: run no more than this past its last targets. "
+        "Give the controller's own period or more",
     )
     time.add_argument(
         "--effort-timeout",
         type=number(0, 1e3),
         default=0.5,
         metavar="S",
-        help="an effort that is not renewed for this long becomes 0; 0 for never (default: 0.5)",
+        help="an effort that is not renewed for this long, and for at least three states, becomes 0; "
+        "0 for never (default: 0.5)",
     )
     add_ros_arguments(parser)
 

@@ -52,10 +52,22 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGr
     robot = parser.add_argument_group("the robot")
     robot.add_argument("--floating-base", action="store_true", help="free the root link and stand it on a floor")
     robot.add_argument("--keyframe", metavar="NAME", help="MJCF keyframe to start from (default: the first, if any)")
-    add_per_joint(robot, "--pose", "first position, rad or m", least=-math.inf)
-    robot.add_argument("--height", type=number(), metavar="M", help="first height of the base (default: on the floor)")
+    add_per_joint(
+        robot, "--pose", "first position, rad or m (default: the keyframe's, else nearest 0)", least=-math.inf
+    )
+    robot.add_argument(
+        "--height",
+        type=number(),
+        metavar="M",
+        help="first height of the base (default: the keyframe's, else on the floor)",
+    )
     add_per_joint(robot, "--armature", "rotor inertia at the joint, kg·m² (default: the model's)")
-    add_per_joint(robot, "--default-armature", "the same where the model has none (default: the motor's, else 0.01)")
+    add_per_joint(
+        robot,
+        "--default-armature",
+        "rotor inertia for joints that have none in the model, without which light links go unstable. "
+        "In an MJCF file with actuators, only driven joints get it (default: the motor's, else 0.01)",
+    )
     add_per_joint(robot, "--damping", "viscous friction, N·m·s/rad (default: the model's)")
     add_per_joint(robot, "--max-effort", "effort limit, N·m (default: the model's)")
     robot.add_argument(
@@ -63,17 +75,23 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGr
         action="append",
         default=[],
         metavar=PAYLOAD_FORM,
-        help="a mass at a link's centre of mass, or at a point in its frame; may be repeated",
+        help="a mass at a link's centre of mass, or at a point in its frame in m: gripper=0.3. "
+        "A site or a joint will do as the name; may be repeated",
     )
     robot.add_argument(
         "--push",
         action="append",
         default=[],
         metavar=PUSH_FORM,
-        help=f"a force in N on the base or a link, for {PUSH_DURATION:g} s by default; may be repeated",
+        help=f"a force in N in the world's frame, on the base or a link, for {PUSH_DURATION:g} s by default: 2=0,60,0. "
+        "TIME is in s from when the robot is let go; may be repeated",
     )
     robot.add_argument(
-        "--slope", type=number(-STEEPEST, STEEPEST), default=0.0, metavar="DEGREES", help="of the floor, uphill along x"
+        "--slope",
+        type=number(-STEEPEST, STEEPEST),
+        default=0.0,
+        metavar="DEGREES",
+        help="of the floor, uphill along x; the viewer still draws it level",
     )
     add_xacro_argument(robot)
     return robot
@@ -103,7 +121,8 @@ def add_fall_arguments(group: argparse._ArgumentGroup) -> None:
         "--min-height",
         type=number(),
         metavar="M",
-        help=f"so has one whose centre of mass sinks lower (default: {LOWEST_SHARE:g} of its standing; 0: never)",
+        help=f"a free body whose centre of mass sinks lower has fallen (default: {LOWEST_SHARE:g} of its standing "
+        "height; 0 for never)",
     )
 
 

@@ -12,8 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
+from test_tutorials import shows
 
 from actuator_sim.cli import main
+from actuator_sim.demo.summary import describe
 
 pytest.importorskip("rclpy")
 
@@ -66,6 +68,9 @@ def test_the_quadruped_squats_on_the_healthy_pack_and_trips_on_the_weak_one(tmp_
     assert json.loads((tmp_path / "actuator_sim_demo_2" / "summary.json").read_text()) == summary
     assert (tmp_path / summary["plot"]).read_bytes().startswith(b"\x89PNG")
     assert "6.0/6.0 s" in progress
+    quoted = (CONFIG.parent / "docs/reference/plant.md").read_text().split("```text\n")[1].split("```")[0]
+    for line in quoted.splitlines():
+        assert any(shows(one, line) for one in describe(summary).splitlines()), line
 
     assert healthy["keeps_up"] and healthy["first_shortfall_time"] is None and healthy["voltage_headroom"] > 5
     assert not weak["keeps_up"] and weak["lowest_voltage"] == 16 and weak["first_cutoff_time"] is None
