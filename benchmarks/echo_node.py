@@ -25,14 +25,17 @@ def main() -> None:
     topics = [(Clock, "/clock")] * arguments.clock + [(JointState, "joint_commands"), (JointState, "joint_states")]
     inputs = [(node.create_subscription(kind, topic, lambda _: None, INPUT).handle, kind) for kind, topic in topics]
     states = inputs[-1][0]
+    while arguments.spin and rclpy.ok():
+        os.sched_yield()
+        for handle, kind in inputs:
+            if (taken := handle.take_message(kind, True)) and handle is states:
+                publish(taken[0])
     wait_set = rclpy_implementation.WaitSet(len(inputs), 0, 0, 0, 0, 0, node.context.handle)
     while rclpy.ok():
         wait_set.clear_entities()
         for handle, _ in inputs:
             wait_set.add_subscription(handle)
-        if arguments.spin:
-            os.sched_yield()
-        wait_set.wait(0 if arguments.spin else 100_000_000)
+        wait_set.wait(100_000_000)
         for index, (handle, kind) in enumerate(inputs):
             if wait_set.is_ready("subscription", index):
                 taken = handle.take_message(kind, True)

@@ -7,7 +7,6 @@ times more than the rest of a tick. The bare wait set is the one mechanism that 
 from __future__ import annotations
 
 import signal
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import FrameType
@@ -49,11 +48,10 @@ def parameter_overrides(node: Node) -> dict[str, Any]:
 
 
 class Waiter:
-    """Sleeps until one of ``inboxes`` holds a message. With ``spinning`` it keeps looking, which spares the wake-up."""
+    """Sleeps until one of ``inboxes`` holds a message. With ``spinning`` it leaves the caller to look again."""
 
     def __init__(self, node: Node, inboxes: Sequence[Inbox], spinning: Spinning | None = None) -> None:
-        self.wait: Callable[[int], None] = partial(self._spin, spinning) if spinning else self._sleep
-        """Returns once a message is there, or after this many nanoseconds."""
+        self._spinning = spinning
         self._guard = node.create_guard_condition(lambda: None).handle  # a wait set must not be empty
         self._context, self._size = node.context.handle, -1
         self.watch(inboxes)
@@ -65,15 +63,10 @@ class Waiter:
             self._size = len(inboxes)
             self._set = rclpy_implementation.WaitSet(len(inboxes), int(not inboxes), 0, 0, 0, 0, self._context)
 
-    def _spin(self, spinning: Spinning, nanoseconds: int) -> None:
-        end = time.monotonic_ns() + nanoseconds
-        while (left := end - time.monotonic_ns()) > 0 and spinning.goes_on():
-            self._sleep(0)
-            if self._set.get_ready_entities("subscription"):
-                return
-        self._sleep(max(0, left))
-
-    def _sleep(self, nanoseconds: int) -> None:
+    def wait(self, nanoseconds: int) -> None:
+        """Return once a message is there, or after this long, or sooner."""
+        if self._spinning and self._spinning.goes_on():  # a wait set sleeps a little even with a timeout of 0
+            return
         waiting = self._set
         waiting.clear_entities()
         for handle in self._handles:
