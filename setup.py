@@ -60,7 +60,7 @@ PAGES = ["griffelib==2.3.0", "markdown-it-py>=3"]
 DOCS = [*PAGES, "furo==2025.12.19", "myst-parser==4.0.1", "sphinx==8.1.3", "sphinxcontrib-mermaid==2.1.1"]
 TEST = [*TOOLS, *CLUSTER, *MUJOCO_WARP, *PEERS, *PAGES, "hypothesis", "pytest>=7", "setuptools", "wheel"]
 COLCON = ["colcon-bash", "colcon-core", "colcon-output", "colcon-python-setup-py", "colcon-ros"]
-DEV = [*TEST, *DOCS, *COLCON, "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"]
+DEV = [*TEST, *DOCS, *COLCON, "mypy==2.5.0", "pytest-xdist", "ruff==0.17.8", "types-PyYAML"]
 
 setup(
     name=NAME,

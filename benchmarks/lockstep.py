@@ -26,7 +26,7 @@ from actuator_sim.ros.endpoints import advertise, best_effort, subscribe
 from actuator_sim.ros.session import session
 
 ROOT = Path(__file__).resolve().parents[1]
-DEMO = ROOT / "actuator_sim" / "demo"
+DEMO = Path("actuator_sim", "demo")  # of each checkout, since an old one may not know a new key
 JOINTS = [f"{leg}_{joint}" for leg in ("FL", "FR", "RL", "RR") for joint in ("hip", "thigh", "calf")]
 TICK, WARM_UP, TICKS = 1_000_000, 500, 4000  # ns, then ticks
 PATIENCE = 120  # s

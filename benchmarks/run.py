@@ -1,6 +1,6 @@
 """Run every speed benchmark, one after the other. Nothing else should be running.
 
-python benchmarks/run.py           # the CPU: about 45 minutes
+python benchmarks/run.py           # the CPU: about an hour
 python benchmarks/run.py --cuda    # a GPU: the tests on CUDA, then each benchmark beside newton on the same card
 """
 
@@ -15,10 +15,10 @@ ROOT = Path(__file__).parents[1]
 LIBRARY = ["pipeline.py", "pipeline.py --power-stage", "components.py", "implicit.py", "neural.py", "gradients.py"]
 CLOSED_LOOP = ["closed_loop.py", "pipeline.py --training"]
 NODE = [
-    "--joints 6 12 29 256 --rounds 9",
+    "--joints 6 12 29 256 --rounds 5 --nodes echo plain tuned ours spin spin-echo",
     "--joints 12 29 --highest-rate --rounds 1 --nodes plain ours",
     "--joints 29 --rounds 5 --nodes ours full",
-    "--joints 12 --rounds 5 --nodes ours pass",
+    "--joints 12 --rounds 5 --nodes ours stage pass",
     "--joints 12 --cold --nodes ours",
 ]
 
@@ -30,7 +30,7 @@ def main() -> int:
         # The tests take the GPU where there is one, and compare it with the CPU.
         jobs = ["-m pytest", *(f"benchmarks/{name} --device cuda" for name in (*LIBRARY, *CLOSED_LOOP))]
     else:
-        of_node = [*(f"round_trip.py {options}" for options in NODE), "lockstep.py"]
+        of_node = [*(f"round_trip.py {options}" for options in NODE), "lockstep.py", "lockstep.py --spin"]
         jobs = [f"benchmarks/{name}" for name in (*of_node, *LIBRARY, "offline.py", "messages.py", *CLOSED_LOOP)]
     failed = []
     for job in jobs:

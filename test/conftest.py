@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,18 @@ def pytest_ignore_collect(collection_path, config):
         listed = (TESTS / "quick.txt").read_text(encoding="utf-8").splitlines()
         return collection_path not in {TESTS / line for line in listed} or None
     return None
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "ros: in a file that may start ROS processes, whose watchdogs need a free core")
+
+
+def pytest_collection_modifyitems(items):
+    files = {item.path for item in items}
+    with_ros = {file for file in files if re.search("rclpy|start_node", file.read_text(encoding="utf-8"))}
+    for item in items:
+        if item.path in with_ros:
+            item.add_marker("ros")
 
 
 def pytest_sessionfinish(session):
