@@ -213,7 +213,8 @@ def test_a_rotors_inertia_is_the_options_else_the_models_else_the_motors(tmp_pat
 def test_a_file_that_corrects_a_real_robot_gives_the_whole_effort_here(tmp_path):
     plain = actuator_sim.run(*write(tmp_path), Wave, 0.2)
     corrected = actuator_sim.run(*write(tmp_path, effort_output="correction"), Wave, 0.2)
-    assert corrected.joints == plain.joints and "effort_output is 'correction'" in corrected.notes[0]
+    (note,) = set(corrected.notes) - set(plain.notes)
+    assert corrected.joints == plain.joints and "effort_output is 'correction'" in note
 
 
 def test_the_models_own_limit_cuts_the_effort_and_says_so(tmp_path):
