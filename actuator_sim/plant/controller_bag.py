@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from actuator_sim.offline.bag_writer import BagWriter
 
 _LAST_WAIT = 1.0  # s, for messages that are still on their way at the end
-_Entry = tuple[str, str, int, bytes]
+_Entry = tuple[Topic, int, bytes]
 
 
 class RunRecorder:
@@ -35,11 +36,11 @@ class RunRecorder:
         topics = [STATES, EFFORTS, *BATTERY_STATE.for_batteries(batteries), LIMITS, DEMANDS, IMU, ODOMETRY]
         self._inboxes = {topic.public: subscribe(node, topic.public, lossless(topic)) for topic in topics}
         self._latest: dict[Topic, int] = {}
-        self._entries: list[_Entry] = []
+        self._commands = deque[_Entry]()
         self._names: dict[Topic, str] = {}
         self._start = self._last_answered = 0
-        self._thread = ThreadPoolExecutor(1)  # where Ctrl-C cannot cut a write short
-        self._written = self._thread.submit(self._write, [])
+        self._thread = ThreadPoolExecutor(1)  # where Ctrl-C cannot come between taking a message and writing it
+        self._written = self._thread.submit(lambda: None)
 
     @contextmanager
     def writing(self, start: int) -> Iterator[None]:
@@ -49,37 +50,41 @@ class RunRecorder:
             try:
                 yield
             finally:
-                end = time.monotonic() + _LAST_WAIT
-                while time.monotonic() < end and min(map(self._last, (STATES, EFFORTS))) < self._last_answered:
-                    time.sleep(0.01)
-                    self.collect()
-                self.collect()
                 self._written.result()
+                self._thread.submit(self._write_last).result()
 
     def add(self, topic: Topic, stamp: int, data: bytes) -> None:
-        """Keep a message, unless it is from before the start or one that has been sent again."""
-        if topic == LIMITS.public:  # sent on change, so an older one still holds
-            stamp = max(stamp, self._start)
-        elif stamp <= self._last(topic):
-            return
-        if topic not in self._names:
-            self._names[topic] = self._node.resolve_topic_name(topic.name)
-        self._latest[topic] = stamp
-        self._entries.append((self._names[topic], topic.type, stamp, data))
+        """Keep a command. Do so before the plant may go on."""
+        self._commands.append((topic, stamp, data))
 
     def collect(self, answered: int = 0) -> None:
         """Write what has arrived. The node has ``answered`` the states up to that stamp."""
         self._last_answered = max(self._last_answered, answered)
-        for topic, inbox in self._inboxes.items():
-            while taken := inbox.take():
-                self.add(topic, read_clock(taken[0]), taken[0])  # a header starts as a Clock does
         self._written.result()
-        entries, self._entries = self._entries, []
-        self._written = self._thread.submit(self._write, entries)
+        self._written = self._thread.submit(self._write)
 
     def _last(self, topic: Topic) -> int:
         return self._latest.get(topic, self._start - 1)
 
-    def _write(self, entries: list[_Entry]) -> None:
-        for entry in sorted(entries, key=lambda entry: entry[2]):
-            self._bag.write(*entry)
+    def _write_last(self) -> None:
+        end = time.monotonic() + _LAST_WAIT
+        self._write()
+        while time.monotonic() < end and min(map(self._last, (STATES, EFFORTS))) < self._last_answered:
+            time.sleep(0.01)
+            self._write()
+
+    def _write(self) -> None:
+        """Write each waiting message, unless it is from before the start or has been sent again."""
+        heard = [
+            (topic, read_clock(data), data)  # a header starts as a Clock does
+            for topic, inbox in self._inboxes.items()
+            for data, _ in iter(inbox.take, None)
+        ]
+        # Taken second, so that no state is written before the command that it was held back for.
+        commands = [self._commands.popleft() for _ in range(len(self._commands))]
+        for topic, stamp, data in sorted(commands + heard, key=lambda entry: entry[1]):
+            if topic == LIMITS.public or stamp > self._last(topic):  # limits are sent on change, so old ones hold
+                if topic not in self._names:
+                    self._names[topic] = self._node.resolve_topic_name(topic.name)
+                self._latest[topic] = stamp
+                self._bag.write(self._names[topic], topic.type, max(stamp, self._start), data)
