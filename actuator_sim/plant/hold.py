@@ -14,6 +14,7 @@ from actuator_sim.flags import LARGEST_POSITION
 from actuator_sim.loop.routes import JointArrays
 from actuator_sim.loop.topics import CLOCK, COMMANDS, EFFORTS, Role, Topic, rows
 from actuator_sim.plant.robot import Robot
+from actuator_sim.ros.failsafe import FAILSAFE_NAME
 
 _AT_POSE = 0.01
 """A target this near [rad or m] to the held pose may ask for no effort, since it can be within an encoder's count."""
@@ -74,7 +75,9 @@ class Hold:
             # Discovery gives names last.
             return {(one.node_name, one.node_namespace) for one in found if "UNKNOWN" not in one.node_name}
 
-        senders, answerers = nodes(publishers, *rows(Role.TARGETS)), nodes(publishers, EFFORTS)
+        senders = nodes(publishers, *rows(Role.TARGETS))
+        # A failsafe can be discovered seconds before its node.
+        answerers = {one for one in nodes(publishers, EFFORTS) if not one[0].startswith(FAILSAFE_NAME)}
         if not senders and time.monotonic() - self._indirect_seen >= _INDIRECT_PATIENCE:
             self.clock_runs = True
             return "the node may have a command that the plant has missed"

@@ -136,6 +136,17 @@ def test_time_stands_until_the_first_command_while_the_sensors_can_be_heard(peer
     commander.destroy_node()
 
 
+def test_a_failsafe_that_is_found_before_its_node_does_not_make_time_run(peer):
+    for publisher in (peer.commands, peer.efforts):
+        peer.node.destroy_publisher(publisher)
+    failsafe = rclpy.create_node("_actuator_sim_failsafe_1", namespace="rig", context=peer.context)
+    peer.efforts = failsafe.create_publisher(JointState, "joint_efforts", 10)
+    peer.start("--rate=100", "--speed=0")
+    peer.more(50, lambda: peer.answer([0.0]))
+    assert {nanoseconds(state.header.stamp) for state in peer.states} == {10_000_000}
+    failsafe.destroy_node()
+
+
 @pytest.mark.parametrize(
     ("controller", "reason"),
     [("peer", "peer follows /clock"), ("other", "other has sent no command"), (None, "peer sends the efforts")],
