@@ -12,7 +12,7 @@ from actuator_sim.flags import Limit
 from actuator_sim.loop.findings import ERROR, OK, WARN, Problem, joint_list
 from actuator_sim.loop.wire import StatusEntry, statuses_message
 from actuator_sim.pipeline import Pipeline
-from actuator_sim.pipeline.trips import VOLTAGE_TRIPS, distinct_levels, trip_levels
+from actuator_sim.pipeline.trips import bus_levels, distinct_levels, trip_levels
 from actuator_sim.report.trips import LEVEL_KEY
 
 RESET = "latched off until ~/reset"
@@ -64,8 +64,7 @@ class LimitsWriter:
             return None
         self._signature = signature, pipeline.live.changes
         if self._levels[0] != pipeline.live.changes:
-            levels = {bit: distinct_levels(trip_levels(pipeline, bit)) for bit in VOLTAGE_TRIPS}
-            self._levels = pipeline.live.changes, levels
+            self._levels = pipeline.live.changes, bus_levels(pipeline)
         limits = self._window.field("joint", "causes")[0] | pipeline.outputs.limit[0]
         acting = int(np.bitwise_or.reduce(limits))
         statuses = [self._status(bit, limits) for bit in pipeline.config.causes if acting & bit or self._level(bit)]

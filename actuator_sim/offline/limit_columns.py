@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from actuator_sim.pipeline import Pipeline
-from actuator_sim.pipeline.trips import VOLTAGE_TRIPS, distinct_levels, trip_causes, trip_levels
+from actuator_sim.pipeline.trips import bus_levels, trip_causes
 from actuator_sim.report.output import csv_text
 from actuator_sim.report.trips import first_met
 
@@ -19,8 +19,8 @@ class LimitColumns:
             "limited": list(causes),
             "tripped": [bit for bit in trip_causes(pipeline.config) if bit in causes],
         }
-        self._bits["level"] = [bit for bit in VOLTAGE_TRIPS if distinct_levels(trip_levels(pipeline, bit))]
-        self.keys = [(field, causes[bit]) for field, bits in self._bits.items() for bit in bits]
+        self._bits["level"] = [bit for bit, levels in bus_levels(pipeline).items() if levels]
+        self.keys = [(field, pipeline.config.causes[bit]) for field, bits in self._bits.items() for bit in bits]
         self.header = [csv_text(f"{cause}/{field}") for field, cause in self.keys]
         self._limit, self._trips = pipeline.outputs.limit[0], pipeline.outputs.trips[0]
         self._counted, self._changes, self._cells = b"\0", -1, ""
@@ -44,9 +44,7 @@ class LimitColumns:
         fields = (self._limit, self._bits["limited"]), (self._trips, self._bits["tripped"])
         self._counts = [float(np.count_nonzero(now & bit)) for now, bits in fields for bit in bits]
         if changes != self._changes:
-            self._levels = [self._level(bit) for bit in self._bits["level"]]
+            causes, levels = self._pipeline.config.causes, bus_levels(self._pipeline)
+            self._levels = [first_met(causes[bit], levels[bit]) for bit in self._bits["level"]]
         self._counted, self._changes = counted, changes
         self._cells = "".join(f",{number:.7g}" for number in self._counts + self._levels)
-
-    def _level(self, bit: int) -> float:
-        return first_met(self._pipeline.config.causes[bit], distinct_levels(trip_levels(self._pipeline, bit)))

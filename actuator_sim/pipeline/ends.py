@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from actuator_sim.actuators.trip_statistics import ANY_TRIP
 from actuator_sim.config.schema import Config
 from actuator_sim.pipeline.statistics import Sums
-from actuator_sim.pipeline.trips import fed_joints
+from actuator_sim.pipeline.trips import battery_setting, fed_joints
 from actuator_sim.pipeline.worlds import Ids
 
 if TYPE_CHECKING:
@@ -94,12 +94,6 @@ def by_battery(bits: NDArray[np.int32], fed: NDArray[np.bool_]) -> NDArray[np.in
     """Return the bits that any of each battery's joints has, with the shape (worlds, batteries)."""
     rows = [np.bitwise_or.reduce(bits[:, joints], axis=1) for joints in fed]
     return np.array(rows, np.int32).reshape(len(fed), len(bits)).T
-
-
-def battery_setting(pipeline: Pipeline, key: str) -> NDArray[np.float64]:
-    """Return a key that every battery has, with the shape (worlds, batteries)."""
-    tables = (pipeline.live.get(f"{battery.pack.block.path}.{key}") for battery in pipeline.config.batteries)
-    return np.array([np.resize(table, pipeline.worlds) for table in tables], float).reshape(-1, pipeline.worlds).T
 
 
 def has_time_scale(config: Config) -> bool:

@@ -1,4 +1,4 @@
-"""Which of a set-up's causes are trips, and the levels at which its drivers and computers trip."""
+"""Which of a set-up's causes are trips, and the levels at which its drivers, computers and packs switch off."""
 
 from __future__ import annotations
 
@@ -39,6 +39,19 @@ def trip_levels(pipeline: Pipeline, bit: int) -> NDArray[np.float64]:
             columns = [pipeline.joint_names.index(joint) for joint in group.joints]
             levels[:, columns] = np.array(pipeline.live.get(key), float)
     return np.where(np.isfinite(levels) & (levels > 0), levels, math.nan)
+
+
+def battery_setting(pipeline: Pipeline, key: str) -> NDArray[np.float64]:
+    """Return a key that every battery has, with the shape (worlds, batteries)."""
+    tables = (pipeline.live.get(f"{battery.pack.block.path}.{key}") for battery in pipeline.config.batteries)
+    return np.array([np.resize(table, pipeline.worlds) for table in tables], float).reshape(-1, pipeline.worlds).T
+
+
+def bus_levels(pipeline: Pipeline) -> dict[int, list[float]]:
+    """Return the voltages [V] at which each cause switches joints off. Those of `Limit.POWER` are packs' cut-offs."""
+    cutoffs = battery_setting(pipeline, "cutoff_voltage") * np.nan_to_num(pipeline.outputs.cells, nan=1.0)
+    levels = {bit: trip_levels(pipeline, bit) for bit in VOLTAGE_TRIPS} | {Limit.POWER: cutoffs[cutoffs > 0]}
+    return {bit: distinct_levels(own) for bit, own in levels.items()}
 
 
 def distinct_levels(levels: NDArray[np.float64]) -> list[float]:

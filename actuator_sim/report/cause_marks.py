@@ -9,11 +9,11 @@ import numpy as np
 
 from actuator_sim.report.figure import PURPLE, Array, Line, Mark
 from actuator_sim.report.traces import Traces
-from actuator_sim.report.trips import trip_event, trip_name
+from actuator_sim.report.trips import level_name, trip_event
 
 _FINEST = 1 / 4000  # of a run: a shorter gap between two bars is not drawn
 _NEAR = 0.3  # a level that the bus stayed further from, as a share of its highest voltage, would only flatten the line
-_LEVEL_COLORS = PURPLE, "#009e73", "#e69f00"
+_LEVEL_COLORS = PURPLE, "#009e73", "#e69f00", "#56b4e9"
 
 
 def trips(traces: Traces) -> list[dict[str, Any]]:
@@ -46,7 +46,7 @@ def level_lines(traces: Traces, always: Collection[str] = ()) -> list[Line]:
     for cause, (time, levels) in traces.signals.get("level", {}).items():
         if cause in always or cause in tripped or ((levels > low - _NEAR * high) & (levels < (1 + _NEAR) * high)).any():
             steps = np.repeat([*time, traces.duration], 2)[1:-1], np.repeat(levels, 2)
-            label = f"{trip_name(cause)} level, {levels[~np.isnan(levels)][-1]:.4g} V"
+            label = f"{level_name(cause)}, {levels[~np.isnan(levels)][-1]:.4g} V"
             lines.append(Line(*steps, label, _LEVEL_COLORS[len(lines) % len(_LEVEL_COLORS)], dashed=True))
     return lines
 

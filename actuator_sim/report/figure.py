@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -68,6 +69,8 @@ class Row:
     label: str
     panels: Sequence[Panel]
     from_zero: bool = False
+    reach: float = math.inf
+    """Values larger than this run off the axes."""
 
 
 def extremes(values: Array, buckets: int = 2000) -> NDArray[np.intp]:
@@ -113,6 +116,8 @@ def save_figure(
         row_axes[0].set_ylabel(plain(row.label))
         if row.from_zero:
             row_axes[0].set_ylim(0, 1.1 * max(axes.dataLim.ymax for axes in row_axes))
+        if max(map(abs, shown := row_axes[0].get_ylim())) > row.reach:
+            row_axes[0].set_ylim(*np.clip(shown, -row.reach, row.reach))
     for axes, times in zip(grid[0], spans, strict=False):
         axes.set_xlim(times)
     letters = round(_TITLE_LETTERS * figure.get_figwidth() / len(titles))

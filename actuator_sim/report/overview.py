@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,7 @@ from actuator_sim.report.trips import UNDERVOLTAGE, trip_event
 
 MAX_JOINTS = 12
 _NOTICEABLE = 1e-3  # a shortfall under this share of the joint's largest demand is rounding
+_REACH = 4  # times the largest delivered effort: a demand beyond that would flatten it
 
 
 def _peaks(traces: Traces, quantity: str) -> dict[str, float]:
@@ -66,7 +68,7 @@ def rows(traces: Traces, joints: Sequence[str]) -> list[Row]:
         found += [Row(label, [Panel([*lines, *levels], legend_above=bool(levels))])] if lines else []
     if lanes := cause_marks.limit_lanes(traces):
         found.append(Row("limited\nby", [Panel([], lanes=lanes)]))
-    short = shortfalls(traces)
+    short, delivered = shortfalls(traces), _peaks(traces, "effort")
     for joint in joints:
         has = {quantity for quantity, named in signals.items() if joint in named}
         if joint not in short:
@@ -82,7 +84,8 @@ def rows(traces: Traces, joints: Sequence[str]) -> list[Row]:
                 for quantity, name, color, width in styles
                 if quantity in has
             ]
-            found += [Row(f"{joint}\n{label}", [Panel(lines, legend_above=True)])] if lines else []
+            reach = _REACH * delivered.get(joint, 0) * (styles is _EFFORT_LINES) or math.inf
+            found += [Row(f"{joint}\n{label}", [Panel(lines, legend_above=True)], reach=reach)] if lines else []
     marks = cause_marks.trip_marks(traces)
     return [replace(row, panels=[replace(row.panels[0], marks=marks)]) for row in found]
 

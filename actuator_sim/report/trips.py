@@ -19,6 +19,11 @@ def trip_name(cause: str) -> str:
     return "computer reset" if cause == COMPUTER else f"{cause} trip"
 
 
+def level_name(cause: str) -> str:
+    """Return what the voltage at which this cause switches joints off is called."""
+    return f"{'cut-off' if cause == LIMIT_NAMES[Limit.POWER] else trip_name(cause)} level"
+
+
 def cutoff_name(battery: str, cause: str) -> str:
     """Return what a pack's cut-off is called, such as ``main cut off (empty)``."""
     return f"{battery} cut off ({cause})"

@@ -15,6 +15,7 @@ from actuator_sim.offline import run_time, sweep_report
 from actuator_sim.offline.bag_reader import Bag
 from actuator_sim.offline.bag_traces import read_bag as read_traces
 from actuator_sim.report import overview
+from actuator_sim.report.traces import Traces
 
 WHEELS = vary(POWERED, {"g.driver.undervoltage": 12}, rate=100, engage_time=0.5)
 ON_CELLS = vary(ROBOT, {**COLD, "g.driver.undervoltage": 20})
@@ -127,6 +128,22 @@ def test_a_plot_marks_each_trip_and_draws_its_level(files, output):
     picture = Path("out.svg").read_text()
     assert "undervoltage trip at 0.51 s (2 in all)" in picture and "undervoltage trip level, 12 V" in picture
     assert "lowest" not in overview.headline(found) and found["limited_by"] == ["undervoltage"]
+
+
+@pytest.mark.parametrize("output", ["out", "out.csv"])
+def test_a_plot_draws_the_packs_cut_off_from_the_first_tick_on(files, output):
+    run("replay", *files(dips(), {"main.cutoff_voltage": 3.1}, ROBOT), "-o", output)
+    run("plot", output, "-o", "out.svg")
+    level = 3.1 * ROBOT["batteries"]["main"]["series_cells"]
+    assert f"cut-off level, {level:.4g} V" in Path("out.svg").read_text()
+    assert ticks(*files(dips(), {"main.cutoff_voltage": 3.1}, ROBOT))["power/level"] == pytest.approx(level)
+
+
+def test_a_demand_that_runs_away_does_not_flatten_the_delivered_effort():
+    time = np.arange(3.0)
+    signals = {"effort": {"a": (time, np.array([1, -2, 0]))}, "demanded_effort": {"a": (time, np.array([1, -2, 500]))}}
+    effort, position = overview.rows(Traces(signals | {"position": {"a": (time, 100 * time)}}), ["a"])
+    assert (effort.reach, position.reach) == (8, np.inf)
 
 
 def test_a_plot_names_other_causes_and_shows_when_they_act(files):

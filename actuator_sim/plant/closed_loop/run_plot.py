@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from actuator_sim.flags import Limit
-from actuator_sim.pipeline.ends import battery_setting
-from actuator_sim.pipeline.trips import distinct_levels, trip_levels
+from actuator_sim.pipeline.trips import battery_setting, distinct_levels, trip_levels
 from actuator_sim.plant.closed_loop.run_traces import AFTER, BEFORE
 from actuator_sim.plant.closed_loop.simulation import Simulation
 from actuator_sim.plant.closed_loop.text import SHOWN_AS, Results, verdict_text
@@ -41,7 +40,6 @@ _REQUIRED = {
 }
 """The quantity in whose row the limit of a requirement on a figure is drawn."""
 _PROTECTIONS = {
-    "cutoff_voltage": ("voltage", "cut-off"),
     "overvoltage": ("voltage", "over-voltage cut-off"),
     "overcurrent": ("current", "over-current cut-off"),
     "overtemperature": ("temperature", "over-temperature cut-off"),
@@ -114,7 +112,7 @@ def _close_up(panel: Panel, start: float, end: float) -> Panel:
 
 
 def _limits(simulation: Simulation) -> Iterator[tuple[str, str, float]]:
-    """Yield each limit that fails a run, but for the trips on the bus, which `overview` draws."""
+    """Yield each limit that fails a run, but for the bus's levels, which `overview` draws."""
     pipeline, job = simulation.pipeline, simulation.job
     cells = np.nan_to_num(pipeline.outputs.cells, nan=1.0)
     for key, (quantity, label) in _PROTECTIONS.items() if pipeline.battery_names else ():

@@ -10,9 +10,8 @@ import numpy as np
 
 from actuator_sim.flags import Limit
 from actuator_sim.pipeline import Pipeline
-from actuator_sim.pipeline.ends import battery_setting
 from actuator_sim.pipeline.summary import Figures
-from actuator_sim.pipeline.trips import fed_joints, trip_levels
+from actuator_sim.pipeline.trips import battery_setting, fed_joints, trip_levels
 from actuator_sim.plant.closed_loop import kernels
 from actuator_sim.plant.closed_loop.coupling import Coupling
 from actuator_sim.plant.closed_loop.job import Job
