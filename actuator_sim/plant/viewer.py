@@ -33,9 +33,9 @@ def open_viewer(robot: Robot) -> Iterator[Callable[[], bool]]:
     window = viewer.launch_passive(robot.physics, robot.data, show_left_ui=False, show_right_ui=False)
     drawing = set(threading.enumerate()) - before
     with window.lock():
-        window.opt.flags[mujoco.mjtVisFlag.mjVIS_INERTIA] = robot.lacks_meshes
-        window.cam.lookat[:] = robot.data.subtree_com[robot.root]
         own = robot.physics.body_rootid[robot.physics.geom_bodyid] == robot.root
+        window.opt.flags[mujoco.mjtVisFlag.mjVIS_INERTIA] = robot.lacks_meshes or not own.any()
+        window.cam.lookat[:] = robot.data.subtree_com[robot.root]
         if own.any() and not window.opt.geomgroup[groups := robot.physics.geom_group[own].clip(0, 5)].any():
             window.opt.geomgroup[groups] = 1  # it has only collision shapes, which are hidden as a rule
         if robot.floating:
