@@ -15,6 +15,9 @@ from actuator_sim.loop.decoders import read_text
 from actuator_sim.loop.routes import BadMessage
 from actuator_sim.loop.wire import text_message
 
+NO_NODE = "The node may still be compiling, or not be running"
+"""For the log of one who waits."""
+
 
 @dataclass
 class LastTick:

@@ -18,7 +18,7 @@ from actuator_sim.config.base import DifferentialBase, read_base
 from actuator_sim.config.ros_yaml import NODE_NAME, gather
 from actuator_sim.errors import UserError, counted
 from actuator_sim.loop.decoders import JointStateLayout
-from actuator_sim.loop.lockstep import LastTick, read_json
+from actuator_sim.loop.lockstep import NO_NODE, LastTick, read_json
 from actuator_sim.loop.routes import BadMessage
 from actuator_sim.loop.topics import LAST_TICK, PLANT_STATE, STATES, Topic
 from actuator_sim.plant.controller import Array, Controller, ControllerClass, ControllerFailure, RobotInfo
@@ -89,7 +89,7 @@ class _ControllerNode:
         self._waiting_since = time.monotonic()
         is_plant = self._find_robot()
         while sender.listeners() < options.listeners:
-            self._pause(f"{counted(options.listeners, 'subscriber')} to its commands. Is the node running?")
+            self._pause(f"{counted(options.listeners, 'subscriber')} to its commands. {NO_NODE}")
         if options.bag:
             if not is_plant:
                 raise UserError("-o records only beside `actuator_sim plant`. For another robot, use `ros2 bag record`")

@@ -12,7 +12,7 @@ from rclpy.node import Node
 
 from actuator_sim.config.schema import Config
 from actuator_sim.loop.decoders import JointStateDecoder
-from actuator_sim.loop.lockstep import NextCall, read_json
+from actuator_sim.loop.lockstep import NO_NODE, NextCall, read_json
 from actuator_sim.loop.routes import BadMessage, Index, JointArrays, Match, Plan, Router, copy
 from actuator_sim.loop.topics import CLOCK, EFFORTS, FIELDS, STATES
 from actuator_sim.loop.wire import JointStateWriter, clock_message
@@ -40,7 +40,7 @@ _FEWEST_STATES = 3
 """However short its timeout, an effort stands for this many states."""
 _ROUNDING = 1e-5
 """Share by which a limit that the node holds in 32 bits may pass the model's."""
-_EFFORT = "joint_efforts with the stamp of the last state. Is the node running? --mode realtime does not wait"
+_EFFORT = f"joint_efforts with the stamp of the last state. {NO_NODE}. --mode realtime does not wait"
 _COMMAND = "targets, because of --command-period, which must be no shorter than the controller's period"
 _FIRST_COMMAND = "a first command, with time stopped. Is the controller running?"
 _ANSWER = "`actuator_sim controller` to answer the last state"
