@@ -72,7 +72,8 @@ def measure(checkout: Path, with_controller: bool, spin: bool) -> tuple[float, f
         "use_sim_time:=true",
         *["-p", "wait:=spin"] * spin,
     ]
-    plant = ["plant", str(DEMO / "quadruped.xml"), "--speed=0", *["--command-period=0.005"] * with_controller]
+    plant = ["plant", str(DEMO / "quadruped.xml"), "--speed=0"]
+    plant += ["--hold", "--command-period=0.005"] * with_controller  # which release 0.2.0 needs to wait for it
     with tempfile.TemporaryDirectory() as logs, Children(Path(logs)) as children, session("timer", ros[1:]) as node:
         children.start("node", "actuator_sim.ros.main", [*ros, *parameters])
         children.start("plant", "actuator_sim", [*plant, *["--wait=spin"] * spin, *ros])

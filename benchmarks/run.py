@@ -7,6 +7,7 @@ python benchmarks/run.py --cuda    # a GPU: the tests on CUDA, then each benchma
 from __future__ import annotations
 
 import argparse
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -26,16 +27,19 @@ NODE = [
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cuda", action="store_true")
-    if parser.parse_args().cuda:
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another version, to compare lockstep with")
+    options = parser.parse_args()
+    against = f"--against {shlex.quote(str(options.against.resolve()))}" if options.against else ""
+    if options.cuda:
         # The tests take the GPU where there is one, and compare it with the CPU.
         jobs = ["-m pytest", *(f"benchmarks/{name} --device cuda" for name in (*LIBRARY, *CLOSED_LOOP))]
     else:
-        of_node = [*(f"round_trip.py {options}" for options in NODE), "lockstep.py", "lockstep.py --spin"]
+        of_node = [f"round_trip.py {own}" for own in NODE] + [f"lockstep.py {own}{against}" for own in ("", "--spin ")]
         jobs = [f"benchmarks/{name}" for name in (*of_node, *LIBRARY, "offline.py", "messages.py", *CLOSED_LOOP)]
     failed = []
     for job in jobs:
         print(f"\n## python {job}\n", flush=True)
-        if subprocess.run([sys.executable, *job.split()], cwd=ROOT, check=False).returncode:
+        if subprocess.run([sys.executable, *shlex.split(job)], cwd=ROOT, check=False).returncode:
             failed.append(job)
     for job in failed:
         print(f"failed: python {job}", file=sys.stderr)

@@ -70,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--speed",
         type=number(0),
         default=1,
-        help="how many times faster than real time it may run; in lockstep, 0 is no limit (default: 1)",
+        help="how many times faster than real time to run; in lockstep, 0 is no limit and takes a core (default: 1)",
     )
     time.add_argument(
         "--wait",

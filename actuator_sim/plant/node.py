@@ -35,6 +35,8 @@ _STAND_OFF_TIME = 1.0
 """Seconds between looks at whether a first command can come while time stands."""
 _CATCH_UP_TIME = 0.05
 """Lateness [s] that is made up by running faster. More is written off, so that a stall is not followed by a burst."""
+_SPIN_TIME = 0.002
+"""Seconds after a step for which a plant with no limit on its speed looks for the answer without sleeping."""
 _NOTICE_TIME = 10.0
 _FEWEST_STATES = 3
 """However short its timeout, an effort stands for this many states."""
@@ -67,7 +69,8 @@ class _Plant:
     def __init__(self, node: Node, robot: Robot, options: PlantOptions, config: Config | None) -> None:
         self._robot, self._options, self._log = robot, options, node.get_logger()
         self._hold = Hold(robot, options.rate, asked=options.hold, lockstep=options.lockstep)
-        self._spinning = Spinning() if options.spin else None
+        self._spinning = Spinning()
+        self._spin_time = math.inf if options.spin else 0.0 if options.speed else _SPIN_TIME
         self._answered = False
         self._withheld = False
         """Whether the state has gone to the controller, and not yet to the node."""
@@ -121,9 +124,9 @@ class _Plant:
                     continue
                 if now - stepped >= _NOTICE_TIME:
                     self._warn(f"still waiting for {awaited}")
-                self._waiter.wait(int(1e9 * (_RESEND_TIME - (now - sent) % _RESEND_TIME)))
+                self._wait(_RESEND_TIME - (now - sent) % _RESEND_TIME, now - stepped)
             elif now < due:
-                self._waiter.wait(int(1e9 * min(due - now, _RESEND_TIME)))
+                self._wait(min(due - now, _RESEND_TIME), now - stepped)
             else:
                 if not options.lockstep and now - due > _CATCH_UP_TIME:
                     self._warn("fell behind real time. If the machine is too slow for this, lower --rate or --speed")
@@ -138,6 +141,10 @@ class _Plant:
                 speed = options.speed or (1.0 if hold.active else math.inf)
                 due = max(due + 1 / (options.rate * speed), now - _CATCH_UP_TIME)
                 sent = stepped = self._silent_since = now
+
+    def _wait(self, seconds: float, since_step: float) -> None:
+        if not (since_step < self._spin_time and self._spinning.goes_on()):
+            self._waiter.wait(int(1e9 * seconds))
 
     def _awaited(self) -> str:
         """Name what must arrive before the next step, if anything."""
@@ -207,7 +214,7 @@ class _Plant:
             self._own[self._link.inbox] = self._on_next_call
         self._commands.look(self._array_order, bool(self._options.command_period) and not self._link.attached)
         if (inputs := self._own | self._commands.handlers).keys() != self._inputs.keys():
-            self._inputs, self._waiter = inputs, Waiter(self._node, list(inputs), self._spinning)
+            self._inputs, self._waiter = inputs, Waiter(self._node, list(inputs))
 
     def _read_inputs(self) -> None:
         for inbox, handle in self._inputs.items():
