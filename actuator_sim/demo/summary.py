@@ -226,7 +226,8 @@ def plot(path: Path, runs: Mapping[str, PackRun]) -> None:
         color = BLUE if run.keeps_up else RED
         needed = Line(run.headroom.time, run.headroom.needed_voltage, "motors need", GREY, width=0.9)
         off = figures(run)["first_cutoff_time"]
-        marks, levels = cause_marks.trip_marks(run.traces), cause_marks.level_lines(run.traces, [UNDERVOLTAGE])
+        marks = cause_marks.trip_marks(run.traces)
+        levels = cause_marks.level_lines(run.traces, [UNDERVOLTAGE], cutoff=off is not None)
         if off is not None:
             marks.insert(0, Mark(f"the pack switches off at {off:.2f} s", np.array([off]), np.array([off])))
         bus = Line(run.battery_time, run.voltage, "bus", color, width=2)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from actuator_sim.report.figure import PURPLE, Array, Line, Mark
 from actuator_sim.report.traces import Traces
-from actuator_sim.report.trips import level_name, trip_event
+from actuator_sim.report.trips import CUTOFF, level_name, trip_event
 
 _FINEST = 1 / 4000  # of a run: a shorter gap between two bars is not drawn
 _NEAR = 0.3  # a level that the bus stayed further from, as a share of its highest voltage, would only flatten the line
-_LEVEL_COLORS = PURPLE, "#009e73", "#e69f00", "#56b4e9"
+_LEVEL_COLORS = PURPLE, "#009e73", "#e69f00"
 
 
 def trips(traces: Traces) -> list[dict[str, Any]]:
@@ -38,16 +39,22 @@ def limit_lanes(traces: Traces) -> list[Mark]:
     return [_mark(cause, time, joints, traces.duration) for cause, (time, joints) in limited.items() if joints.any()]
 
 
-def level_lines(traces: Traces, always: Collection[str] = ()) -> list[Line]:
-    """Return a dashed line for each trip level that has tripped or that the bus came near, and for those ``always``."""
+def level_lines(traces: Traces, always: Collection[str] = (), cutoff: bool = True) -> list[Line]:
+    """Return a dashed line for each level that has tripped or that the bus came near, and for those ``always``.
+
+    ``cutoff`` says whether a pack's cut-off level counts, beside those of trips.
+    """
     voltages = np.concatenate([values for _, values in traces.signals["voltage"].values()])
     low, high = np.nanmin(voltages), np.nanmax(voltages)
     tripped, lines = {trip["cause"] for trip in trips(traces)}, list[Line]()
+    colors = cycle(_LEVEL_COLORS)
     for cause, (time, levels) in traces.signals.get("level", {}).items():
+        if cause == CUTOFF and not cutoff:
+            continue
         if cause in always or cause in tripped or ((levels > low - _NEAR * high) & (levels < (1 + _NEAR) * high)).any():
             steps = np.repeat([*time, traces.duration], 2)[1:-1], np.repeat(levels, 2)
             label = f"{level_name(cause)}, {levels[~np.isnan(levels)][-1]:.4g} V"
-            lines.append(Line(*steps, label, _LEVEL_COLORS[len(lines) % len(_LEVEL_COLORS)], dashed=True))
+            lines.append(Line(*steps, label, "black" if cause == CUTOFF else next(colors), dashed=True))
     return lines
 
 

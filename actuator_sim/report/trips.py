@@ -9,6 +9,7 @@ from typing import Any
 from actuator_sim.flags import LIMIT_NAMES, Limit
 
 COMPUTER = LIMIT_NAMES[Limit.COMPUTER]
+CUTOFF = LIMIT_NAMES[Limit.POWER]
 UNDERVOLTAGE = LIMIT_NAMES[Limit.UNDERVOLTAGE]
 LEVEL_KEY = "level [V]"
 """Under which a status of ``~/limits`` gives a trip level."""
@@ -21,7 +22,7 @@ def trip_name(cause: str) -> str:
 
 def level_name(cause: str) -> str:
     """Return what the voltage at which this cause switches joints off is called."""
-    return f"{'cut-off' if cause == LIMIT_NAMES[Limit.POWER] else trip_name(cause)} level"
+    return f"{'cut-off' if cause == CUTOFF else trip_name(cause)} level"
 
 
 def cutoff_name(battery: str, cause: str) -> str:

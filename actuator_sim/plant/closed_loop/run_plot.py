@@ -24,7 +24,7 @@ _MOST_LINES, _MOST_MARKS = 3, 4
 _LABEL, _TITLE = 40, 220  # letters
 _WARMING = 1.0  # °C, from which heat has a row
 _NEAR = 0.3  # a limit further from the lines than this share of their size would only flatten them
-_LIMIT_COLORS = "black", "#8c510a", "#542788"
+_LIMIT_COLORS = "#8c510a", "#542788", "#01665e"
 _REQUIRED = {
     "lowest_voltage": "voltage",
     "highest_voltage": "voltage",
