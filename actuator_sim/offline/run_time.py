@@ -28,7 +28,6 @@ from actuator_sim.offline.time_scales import TimeScales
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.ends import (
     Ends,
-    battery_setting,
     battery_sums,
     by_battery,
     ends_so_far,
@@ -39,7 +38,7 @@ from actuator_sim.pipeline.ends import (
 )
 from actuator_sim.pipeline.statistics import Sums
 from actuator_sim.pipeline.tape import Tape
-from actuator_sim.pipeline.trips import fed_joints
+from actuator_sim.pipeline.trips import battery_setting, fed_joints
 from actuator_sim.report.output import PATIENCE, progress
 
 LONGEST = 1000 * 3600.0

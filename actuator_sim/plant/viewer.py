@@ -35,6 +35,7 @@ def open_viewer(robot: Robot) -> Iterator[Callable[[], bool]]:
     with window.lock():
         own = robot.physics.body_rootid[robot.physics.geom_bodyid] == robot.root
         window.opt.flags[mujoco.mjtVisFlag.mjVIS_INERTIA] = robot.lacks_meshes or not own.any()
+        window.opt.flags[mujoco.mjtVisFlag.mjVIS_AUTOCONNECT] = not own.any()  # a stick figure
         window.cam.lookat[:] = robot.data.subtree_com[robot.root]
         if own.any() and not window.opt.geomgroup[groups := robot.physics.geom_group[own].clip(0, 5)].any():
             window.opt.geomgroup[groups] = 1  # it has only collision shapes, which are hidden as a rule
