@@ -21,6 +21,7 @@ from actuator_sim import cli
 pytest.importorskip("rclpy", reason="rclpy is not installed")
 pytest.importorskip("mujoco", reason="the tutorials need MuJoCo")
 
+from examples import seconds
 from node_harness import Bench
 from sensor_msgs.msg import BatteryState, JointState
 from test_tutorials import ROOT, blocks, shows
@@ -99,7 +100,9 @@ def test_a_node_of_ones_own_moves_the_arm():
         environment = os.environ | {"ROS_DOMAIN_ID": str(launch.domain), "ROS_LOG_DIR": "launch"}
         with subprocess.Popen(["timeout", "300", sys.executable, *OWN_NODE[1:]], env=environment) as own:
             try:
-                launch.until(lambda: states and abs(states[-1].position[0]) > 0.9)
+                launch.until(lambda: states and abs(states[-1].position[0]) > 0.1)
+                settled = seconds(states[-1]) + 1.5  # its first target can be far off, and the leap shakes the arm
+                launch.until(lambda: seconds(states[-1]) > settled and abs(states[-1].position[0]) > 0.9)
             finally:
                 own.terminate()
         assert states[-1].position[1:] == pytest.approx([0, 0], abs=0.1)
