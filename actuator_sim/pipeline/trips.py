@@ -47,9 +47,15 @@ def battery_setting(pipeline: Pipeline, key: str) -> NDArray[np.float64]:
     return np.array([np.resize(table, pipeline.worlds) for table in tables], float).reshape(-1, pipeline.worlds).T
 
 
+def protection_levels(pipeline: Pipeline, key: str) -> NDArray[np.float64]:
+    """Return a `battery_setting` that is a protection's limit, for the whole pack: voltages are given for a cell."""
+    cells = np.nan_to_num(pipeline.outputs.cells, nan=1.0) if key in ("cutoff_voltage", "overvoltage") else 1
+    return battery_setting(pipeline, key) * cells
+
+
 def bus_levels(pipeline: Pipeline) -> dict[int, list[float]]:
     """Return the voltages [V] at which each cause switches joints off. Those of `Limit.POWER` are packs' cut-offs."""
-    cutoffs = battery_setting(pipeline, "cutoff_voltage") * np.nan_to_num(pipeline.outputs.cells, nan=1.0)
+    cutoffs = protection_levels(pipeline, "cutoff_voltage")
     levels = {bit: trip_levels(pipeline, bit) for bit in VOLTAGE_TRIPS} | {Limit.POWER: cutoffs[cutoffs > 0]}
     return {bit: distinct_levels(own) for bit, own in levels.items()}
 

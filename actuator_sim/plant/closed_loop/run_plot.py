@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from actuator_sim.flags import Limit
-from actuator_sim.pipeline.trips import battery_setting, distinct_levels, trip_levels
+from actuator_sim.pipeline.trips import distinct_levels, protection_levels, trip_levels
 from actuator_sim.plant.closed_loop.run_traces import AFTER, BEFORE
 from actuator_sim.plant.closed_loop.simulation import Simulation
 from actuator_sim.plant.closed_loop.text import SHOWN_AS, Results, verdict_text
@@ -114,9 +114,8 @@ def _close_up(panel: Panel, start: float, end: float) -> Panel:
 def _limits(simulation: Simulation) -> Iterator[tuple[str, str, float]]:
     """Yield each limit that fails a run, but for the bus's levels, which `overview` draws."""
     pipeline, job = simulation.pipeline, simulation.job
-    cells = np.nan_to_num(pipeline.outputs.cells, nan=1.0)
     for key, (quantity, label) in _PROTECTIONS.items() if pipeline.battery_names else ():
-        levels = battery_setting(pipeline, key) * (cells if quantity == "voltage" else 1)
+        levels = protection_levels(pipeline, key)
         yield from ((quantity, label, level) for level in distinct_levels(levels) if 0 < level < math.inf)
     for level in distinct_levels(trip_levels(pipeline, Limit.OVERTEMPERATURE)):
         yield "motor_temperature", "trip", level

@@ -11,7 +11,7 @@ import numpy as np
 from actuator_sim.flags import Limit
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.summary import Figures
-from actuator_sim.pipeline.trips import battery_setting, fed_joints, trip_levels
+from actuator_sim.pipeline.trips import fed_joints, protection_levels, trip_levels
 from actuator_sim.plant.closed_loop import kernels
 from actuator_sim.plant.closed_loop.coupling import Coupling
 from actuator_sim.plant.closed_loop.job import Job
@@ -126,10 +126,10 @@ class _Margins:
     """How near each world came to each limit that would fail it."""
 
     def __init__(self, pipeline: Pipeline, coupling: Coupling) -> None:
-        self._base, cells = coupling.base, np.nan_to_num(pipeline.outputs.cells, nan=1.0)
+        self._base = coupling.base
         self._limits: list[tuple[str, str, str, int, str, list[float]]] = []
         for key, (cause, figure, sign, unit) in _PROTECTIONS.items() if pipeline.battery_names else ():
-            levels = battery_setting(pipeline, key) * (cells if unit == "V" else 1)
+            levels = protection_levels(pipeline, key)
             for name, column in zip(pipeline.battery_names, levels.T.tolist(), strict=True):
                 self._limits.append((cutoff_name(name, cause), name, figure, sign, unit, column))
         for bit, (cause, figure, sign) in _BUS_TRIPS.items():
