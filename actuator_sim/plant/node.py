@@ -115,6 +115,7 @@ class _Plant:
                 self._find_inputs()
             self._read_inputs()
             now, awaited = time.monotonic(), self._awaited()
+            may_spin = now - stepped < self._spin_time
             if awaited:
                 driven = self._link.attached and awaited is _EFFORT and not hold.active
                 if now - sent >= (_LATE_RESEND_TIME if driven else _RESEND_TIME):
@@ -124,9 +125,9 @@ class _Plant:
                     continue
                 if now - stepped >= _NOTICE_TIME:
                     self._warn(f"still waiting for {awaited}")
-                self._wait(_RESEND_TIME - (now - sent) % _RESEND_TIME, now - stepped)
+                self._waiter.wait(int(1e9 * (_RESEND_TIME - (now - sent) % _RESEND_TIME)), may_spin)
             elif now < due:
-                self._wait(min(due - now, _RESEND_TIME), now - stepped)
+                self._waiter.wait(int(1e9 * min(due - now, _RESEND_TIME)), may_spin)
             else:
                 if not options.lockstep and now - due > _CATCH_UP_TIME:
                     self._warn("fell behind real time. If the machine is too slow for this, lower --rate or --speed")
@@ -141,10 +142,6 @@ class _Plant:
                 speed = options.speed or (1.0 if hold.active else math.inf)
                 due = max(due + 1 / (options.rate * speed), now - _CATCH_UP_TIME)
                 sent = stepped = self._silent_since = now
-
-    def _wait(self, seconds: float, since_step: float) -> None:
-        if not (since_step < self._spin_time and self._spinning.goes_on()):
-            self._waiter.wait(int(1e9 * seconds))
 
     def _awaited(self) -> str:
         """Name what must arrive before the next step, if anything."""
@@ -214,7 +211,7 @@ class _Plant:
             self._own[self._link.inbox] = self._on_next_call
         self._commands.look(self._array_order, bool(self._options.command_period) and not self._link.attached)
         if (inputs := self._own | self._commands.handlers).keys() != self._inputs.keys():
-            self._inputs, self._waiter = inputs, Waiter(self._node, list(inputs))
+            self._inputs, self._waiter = inputs, Waiter(self._node, list(inputs), self._spinning)
 
     def _read_inputs(self) -> None:
         for inbox, handle in self._inputs.items():

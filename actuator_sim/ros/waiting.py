@@ -63,9 +63,9 @@ class Waiter:
             self._size = len(inboxes)
             self._set = rclpy_implementation.WaitSet(len(inboxes), int(not inboxes), 0, 0, 0, 0, self._context)
 
-    def wait(self, nanoseconds: int) -> None:
+    def wait(self, nanoseconds: int, may_spin: bool = True) -> None:
         """Return once a message is there, or after this long, or sooner."""
-        if self._spinning and self._spinning.goes_on():  # a wait set sleeps a little even with a timeout of 0
+        if may_spin and self._spinning and self._spinning.goes_on():  # a wait set sleeps even with a timeout of 0
             return
         waiting = self._set
         waiting.clear_entities()
