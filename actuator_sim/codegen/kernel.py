@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from operator import attrgetter
@@ -48,13 +48,17 @@ class FusedKernel:
     """A kernel that runs one loop with a thread a slot. It can have a gradient."""
 
     def __init__(self, loop: SlotLoop) -> None:
-        self.source, self._body, self._threads = KernelSource(), Body("slot"), loop.size
-        self._write_loop(loop)
-        self.source.finish(["slot = wp.tid()", *self._body.lines])
+        self.source, self._threads = KernelSource(), loop.size
+        self.source.finish(self._write_body(loop))
 
     def launch(self, device: Any, differentiable: bool = False) -> None:
         """Launch on the arrays that the ports, parts and states hold now."""
         self.source.launch(self._threads, device, differentiable)
+
+    def _write_body(self, loop: SlotLoop) -> list[str]:
+        self._body = Body("slot")
+        self._write_loop(loop)
+        return ["slot = wp.tid()", *self._body.lines]
 
     def _write_loop(self, loop: SlotLoop) -> None:
         self._signals: dict[str, str] = {}
@@ -214,9 +218,16 @@ class WorldKernel(FusedKernel):
 
     def launch(self, device: Any, differentiable: bool = False, worlds: range | None = None) -> None:
         """Launch for all worlds or some."""
-        worlds = range(self.worlds) if worlds is None else worlds
+        self.source.launch(self._aim(range(self.worlds) if worlds is None else worlds), device, False)
+
+    def cpu_call(self, worlds: range) -> Callable[[], None]:
+        """Return a call that runs some worlds on the CPU, on the arrays that the ports, parts and states hold now."""
+        return self.source.cpu_call(self._aim(worlds))
+
+    def _aim(self, worlds: range) -> int:
+        """Make the next launch one for these worlds, and return its number of threads."""
         self._first.array, self._last.array = worlds.start, worlds.stop
-        self.source.launch(self._thread_count(worlds), device, False)
+        return self._thread_count(worlds)
 
     def _thread_count(self, worlds: range) -> int:
         return len(worlds)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache, partial
@@ -119,3 +120,18 @@ class KernelSource:
         self._recorded = command, arguments, (threads, device)
         if threads:
             command.launch()
+
+    def cpu_call(self, threads: int) -> Callable[[], None]:
+        """Return the compiled function, bound to what the getters return now. A capture does not record it.
+
+        For one robot, replaying a graph of this kernel would take longer than the kernel does.
+        """
+        arguments = [get() for _, get in self._arguments]
+        record = partial(wp.launch, self.kernel(), threads, arguments, device="cpu", block_dim=1, record_cmd=True)
+        command = despite_cache_problems(record)
+        bounds, *values = command.params
+        fields = [(f"field_{place}", type(value)) for place, value in enumerate(values)]
+        packed = type("Arguments", (ctypes.Structure,), {"_fields_": fields})(*values)
+        call = partial(command.hooks.forward, ctypes.byref(bounds), ctypes.byref(packed))
+        vars(call)["owners"] = self, command, arguments  # of the code and the arrays, which it knows only by address
+        return call

@@ -276,6 +276,8 @@ class Pipeline:
         """Run one tick of ``dt`` [s]. With 0, efforts are computed and no state advances."""
         if not 0.0 <= dt < 1e30:
             raise _bad_step(dt)
+        if self.device.is_capturing:
+            raise ValueError("step cannot be captured in a graph: use launch")
         if self._clock.in_graph:
             self._clock.catch_up()
         self._dt[0] = dt

@@ -14,7 +14,7 @@ from actuator_sim.codegen.source import vector_type
 from actuator_sim.codegen.steps import Port, SlotLoop
 from actuator_sim.pipeline.buffers import Buffer, TickInputs, shapes_of
 from actuator_sim.pipeline.extras import Extras
-from actuator_sim.pipeline.runner import Runner, capture_on_cores
+from actuator_sim.pipeline.runner import Runner, quickest_call
 from actuator_sim.pipeline.tape import tick_inputs, tick_type
 from actuator_sim.pipeline.tick import Tick
 
@@ -56,7 +56,7 @@ class Rollout:
         repeats, blocks = Port(self._count, 0, wp.int32), not layout.options.staged
         self.program = Program([self._feeding(loops), *loops], layout.device, layout.worlds, blocks, repeats)
         kernel: Any = self.program.launches[0]
-        self._launch = capture_on_cores(kernel, layout.width * self._room, layout.device)
+        self._launch = quickest_call(kernel, layout.width * self._room, layout.device)
         # Warp's own copy takes as long as a hundred ticks of one world.
         on_host = layout.device.is_cpu and not layout.options.staged
         self._host_queues = {name: one.numpy().reshape(self._room, -1) for name, one in self._queues.items() if on_host}

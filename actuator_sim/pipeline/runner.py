@@ -67,7 +67,7 @@ class Runner:
         if not tick.capturable:
             launch: Callable[[], None] = self._run
         elif isinstance(first, WorldKernel) and not rest and not staged:
-            launch = capture_on_cores(first, layout.width, device)
+            launch = quickest_call(first, layout.width, device)
         else:
             launch = capture(self._run, device)
         # Captured here, since `launch` may be called on a stream that allows no capture, such as torch's default.
@@ -120,17 +120,18 @@ def capture(work: Callable[[], None], device: Any) -> Callable[[], None]:
     return launch
 
 
-def capture_on_cores(kernel: WorldKernel, slots: int, device: Any) -> Callable[[], None]:
-    """Return a call that runs a kernel on as many CPU cores as gain by it. ``slots`` measures a world's work.
+def quickest_call(kernel: WorldKernel, slots: int, device: Any) -> Callable[[], None]:
+    """Return a call that runs a kernel on a GPU, or on as many CPU cores as gain. ``slots`` measures a world's work.
 
-    A launch uses one core, so the worlds are cut into chunks, each a graph.
+    A launch uses one core, so the worlds are cut into chunks.
     """
+    if not device.is_cpu:
+        return capture(partial(kernel.launch, device), device)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     blocks = math.ceil(kernel.worlds / kernel.block)
     threads = min(cores, blocks, kernel.worlds * slots // _SLOTS_PER_THREAD)
-    if threads < 2 or not device.is_cpu:
-        return capture(partial(kernel.launch, device), device)
+    if threads < 2:
+        return kernel.cpu_call(range(kernel.worlds))
     count = min(blocks, _CHUNKS_PER_THREAD * threads, kernel.worlds * slots // _SLOTS_PER_CHUNK)
     ends = (min(blocks * chunk // count * kernel.block, kernel.worlds) for chunk in range(count + 1))
-    chunks = [capture(partial(kernel.launch, device, worlds=range(*span)), device) for span in pairwise(ends)]
-    return ThreadPool(chunks, threads - 1)
+    return ThreadPool([kernel.cpu_call(range(*span)) for span in pairwise(ends)], threads - 1)

@@ -144,7 +144,9 @@ def test_a_change_that_needs_a_new_kernel_acts_under_launch_and_is_refused_behin
     assert not pipe.get("batteries.main.capacitance").any()
 
 
-@pytest.mark.parametrize("call", [lambda pipe: pipe.reset([0]), lambda pipe: pipe.set("kp", 1)])
+@pytest.mark.parametrize(
+    "call", [lambda pipe: pipe.reset([0]), lambda pipe: pipe.set("kp", 1), lambda pipe: pipe.step(DT)]
+)
 def test_work_of_the_host_is_refused_inside_a_capture(build, call):
     pipe = build()
     with wp.ScopedCapture(device=pipe.device):
