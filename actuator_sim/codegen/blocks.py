@@ -7,8 +7,7 @@ end. Indexed reads, sums, and laws that may write to a whole array get small pas
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,8 +15,9 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from actuator_sim.codegen.kernel import Body, WorldKernel, indented
-from actuator_sim.codegen.passes import Kind, Pass, Shelf, assemble, components
+from actuator_sim.codegen.kernel import WorldKernel, indented
+from actuator_sim.codegen.pass_kernel import PassKernel
+from actuator_sim.codegen.passes import Kind, assemble, components
 from actuator_sim.codegen.source import Getter
 from actuator_sim.codegen.steps import Clear, Member, Port, SlotLoop, Stage
 
@@ -52,7 +52,7 @@ def _memory(port: Port) -> Hashable:
     return getattr(port.array, "ptr", None) or port
 
 
-class BlockKernel(WorldKernel):
+class BlockKernel(PassKernel, WorldKernel):
     """Does what `WorldKernel` does. The number of slots in a world and the length of tables are compiled in.
 
     With ``alone`` it is the whole tick, so nothing else reads its scratch ports or changes its built-in parts.
@@ -62,9 +62,6 @@ class BlockKernel(WorldKernel):
         room = _MOST_SLOTS * worlds // max(loop.size for loop in loops)
         self.block = next((block for block, least in _BLOCKS.items() if block <= room and least <= worlds), 1)
         self._alone = alone
-        self._passes: list[Pass] = []
-        self._homes: dict[str, Pass] = {}
-        self._shelves: dict[str, Shelf] = {}
         self._held: dict[tuple[Hashable, Any, int], _Held] = {}
         self._states: dict[Hashable, Port] = {}
         super().__init__(loops, worlds, repeats)
@@ -84,13 +81,11 @@ class BlockKernel(WorldKernel):
 
     def _write_loops(self, loops: Sequence[SlotLoop]) -> list[str]:
         for loop in loops:
-            self._signals, self._types = {}, dict[str, Any]()
+            self._signals, self._types = {}, {}
             self._begin(Kind.SIMD if loop.steps else Kind.SLOTS, loop.size // self.worlds)
             for step in loop.steps:
                 self._go_on(self._kind(step))
                 self._write_step(step, loop)
-                if isinstance(step, Stage):
-                    self._types |= {step.written_as.get(name, name): kind for name, kind in step.law.returned.items()}
             for name, port in loop.stores.items():
                 self._write_result(port, name, loop)
         self._begin(Kind.SIMD, 0)
@@ -126,64 +121,6 @@ class BlockKernel(WorldKernel):
         """Return each world's entry if all its slots have the same, else ``None``."""
         table = array.numpy().reshape(self.worlds, -1)
         return table[:, 0] if (table == table[:, :1]).all() else None
-
-    # Passes
-
-    def _begin(self, kind: Kind, width: int) -> None:
-        self._body = self._pass = Pass(kind, width, self.block, self.source)
-        self._passes.append(self._pass)
-
-    def _go_on(self, kind: Kind) -> None:
-        if self._pass.kind is not kind:
-            self._begin(kind, self._pass.width)
-
-    def _new_earlier(self, kind: Kind, width: int) -> Pass:
-        one = Pass(kind, width, self.block, self.source)
-        self._passes.insert(self._passes.index(self._pass), one)
-        return one
-
-    @contextmanager
-    def _inside(self, one: Pass, body: Body | None = None) -> Iterator[None]:
-        before = self._pass, self._body
-        self._pass, self._body = one, body or one
-        yield
-        self._pass, self._body = before
-
-    def _in_gather_pass(self) -> Any:
-        self._pass.gather = self._pass.gather or self._new_earlier(Kind.SLOTS, self._pass.width)
-        return self._inside(self._pass.gather)
-
-    # Values that pass from one to another
-
-    def _variable(self, label: str) -> str:
-        variable = super()._variable(label)
-        self._homes[variable] = self._pass
-        return variable
-
-    def _signal(self, name: str, loop: SlotLoop, dtype: Any) -> str:
-        if name == "slot" and self._pass.kind is Kind.WORLDS:  # so that the worlds' columns in a ring are neighbours
-            return f"base + {self._pass.world}"
-        return super()._signal(name, loop, self._types.get(name) or dtype)  # a generic law does not say what it takes
-
-    def _recall(self, variable: str, dtype: Any) -> str:
-        home, here, label = self._homes.get(variable), self._pass, variable.rpartition("_")[0]
-        if home is None or home is here:
-            return variable
-        if variable not in self._shelves:
-            once = home.kind is Kind.WORLDS
-            self._shelves[variable] = Shelf(dtype, home, self.source)
-            home.lines += self._shelves[variable].put(home.world if once else home.lane, variable)
-        if variable not in here.loaded:
-            if home.kind is not Kind.WORLDS:
-                here.loaded[variable] = self._assign(label, self._shelves[variable].take(here, here.lane))
-            elif here.kind is Kind.SIMD:
-                with self._in_gather_pass():
-                    value = self._recall(variable, dtype)
-                here.loaded[variable] = self._recall(value, dtype)
-            else:
-                with self._inside(here, here.each_world):
-                    here.loaded[variable] = self._assign(label, self._shelves[variable].take(here, here.world))
-        return here.loaded[variable]
 
     # Reading arrays
 
@@ -263,8 +200,9 @@ class BlockKernel(WorldKernel):
 
     def _flush(self, port: Port) -> None:
         """Bring a port's array up to date before the present pass."""
-        for (memory, *_), held in self._held.items():
-            if memory == _memory(port) and not held.written:
+        wanted = _memory(port)
+        for key, held in self._held.items():
+            if key[0] == wanted and not held.written:
                 held.written, whole = True, f"skip == 0 and stop == {self.block}"
                 copies = {Kind.SIMD: ""} if self.block == 1 else {Kind.SIMD: whole, Kind.SLOTS: f"not ({whole})"}
                 for kind, condition in ({Kind.SLOTS: ""} if _is_scattered(held.port) else copies).items():
@@ -275,7 +213,8 @@ class BlockKernel(WorldKernel):
     def _release(self, port: Port) -> None:
         """Flush a port, and from now on read its array, which something else may change."""
         self._flush(port)
-        self._held = {key: held for key, held in self._held.items() if key[0] != _memory(port)}
+        memory = _memory(port)
+        self._held = {key: held for key, held in self._held.items() if key[0] != memory}
 
     # State, which is a port like any other
 

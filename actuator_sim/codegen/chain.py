@@ -9,7 +9,7 @@ from typing import Any
 
 import warp as wp
 
-from actuator_sim.codegen.block_forms import BlockFormKernel
+from actuator_sim.codegen.block_forms import BlockFormKernel, FusedFormKernel
 from actuator_sim.codegen.kernel import FusedKernel, WorldKernel
 from actuator_sim.codegen.steps import Barrier, Call, Clear, Port, SlotLoop, Stage, Step, index_port, needed_signals
 
@@ -138,7 +138,10 @@ class Program:
             if not is_loop:
                 self.launches += run
             elif worlds is None:
-                self.launches += map(FusedKernel, run)
+                on_cpu = wp.get_device(device).is_cpu
+                for loop in run:
+                    kind = FusedFormKernel if on_cpu and FusedFormKernel.suits(loop) else FusedKernel
+                    self.launches.append(kind(loop))
             elif blocks:
                 self.launches.append(BlockFormKernel(run, worlds, repeats, alone=len(runs) == 1))
             else:
