@@ -10,8 +10,8 @@ from contextlib import suppress
 import numpy as np
 
 from actuator_sim.errors import UserError
-from actuator_sim.loop.decoders import JointStateLayout, read_array
-from actuator_sim.loop.routes import Array, BadMessage
+from actuator_sim.loop.decoders import JointStateDecoder, JointStateLayout, read_array
+from actuator_sim.loop.routes import Array, BadMessage, JointArrays
 from actuator_sim.offline.command_topics import better_order
 from actuator_sim.offline.contents import AWAY, Stream
 from actuator_sim.offline.stamps import SECOND, Times
@@ -68,10 +68,11 @@ def without(body: bytes, handler: Handler) -> Handler:
 
 def doubts(stream: Stream, joints: Sequence[str], motions: Mapping[Stream, Array], nameless: bool) -> Iterator[str]:
     """Yield notes on a JointState topic's target positions. Raise an error if ``nameless`` states do not fit them."""
+    decode = JointStateDecoder().decode
     for states, motion in motions.items():
         stride = len(states.samples) // _COMPARED + 1
         latest = np.searchsorted(stream.numbers, states.numbers[list(states.samples)][::stride]) - 1
-        targets = np.array([_targets(stream.samples.get(count, b""), joints) for count in latest.tolist()])
+        targets = np.array([_targets(decode, stream.samples.get(count, b""), joints) for count in latest.tolist()])
         reach, asked = np.fmax.reduce(np.abs(motion[0])), np.fmax.reduce(np.abs(targets))
         if (far := (asked > np.maximum(math.tau, _TOO_FAR * reach)) & (reach > 0)).any():
             names = listing(np.array(joints, object)[far])
@@ -85,9 +86,9 @@ def doubts(stream: Stream, joints: Sequence[str], motions: Mapping[Stream, Array
                 )
 
 
-def _targets(command: bytes, joints: Sequence[str]) -> list[float]:
+def _targets(decode: Callable[[bytes], JointArrays], command: bytes, joints: Sequence[str]) -> list[float]:
     try:
-        layout = JointStateLayout(command)
+        layout = decode(command)
     except BadMessage:
         return [math.nan] * len(joints)
     given = dict(zip(layout.names or joints, layout.arrays[0], strict=False))
