@@ -75,7 +75,10 @@ def run(arguments: argparse.Namespace) -> int:
         played = replay_against(playback, readings, draft, not arguments.no_run_time)
         figures, comparisons = played.figures, played.comparisons
         if picture and not comparisons:
-            raise UserError(f"--plot: {playback.recording.bag.name} measured nothing that the set-up models")
+            raise UserError(
+                f"--plot compares the model with a real battery, but {playback.recording.bag.name} measured nothing "
+                "that the set-up models. To plot the replay itself, give -o NAME, then run `actuator_sim plot NAME`"
+            )
         if comparisons and (picture := picture or _default_picture(output, arguments.force)):
             with staged(picture, arguments.force, inputs) as sketch:
                 save_figure(sketch, error_rows(comparisons), [f"{arguments.params.name} on {arguments.bag[0].name}"])

@@ -97,7 +97,8 @@ def _refuse_the_other_form(arguments: argparse.Namespace) -> None:
     for name, default in other.items():
         if name not in (*own, *_OF_BOTH) and getattr(arguments, name) != default:
             form = "of a recording, and not for one with --model" if arguments.model else "in closed loop: give --model"
-            raise UserError(f"--{name.replace('_', '-')} is for a sweep {form}")
+            hint = ". For a recording, try a range with --vary KEY=FIRST:LAST:STEP" * (name == "find")
+            raise UserError(f"--{name.replace('_', '-')} is for a sweep {form}{hint}")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -46,7 +46,12 @@ def load_file(path: str | os.PathLike[str], node: str | None = None) -> Config:
 
 def load_given(given: Given, changes: Mapping[str, Any] | None = None) -> Config:
     """Return the set-up for what `gather` found, overridden by ``changes`` by dotted key. Raises `ConfigError`."""
-    config = load(merge(given.values, changes or {}), given.folders, given.source)
+    try:
+        config = load(merge(given.values, changes or {}), given.folders, given.source)
+    except ConfigError as error:
+        if any(fault.partition(":")[0] in (changes or ()) for fault in error.faults):
+            raise ConfigError(*error.faults, source=f"{given.source or 'the parameters'} with overrides") from None
+        raise
     return replace(config, file_warnings=given.warnings)
 
 

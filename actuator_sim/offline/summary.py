@@ -59,7 +59,7 @@ def heading(figures: Figures, duration: float) -> str:
     source = {"measured": "its measured effort", "motion": "effort from its motion"}.get(figures["effort_source"])
     played = f"{duration:.1f} s of {listing(figures['states']) or 'other loads'}"
     played += f", with {source or listing(figures['commands'])}" if figures["states"] else ""
-    return f"{played}. Not counted: {span(figures['not_counted']) if figures['not_counted'] else 'nothing'}"
+    return f"{played}. Not counted: {span(figures['not_counted'])}" if figures["not_counted"] else played
 
 
 def lasting(pack: Mapping[str, Any]) -> str:
@@ -70,7 +70,9 @@ def lasting(pack: Mapping[str, Any]) -> str:
 
 def ending(pack: Mapping[str, Any]) -> str:
     """Return what ends a battery's run time, in words."""
-    return trip_name(pack["run_time_cause"]) if pack["run_ended_by_trip"] else pack["run_time_cause"] or "-"
+    if not (cause := pack["run_time_cause"]):
+        return "-"
+    return trip_name(cause) if pack["run_ended_by_trip"] else f"cut-off ({cause})"
 
 
 def falling_short(pack: Mapping[str, Any]) -> str:

@@ -39,7 +39,7 @@ _PACK_FIGURES = {
     "energy": ("energy_wh", "{:.3g} Wh"),
     "into brake": ("brake_energy_wh", "{:.3g} Wh"),
 }
-_PACK_TITLES = ("cut-offs", "run time", "ended by", "later short from")
+_PACK_TITLES = ("cut-offs", "run time", "ended by", "later limited from")
 
 
 def _kind(result: Mapping[str, Any]) -> int:

@@ -23,6 +23,7 @@ MAX_BATCHES = 256
 """Each batch plays the recording once."""
 
 _FORMS = "KEY=V1,V2,..., KEY=FIRST:LAST:STEP or KEY=false,true"
+_FOR_NAMES = ". To compare names, such as presets, run once for each with --set KEY=NAME"
 _SWITCH = {"true": True, "false": False}
 
 Number = int | float
@@ -72,7 +73,8 @@ def _values(item: str) -> list[Number]:
     except InvalidOperation:
         numbers = []
     if not 1 <= len(numbers) <= 3 or not all(n.is_finite() and (not n or abs(n.adjusted()) < 30) for n in numbers):
-        raise UserError(f"'{item:.40}' is neither a number nor a range. Write {_FORMS}")
+        hint = _FOR_NAMES if word.isidentifier() and not numbers else ""
+        raise UserError(f"'{item:.40}' is neither a number nor a range. Write {_FORMS}{hint}")
     first, last, step = numbers[0], numbers[:2][-1], (*numbers, Decimal(1), Decimal(1))[2]
     steps = (last - first) / step if step else -1
     if steps < 0 or (len(numbers) == 2 and steps % 1) or (len(numbers) == 3 and 0 < steps < 1):

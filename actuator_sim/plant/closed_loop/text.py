@@ -76,4 +76,9 @@ def _margins(results: Results) -> str:
     for one in results["margins"]:
         numbers = (_FORMS[one["unit"]].format(one[key]) for key in ("value", "limit", "margin"))
         rows.append([one["to"], one["of"] or "base", *numbers])
-    return table_text(rows) if results["margins"] else ""
+    brief = (
+        f"\n{one['to']} needs {one['delay']:.3g} s past its limit, so a shorter spell does not set it off."
+        for one in results["margins"]
+        if one["margin"] < 0 < one["delay"]
+    )
+    return table_text(rows) + "".join(brief) if results["margins"] else ""

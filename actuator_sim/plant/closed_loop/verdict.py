@@ -11,7 +11,7 @@ import numpy as np
 from actuator_sim.flags import Limit
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.summary import Figures
-from actuator_sim.pipeline.trips import fed_joints, protection_levels, trip_levels
+from actuator_sim.pipeline.trips import battery_setting, fed_joints, protection_levels, trip_levels
 from actuator_sim.plant.closed_loop import kernels
 from actuator_sim.plant.closed_loop.coupling import Coupling
 from actuator_sim.plant.closed_loop.job import Job
@@ -88,7 +88,7 @@ class Verdicts:
             return []
         return [
             f"{listing(stalled, 4)} ran out of effort and fell far behind, which fails no run by itself. "
-            "If the job needs better, add a limit such as --require 'peak_tracking_error<0.2'"
+            "If the job needs better, add a limit such as --require 'peak_tracking_error<0.2' (rad or m)"
         ]
 
     def _of_power(self, figures: Figures) -> Iterator[Figures]:
@@ -128,10 +128,13 @@ class _Margins:
     def __init__(self, pipeline: Pipeline, coupling: Coupling) -> None:
         self._base = coupling.base
         self._limits: list[tuple[str, str, str, int, str, list[float]]] = []
+        self._delays: dict[str, list[float]] = {}
         for key, (cause, figure, sign, unit) in _PROTECTIONS.items() if pipeline.battery_names else ():
-            levels = protection_levels(pipeline, key)
-            for name, column in zip(pipeline.battery_names, levels.T.tolist(), strict=True):
+            levels = protection_levels(pipeline, key).T.tolist()
+            delays = battery_setting(pipeline, f"{key.removesuffix('_voltage')}_delay").T.tolist()
+            for name, column, delay in zip(pipeline.battery_names, levels, delays, strict=True):
                 self._limits.append((cutoff_name(name, cause), name, figure, sign, unit, column))
+                self._delays[cutoff_name(name, cause)] = delay
         for bit, (cause, figure, sign) in _BUS_TRIPS.items():
             levels = trip_levels(pipeline, bit)
             for name, fed in zip(pipeline.battery_names, fed_joints(pipeline.config), strict=True):
@@ -158,5 +161,5 @@ class _Margins:
         rows.append((_FALL, "fall (height)", None, figures["lowest_height"], self._base.min_height, _UNDER, "m"))
         for cause, what, owner, value, limit, sign, unit in rows:
             if value is not None and math.isfinite(limit):
-                margin = sign * (value - limit)
-                yield cause, {"to": what, "of": owner, "value": value, "limit": limit, "margin": margin, "unit": unit}
+                entry = {"to": what, "of": owner, "value": value, "limit": limit, "margin": sign * (value - limit)}
+                yield cause, entry | {"unit": unit, "delay": self._delays[cause][world] if cause in self._delays else 0}

@@ -33,6 +33,16 @@ def test_a_pack_runs_out_when_its_charge_says(tmp_path):
     assert margin["to"] == "undervoltage trip" and margin["margin"] == pytest.approx(7 - 0.1 * current, abs=0.01)
 
 
+@pytest.mark.parametrize(("delay", "passes"), [(0.4, True), (0.1, False)])
+def test_a_negative_margin_in_a_run_that_passes_names_the_delay(tmp_path, delay, passes):
+    result = actuator_sim.run(
+        *write(tmp_path), Hold, 0.3, set={"cutoff_voltage": 13.95, "cutoff_delay": delay}, **STILL
+    )
+    assert result.passed == passes == (f"(under-voltage) needs {delay} s past its limit" in str(result))
+    negative = [one["delay"] for one in result.margins if one["margin"] < 0]
+    assert negative == pytest.approx([delay] * passes)
+
+
 def test_an_arm_that_stalls_passes_with_a_warning_until_a_requirement_judges_it(tmp_path):
     heavy = *write(tmp_path), Hold, 1
     stalled = actuator_sim.run(*heavy, payload={"tip": 4})
