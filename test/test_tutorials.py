@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,14 +18,13 @@ NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?")
 
 
 def shows(printed, quoted):
-    """The page may leave out columns on the right. Its numbers are held to 1 %."""
-    pairs = list(zip(printed.split(), quoted.split(), strict=False))
-    return len(pairs) == len(quoted.split()) and all(
-        float(one) == pytest.approx(float(other), rel=0.01)
-        if NUMBER.fullmatch(one) and NUMBER.fullmatch(other)
-        else one == other
-        for one, other in pairs
-    )
+    """The page may leave out columns on the right, and where it has three dots. Its numbers are held to 1 %."""
+    (first, *rest), (wanted, *more) = printed.split() or [""], quoted.split()
+    if wanted == "...":
+        return any(shows(" ".join([first, *rest][skipped:]), " ".join(more)) for skipped in range(1, len(rest) + 1))
+    numbers = NUMBER.fullmatch(first) and NUMBER.fullmatch(wanted)
+    same = float(first) == pytest.approx(float(wanted), rel=0.01) if numbers else first == wanted
+    return same and (not more or shows(" ".join(rest), " ".join(more)))
 
 
 def blocks(page):
@@ -57,13 +55,14 @@ def follow(page, monkeypatch, capsys):
 
 def test_a_page_may_be_one_percent_off_and_no_more():
     assert shows("lowest 24.01 V more", "lowest 24.2 V")
-    assert not any(
-        shows("lowest 24.01 V", quoted) for quoted in ("lowest 24.3 V", "lowest 24.01 A", "lowest 24.01 V 1")
-    )
+    assert shows("lowest 24.01 V more", "lowest ... more")
+    wrong = "lowest 24.3 V", "lowest 24.01 A", "lowest 24.01 V 1", "lowest ... A"
+    assert not any(shows("lowest 24.01 V", quoted) for quoted in wrong)
 
 
 def test_choosing_a_pack(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(shutil.copytree(ROOT / "docs" / "example", tmp_path / "example"))
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    monkeypatch.chdir(tmp_path)
     checked, statuses = follow("choosing-a-pack.md", monkeypatch, capsys)
     assert checked > 10 and not any(statuses)
     assert {"low.png", "on_4s.png", "long.csv"} <= set(os.listdir())
