@@ -65,7 +65,7 @@ class OscillationWatch:
             array.data for array in (*arrays, inputs.target_velocity, inputs.feedforward, outputs.limit, inputs.dt)
         ]
         self._dt: Any = inputs.dt.data
-        self._rows: list[bytes] = []
+        self._rows, self._row_size = bytearray(), sum(view.nbytes for view in self._views)
         settings = pipeline.config.settings
         own_drives = settings.shadow or settings.passes_through or settings.effort_output != "total"
         self._closes_loop = bool(settings.joints) and not own_drives
@@ -78,20 +78,22 @@ class OscillationWatch:
 
     def watch(self) -> None:
         """Begin a window, unless one is under way or unchecked."""
-        self.wanted = self._closes_loop and len(self._rows) < 2 * WINDOW
+        self.wanted = self._closes_loop and len(self._rows) < 2 * WINDOW * self._row_size
 
     def record(self) -> None:
         """Keep this tick, unless it took no time, as when a plant in lockstep sends a state again."""
         if self._dt[0, 0]:
-            self._rows.append(b"".join(self._views))
-        self.wanted = len(self._rows) < 2 * WINDOW
+            self._rows += b"".join(self._views)
+        self.wanted = len(self._rows) < 2 * WINDOW * self._row_size
 
     def check(self, go_on: bool) -> Oscillation | None:
         """Return what a full window shows. With ``go_on`` the next one overlaps it."""
-        if len(self._rows) < WINDOW:
+        if (ticks := len(self._rows) // self._row_size) < WINDOW:
             return None
-        table = np.frombuffer(b"".join(self._rows), np.float32).reshape(len(self._rows), -1)
-        self._rows, self.wanted = self._rows[-WINDOW // 4 :] if go_on and self.wanted else [], go_on
+        table = np.frombuffer(self._rows, np.float32).reshape(ticks, -1)
+        overlap = WINDOW // 4 if go_on and self.wanted else 0
+        self._rows, self.wanted = self._rows[(ticks - overlap) * self._row_size :], go_on
+        self._pause()
         signals, dt = table[:, :-1].reshape(len(table), _LIMIT + 1, -1), float(table[:, -1].mean())
         spans = [signals[-WINDOW:]]
         # Shaking may soon trip the pack's cut-off or a guard, so what led up to one is looked at by itself.
@@ -101,7 +103,7 @@ class OscillationWatch:
         for span in spans if dt > 0 else ():
             found = []
             self._pause()
-            for column in _suspects(span):
+            for column in _suspects(span, self._pause):
                 self._pause()
                 name = self._pipeline.joint_names[column]
                 if shaking := _examine(span[:, :_LIMIT, column], dt, self._inertia[name]):
@@ -111,7 +113,7 @@ class OscillationWatch:
         return None
 
 
-def _suspects(signals: NDArray[np.float32]) -> list[int]:
+def _suspects(signals: NDArray[np.float32], pause: Pause) -> list[int]:
     """Return the joints whose demand keeps reversing, and which from quarter to quarter grow or reach a limit."""
     quarters = signals.reshape(4, -1, *signals.shape[1:])
     limited = (quarters[1:, :, _LIMIT].view(np.int32) & _SATURATED).any(axis=1)
@@ -121,6 +123,7 @@ def _suspects(signals: NDArray[np.float32]) -> list[int]:
     )
     if not len(columns):
         return []
+    pause()
     demand = signals[:, _DEMAND, columns]
     middle = np.partition(demand, len(demand) // 2, axis=0)[len(demand) // 2]  # np.median's first call takes 10 ms
     reversals = np.count_nonzero(np.diff(demand > middle, axis=0), axis=0)

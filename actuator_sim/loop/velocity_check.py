@@ -44,6 +44,7 @@ def contradicted(
     elapsed = np.cumsum(np.where(steps > 0, steps, 0.0))
     starts = np.flatnonzero(np.diff(elapsed // _STRETCH, prepend=-1))
     went, said = _extents(moved, starts), _extents(claimed, starts)
+    pause()
     jitter = np.clip(4 * np.median(np.abs(np.diff(moved, axis=0)), axis=0), *_NOISE)
     needed = np.maximum(_LEAST_STRETCHES, _MAJORITY * ((went > jitter) | (said > jitter)).sum(axis=0))
 
