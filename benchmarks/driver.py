@@ -35,6 +35,8 @@ class Stream:
     """Hz that the driver reached."""
     round_trips: np.ndarray
     """µs, one for each state that was answered."""
+    sent_at: np.ndarray
+    """When each of those states was sent [ns on the monotonic clock]."""
     answers: list[bytes]
     battery_states: int
 
@@ -88,7 +90,7 @@ class Driver:
         """Send ticks at ``rate`` Hz, from the start of the motion."""
         period, ticks = round(SECOND / rate), max(1, round(rate * seconds))
         self._pending: dict[bytes, int] = {}
-        self._timed: list[tuple[int, bytes]] = []
+        self._timed: list[tuple[int, int, bytes]] = []
         self._battery_states = 0
         start = due = perf_counter_ns()
         for tick in range(ticks):
@@ -99,12 +101,13 @@ class Driver:
         elapsed = perf_counter_ns() - start
         while self._pending and self._receive(due + PATIENCE):
             pass
-        timely = [(delay, raw) for delay, raw in self._timed if delay <= PATIENCE]
+        timely = [(sent, delay, raw) for sent, delay, raw in self._timed if delay <= PATIENCE]
         return Stream(
             sent=ticks,
             rate=ticks * SECOND / elapsed,
-            round_trips=np.array([delay / 1000 for delay, _ in timely]),
-            answers=[raw for _, raw in timely],
+            round_trips=np.array([delay / 1000 for _, delay, _ in timely]),
+            sent_at=np.array([sent for sent, _, _ in timely]),
+            answers=[raw for _, _, raw in timely],
             battery_states=self._battery_states,
         )
 
@@ -131,7 +134,7 @@ class Driver:
             now = perf_counter_ns()
             sent = self._pending.pop(taken[0][len(HEADER) : BODY], None)
             if sent is not None:
-                self._timed.append((now - sent, taken[0]))
+                self._timed.append((sent, now - sent, taken[0]))
         if wait_set.is_ready("subscription", 1) and self._battery.take_message(BatteryState, True):
             self._battery_states += 1
         return perf_counter_ns() < until

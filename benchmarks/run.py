@@ -1,12 +1,13 @@
 """Run every speed benchmark, one after the other. Nothing else should be running.
 
-python benchmarks/run.py           # the CPU: about an hour
+python benchmarks/run.py           # the CPU: about 75 minutes, of which the soak takes 30
 python benchmarks/run.py --cuda    # a GPU: the tests on CUDA, then each benchmark beside newton on the same card
 """
 
 from __future__ import annotations
 
 import argparse
+import os
 import shlex
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 LIBRARY = ["pipeline.py", "pipeline.py --power-stage", "components.py", "implicit.py", "neural.py", "gradients.py"]
 CLOSED_LOOP = ["closed_loop.py", "pipeline.py --training"]
+OFFLINE = ["offline.py --seconds 30", "messages.py"]
 NODE = [
     "--joints 6 12 29 256 --rounds 5 --nodes echo plain tuned ours spin spin-echo",
     "--joints 12 29 --highest-rate --rounds 1 --nodes plain ours",
@@ -34,8 +36,10 @@ def main() -> int:
         # The tests take the GPU where there is one, and compare it with the CPU.
         jobs = ["-m pytest", *(f"benchmarks/{name} --device cuda" for name in (*LIBRARY, *CLOSED_LOOP))]
     else:
-        of_node = [f"round_trip.py {own}" for own in NODE] + [f"lockstep.py {own}{against}" for own in ("", "--spin ")]
-        jobs = [f"benchmarks/{name}" for name in (*of_node, *LIBRARY, "offline.py", "messages.py", *CLOSED_LOOP)]
+        of_node = [*(f"round_trip.py {own}" for own in NODE), "chores.py"]
+        of_node += [f"lockstep.py --rounds 5 {own}{against}" for own in ("", "--spin ")]
+        soak = "soak.py" + " --priority realtime" * (os.geteuid() == 0)  # which tells the machine's stalls apart
+        jobs = [f"benchmarks/{name}" for name in (*of_node, *LIBRARY, *OFFLINE, *CLOSED_LOOP, soak)]
     failed = []
     for job in jobs:
         print(f"\n## python {job}\n", flush=True)
