@@ -20,6 +20,16 @@ _OLDEST_OPSET = 7  # earlier ones broadcast by other rules, and train by default
 _INPUTS_SINCE = {"Pad": (11, ("pads", "value")), "Squeeze": (13, ("axes",)), "Unsqueeze": (13, ("axes",))}
 
 
+def _cropped(data: Any, pads: Any, filling: Any = None, axes: Any = None) -> tuple[Any, Any]:
+    """Return a Pad's data and pads with the negative ones carried out, since onnx before 1.24 refuses those."""
+    cuts = np.maximum(-pads, 0).reshape(2, -1).T
+    for axis, (first, last) in zip(range(data.ndim) if axes is None else axes, cuts, strict=True):
+        if first + last > data.shape[axis]:
+            raise UserError("its negative pads cut away more than there is")
+        data = data.take(np.arange(first, data.shape[axis] - last), axis)
+    return data, np.maximum(pads, 0)
+
+
 class Evaluator:
     """For the nodes of one model. It refuses to make more values than fit in memory."""
 
@@ -44,6 +54,8 @@ class Evaluator:
             data, starts, axes = inputs[0], inputs[1], inputs[3] if len(inputs) > 3 else None
             sizes = np.array(data.shape, starts.dtype)[np.arange(len(starts)) if axes is None else axes]
             inputs = [data, np.maximum(starts, -sizes), *inputs[2:]]
+        if node.op_type == "Pad":
+            inputs = [*_cropped(*inputs), *inputs[2:]]
         names = ["" if value is None else f"input_{number}" for number, value in enumerate(inputs)]
         alone = helper.make_node(node.op_type, names, [f"output_{number}" for number in range(len(node.output))])
         alone.attribute.extend(entry for entry in node.attribute if entry.name not in moved)

@@ -172,6 +172,12 @@ def test_values_and_shapes_match_onnxruntime(opset, case, tmp_path):
     s.Gather("spare", [0], outputs=["effort"])
     path = s.save(tmp_path / "a.onnx", {"effort": (1,), "all": (size,)}, opset=opset)
     x = np.random.default_rng(0).permutation([0, 1, -1, *np.linspace(-2.9, 2.8, 21)]).astype(np.float32)
-    (expected,) = onnxruntime.InferenceSession(path).run(["all"], {"x": x.reshape(SHAPE), "spare": np.zeros(size, "f")})
+    session, inputs = onnxruntime.InferenceSession(path), {"x": x.reshape(SHAPE), "spare": np.zeros(size, "f")}
+    try:
+        (expected,) = session.run(["all"], inputs)
+    except onnxruntime.capi.onnxruntime_pybind11_state.InvalidArgument as error:
+        if "Size of scale and bias" not in str(error):
+            raise
+        pytest.skip("onnxruntime 1.23, the last for Python 3.10, cannot broadcast a LayerNormalization's scale")
     found = run(trace(onnx.load(path), {"hidden_out_name": "all"}).arithmetic, np.append(x, np.zeros(size)))[1:]
     np.testing.assert_allclose(found, expected, rtol=1e-5, atol=3e-6)  # float32's rounding
