@@ -95,9 +95,10 @@ def test_cut_offs_are_counted_and_the_first_is_dated():
 
 def test_a_staged_tick_makes_one_copy_each_way(monkeypatch):
     pipe, copies = build(1, True), []
-    monkeypatch.setattr(wp, "copy", lambda target, *_, **__: copies.append(target))
+    monkeypatch.setattr(wp, "copy", lambda target, *_, **__: copies.append((target, pipe.device.is_capturing)))
     pipe.runner.compile(Extras(faults=True))
-    assert copies == [pipe.layout.buffer.device, pipe.layout.buffer.host]
+    captured = [target for target, in_graph in copies if in_graph]  # Warp 1.19 also copies to make an array
+    assert captured == [pipe.layout.buffer.device, pipe.layout.buffer.host]
 
 
 def test_a_pipeline_that_did_not_ask_keeps_none():
