@@ -36,11 +36,12 @@ PACKS = {
     "state_of_health": [0.7, 0.8, 0.9, 1.0],
 }
 SWEEP_TIME = 6.0  # s
+# getrusage would count the peak of the parent, which has run the peers.
 PEAK_MEMORY = """
-import resource, sys
+import sys
 from actuator_sim.cli import main
 main(sys.argv[1:])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+print(int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) / 1024)
 """
 
 
