@@ -17,6 +17,15 @@ def _form(step: Stage | Clear, slots: int) -> Law | None:
 
 
 class _FormWriter(PassKernel):
+    def _form(self, step: Stage | Clear) -> Law | None:
+        return _form(step, self._pass.size) if self.block > 1 else None
+
+    def _write_step(self, step: Stage | Clear, loop: SlotLoop) -> None:
+        if isinstance(step, Stage) and (form := self._form(step)):
+            self._write_form(step, form, loop)
+        else:
+            super()._write_step(step, loop)
+
     def _write_form(self, step: Stage, form: Law, loop: SlotLoop) -> None:
         """Shelve the signals that ``form`` takes, call it once, and let a new pass read what it returns."""
         home, width, given = self._pass, self._pass.width, []
@@ -42,17 +51,8 @@ class _FormWriter(PassKernel):
 class BlockFormKernel(_FormWriter, BlockKernel):
     """A `BlockKernel` that calls a law's block form, where it has one and a block holds several worlds."""
 
-    def _form(self, step: Stage | Clear) -> Law | None:
-        return _form(step, self._pass.size) if self.block > 1 else None
-
     def _kind(self, step: Stage | Clear) -> Kind:
         return Kind.SIMD if self._form(step) else super()._kind(step)
-
-    def _write_step(self, step: Stage | Clear, loop: SlotLoop) -> None:
-        if isinstance(step, Stage) and (form := self._form(step)):
-            self._write_form(step, form, loop)
-        else:
-            super()._write_step(step, loop)
 
 
 class FusedFormKernel(_FormWriter):
@@ -87,13 +87,10 @@ class FusedFormKernel(_FormWriter):
         bounds = [f"base = wp.tid() * {self.block}", "skip = 0", f"stop = wp.min({size} - base, {self.block})"]
         return [*bounds, *assemble(self._passes, self._shelves.values(), self.source)]
 
-    def _write_step(self, step: Stage | Clear, loop: SlotLoop) -> None:
-        if isinstance(step, Stage) and (form := _form(step, self.block)):
-            for name in (name for name in form.takes_array if name in step.member.fields):  # it works in place
-                self._set_state(step.member, name, self._get_state(step.member, name))
-            self._write_form(step, form, loop)
-        else:
-            super()._write_step(step, loop)
+    def _write_form(self, step: Stage, form: Law, loop: SlotLoop) -> None:
+        for name in (name for name in form.takes_array if name in step.member.fields):  # it works in place
+            self._set_state(step.member, name, self._get_state(step.member, name))
+        super()._write_form(step, form, loop)
 
     def _state(self, member: Member, name: str, which: str) -> str:
         return super()._state(member, name, "next" if (member, name) in self._advanced else which)
