@@ -38,7 +38,7 @@ from actuator_sim.pipeline.ends import (
 )
 from actuator_sim.pipeline.statistics import Sums
 from actuator_sim.pipeline.tape import Tape
-from actuator_sim.pipeline.trips import battery_setting, fed_joints
+from actuator_sim.pipeline.trips import battery_setting, fed_joints, protection_delays
 from actuator_sim.report.output import PATIENCE, progress
 
 LONGEST = 1000 * 3600.0
@@ -59,7 +59,7 @@ _TICKS_IN_A_DELAY = 10  # of a protection, likewise
 _SAME_ENERGY = 0.005
 _LARGEST_SCALE = 1e6
 _WEAKENING = ~(Limit.CURRENT | Limit.EFFORT | Limit.POWER)  # voltage, heat and trips; power is the end itself
-_PROTECTIONS = {"cutoff": "cutoff_voltage", "overvoltage": "overvoltage", "overcurrent": "overcurrent"}
+_PROTECTIONS = "cutoff_voltage", "overvoltage", "overcurrent"
 
 _Point = list[NDArray[Any]]  # of a run, to go back to: arrays with a row for each world
 
@@ -111,8 +111,8 @@ class _RunDown:
         self._fed, self._watch = fed_joints(rollout.config), PeakWatch(rollout)
         self._delay = np.full(self._scale.shape, math.inf)
         """The shortest [s] of each pack's protections that are in use."""
-        for prefix, key in _PROTECTIONS.items():
-            limit, delay = battery_setting(rollout, key), battery_setting(rollout, f"{prefix}_delay")
+        for key in _PROTECTIONS:
+            limit, delay = battery_setting(rollout, key), protection_delays(rollout, key)
             self._delay = np.minimum(self._delay, np.where((limit > 0) & (limit < math.inf), delay, math.inf))
         self._statistics, self._states = rollout.statistics.total, _state_arrays(rollout)
 

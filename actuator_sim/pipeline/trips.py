@@ -53,6 +53,11 @@ def protection_levels(pipeline: Pipeline, key: str) -> NDArray[np.float64]:
     return battery_setting(pipeline, key) * cells
 
 
+def protection_delays(pipeline: Pipeline, key: str) -> NDArray[np.float64]:
+    """Return for how long [s] each pack must be past the limit that ``key`` names before it switches off."""
+    return battery_setting(pipeline, f"{key.removesuffix('_voltage')}_delay")
+
+
 def bus_levels(pipeline: Pipeline) -> dict[int, list[float]]:
     """Return the voltages [V] at which each cause switches joints off. Those of `Limit.POWER` are packs' cut-offs."""
     cutoffs = protection_levels(pipeline, "cutoff_voltage")

@@ -11,7 +11,7 @@ import numpy as np
 from actuator_sim.flags import Limit
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.summary import Figures
-from actuator_sim.pipeline.trips import battery_setting, fed_joints, protection_levels, trip_levels
+from actuator_sim.pipeline.trips import fed_joints, protection_delays, protection_levels, trip_levels
 from actuator_sim.plant.closed_loop import kernels
 from actuator_sim.plant.closed_loop.coupling import Coupling
 from actuator_sim.plant.closed_loop.job import Job
@@ -131,7 +131,7 @@ class _Margins:
         self._delays: dict[str, list[float]] = {}
         for key, (cause, figure, sign, unit) in _PROTECTIONS.items() if pipeline.battery_names else ():
             levels = protection_levels(pipeline, key).T.tolist()
-            delays = battery_setting(pipeline, f"{key.removesuffix('_voltage')}_delay").T.tolist()
+            delays = protection_delays(pipeline, key).T.tolist()
             for name, column, delay in zip(pipeline.battery_names, levels, delays, strict=True):
                 self._limits.append((cutoff_name(name, cause), name, figure, sign, unit, column))
                 self._delays[cutoff_name(name, cause)] = delay
