@@ -9,7 +9,7 @@ from pathlib import Path
 from mypy.nodes import MypyFile
 from mypy.plugin import Plugin, ReportConfigContext
 
-DECORATORS = {"wp.func", "wp.func_grad", "wp.func_replay", "wp.kernel", "wp.struct"}
+DECORATORS = {"wp.func", "wp.func_grad", "wp.func_native", "wp.func_replay", "wp.kernel", "wp.struct"}
 
 
 def kernel_lines(module: str, path: str) -> set[int]:

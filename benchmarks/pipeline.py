@@ -5,8 +5,10 @@
 
 A size is JOINTSxWORLDS. The inputs move at every step, and are written outside the timed span. The two take turns in
 rounds; a figure is the median step of the median round, with the least and greatest round in brackets. Ours solves
-each bus within the tick and runs every guard; Newton applies the voltage a tick late. On CUDA ours also copies its
-inputs and outputs, which Newton's graph does not, and is timed on the CPU too, to show where the GPU starts to pay.
+each bus within the tick and runs every guard; Newton applies the voltage a tick late.
+
+On CUDA, Newton's graph leaves its arrays on the device, so ours beside it is a `launch`. Each is waited for. Two more
+columns show where the GPU starts to pay: `step` there, which copies the inputs and outputs, and `step` on the CPU.
 
 With --training it times what a training loop does between ticks, at 4,096 worlds and on one core, in steps that
 run without statistics or the effort range. A step is a `launch`, so on CUDA it has no copy.
@@ -43,40 +45,44 @@ _DISTINCT = 4096  # joints with a motion of their own; a larger batch repeats th
 
 
 class Contender:
-    """``write`` holds a function for each field of `workload.Motion`."""
+    """``write`` holds a function for each field of `workload.Motion`. A step on a ``gpu`` ends when that is idle."""
 
-    def __init__(self, step: Callable[[], None], write: Sequence[Callable[[Any], None]]) -> None:
-        self._step, self._write, self._tick = step, write, 0
+    def __init__(self, step: Callable[[], None], write: Sequence[Callable[[Any], None]], gpu: Any = None) -> None:
+        self._step, self._write, self._gpu, self._tick = step, write, gpu, 0
 
     def round(self, motion: workload.Motion, pick: np.ndarray, steps: int) -> float:
         """Return the median step [µs]."""
-        times, clock, step = [], time.perf_counter_ns, self._step
+        times, clock, step = [], time.perf_counter_ns, self._step_and_wait if self._gpu else self._step
         for _ in range(steps):
             self._tick += 1
             for write, samples in zip(self._write, motion, strict=True):
                 write(samples[self._tick % len(samples)][pick])
+            if self._gpu:
+                wp.synchronize_stream(self._gpu)
             start = clock()
             step()
             times.append(clock() - start)
         return statistics.median(times) / 1e3
 
+    def _step_and_wait(self) -> None:
+        self._step()
+        wp.synchronize_stream(self._gpu)
 
-def ours(joints: int, worlds: int, device: str, power_stage: bool) -> tuple[Contender, Pipeline]:
-    more = workload.power_stage(joints) if power_stage else {}
-    pipe = Pipeline.from_parameters(workload.parameters(joints) | more, worlds, device, statistics=False)
+
+def stepping(pipe: Pipeline) -> Contender:
     views = [getattr(pipe.inputs, name).reshape(-1) for name in workload.Motion._fields]
-    return Contender(lambda: pipe.step(DT), [lambda values, view=view: np.copyto(view, values) for view in views]), pipe
+    return Contender(lambda: pipe.step(DT), [partial(np.copyto, view) for view in views])
 
 
-def newton(joints: int, worlds: int, device: str) -> Contender:
+def launching(pipe: Pipeline) -> Contender:
+    arrays = [getattr(pipe.device_inputs, name).flatten() for name in workload.Motion._fields]
+    return Contender(lambda: pipe.launch(DT), [array.assign for array in arrays], pipe.device)
+
+
+def newton(joints: int, worlds: int, device: Any) -> Contender:
     chain = NewtonChain(joints, worlds, device, DT)
     arrays = (chain.state.joint_q, chain.state.joint_qd, chain.control.joint_target_q, chain.control.joint_target_qd)
-
-    def step_and_wait() -> None:
-        chain.step()
-        wp.synchronize_device(device)
-
-    return Contender((lambda: chain.step()) if device == "cpu" else step_and_wait, [array.assign for array in arrays])
+    return Contender(lambda: chain.step(), [array.assign for array in arrays], device if device.is_cuda else None)
 
 
 def changes(pipe: Pipeline, count: int) -> dict[str, timing.Call]:
@@ -125,19 +131,26 @@ def main() -> None:
     if options.training:
         training(options.device)
         return
-    devices = [options.device, "cpu"] if options.device != "cpu" else ["cpu"]
-    on_cpu = ["ours on the CPU µs"] * (len(devices) - 1)
-    timing.print_headings("Joints × worlds", "Load", "Limited", *timing.PAIR_HEADINGS, *on_cpu)
+    device = wp.get_device()
+    ways = [(stepping, "cpu")]
+    if device.is_cuda:
+        ways = [(launching, options.device), (stepping, options.device), *ways]
+    more = ["step µs", "step on the CPU µs"] * device.is_cuda
+    timing.print_headings("Joints × worlds", "Load", "Limited", *timing.PAIR_HEADINGS, *more)
     for size in options.sizes:
         joints, worlds = map(int, size.split("x"))
         slots = joints * worlds
         pick, steps = np.arange(slots) % _DISTINCT, int(np.clip(2e6 // slots, 20, 1000))
+        parameters = workload.parameters(joints) | (workload.power_stage(joints) if options.power_stage else {})
         for load, error in LOADS.items():
             motion = workload.Motion(
                 *(part.astype(np.float32) for part in workload.motion(min(slots, _DISTINCT), error=error))
             )
-            own, pipes = zip(*(ours(joints, worlds, device, options.power_stage) for device in devices), strict=True)
-            contenders = (newton(joints, worlds, options.device), *own)
+            pipes = [Pipeline.from_parameters(parameters, worlds, place, statistics=False) for _, place in ways]
+            contenders = (
+                newton(joints, worlds, device),
+                *(way(pipe) for (way, _), pipe in zip(ways, pipes, strict=True)),
+            )
             peer, first, *others = timing.take_turns([partial(each.round, motion, pick, steps) for each in contenders])
             limited = f"{np.count_nonzero(pipes[0].outputs.limit) / slots:.0%}"
             cells = (*timing.pair_cells(first, peer), *map(timing.spread, others))

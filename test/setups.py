@@ -43,6 +43,18 @@ def vary(base, changes=None, **top):
     return nest({key: value for key, value in flat.items() if value is not None})
 
 
+DELAYED_PID = vary(ON_CELLS, {"g.input_processors.delay.time": 0.003, "g.drive.type": "pid", "g.drive.ki": 5})
+CROSSED = {
+    "joints": [f"{side}{number}" for number in range(3) for side in "xyz"],
+    "actuators": {
+        "x": {"joints": ["x*"], "battery": "left", "drive": {"kp": 10}, "motor": MOTOR},
+        "y": {"joints": ["y*"], "battery": "right", "drive": {"kp": 20}, "motor": MOTOR},
+        "z": {"joints": ["z*"], "battery": "left", "drive": {"kp": 2, "output_space": "duty"}, "motor": MOTOR},
+    },
+    "batteries": {"left": CELLS, "spare": {"type": "constant_resistance", "nominal_voltage": 9}, "right": CELLS},
+}
+
+
 def every_part(folder):
     """Return a set-up with each built-in part, in several groups and on several batteries."""
     pytest.importorskip("onnx", reason="onnx is not installed")

@@ -5,6 +5,7 @@ no allocation. ``dt`` and every live parameter are read from arrays, but a Pytho
 A user's class that overrides its family's method becomes a call between two kernels. Joints whose parts have the same
 classes, shared values and table lengths run as one batch, so the source grows only with the kinds of joint.
 
-A world runs on one thread, in a fixed order, so runs repeat bit for bit. The tests hold two forms to each other:
-`WorldKernel` for CUDA, where a thread takes one world, and `BlockKernel` for the CPU, where it takes up to 64.
+Sums have a fixed order, so runs repeat bit for bit. The tests hold three forms to each other: the plain `WorldKernel`,
+where a thread takes one world; `BlockKernel` for the CPU, where it takes up to 64; and `TeamKernel` for CUDA, where it
+takes one joint.
 """

@@ -12,6 +12,7 @@ import warp as wp
 from actuator_sim.codegen.block_forms import BlockFormKernel, FusedFormKernel
 from actuator_sim.codegen.kernel import FusedKernel, WorldKernel
 from actuator_sim.codegen.steps import Barrier, Call, Clear, Port, SlotLoop, Stage, Step, index_port, needed_signals
+from actuator_sim.codegen.teams import TeamKernel, team_size
 
 
 @dataclass(eq=False)
@@ -116,7 +117,7 @@ def in_turns(chains: Iterable[Chain]) -> list[Task]:
 class Program:
     """Tasks in running order. With ``worlds``, neighbouring loops share a kernel; without, each has its own.
 
-    With ``blocks`` that is the CPU's `BlockKernel`, which is several times faster, and slower to compile.
+    With ``blocks`` that is the CPU's `BlockKernel`; with ``listed``, a `WorldKernel`; else CUDA's `TeamKernel`.
     ``repeats`` and ``listed`` are as for a `WorldKernel`.
     """
 
@@ -144,8 +145,10 @@ class Program:
                     self.launches.append(kind(loop))
             elif blocks:
                 self.launches.append(BlockFormKernel(run, worlds, repeats, alone=len(runs) == 1))
-            else:
+            elif listed:
                 self.launches.append(WorldKernel(run, worlds, repeats, listed))
+            else:
+                self.launches.append(TeamKernel(run, worlds, repeats, team_size(device)))
 
     def run(self, dt: float | None = None, differentiable: bool = False, worlds: range | None = None) -> None:
         """Launch everything, or some ``worlds``. ``dt`` [s] is for calls; kernels read theirs from a port."""

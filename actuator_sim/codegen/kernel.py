@@ -244,10 +244,17 @@ class WorldKernel(FusedKernel):
             self._body = Body(self.source.variable("slot"))
             self._write_loop(loop)
             width = self.source.argument(loop.size, "width", "int", partial(int, loop.size // self.worlds))
-            slot = self._body.slot  # Warp's `for` costs more than a short body does
-            lines += [f"{slot} = int(world * {width})", f"while {slot} < (world + 1) * {width}:"]
-            lines += indented([*self._body.lines, f"{slot} += 1"])
+            lines += self._each_slot(self._body.slot, width, self._body.lines)
         return lines
+
+    def _each_slot(self, slot: str, width: str, lines: list[str]) -> list[str]:
+        """Return a loop over this thread's slots, where a world has ``width``."""
+        return self._while(slot, f"world * {width}", f"(world + 1) * {width}", "1", lines)
+
+    @staticmethod
+    def _while(slot: str, start: str, stop: str, stride: str, lines: list[str]) -> list[str]:
+        # Warp's `for` costs more than a short body does.
+        return [f"{slot} = int({start})", f"while {slot} < {stop}:", *indented([*lines, f"{slot} += {stride}"])]
 
     def _addition(self, array: str, index: str, value: str) -> str:
         return f"{array}[{index}] = {array}[{index}] + {value}"  # only this thread touches the world's entries

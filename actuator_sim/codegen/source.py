@@ -44,6 +44,8 @@ class KernelSource:
 
     def __init__(self) -> None:
         self.text = ""
+        self.block_dim: int | None = None
+        """How many threads can wait for each other, if the kernel depends on that."""
         self.prologue: list[str] = []
         """Statements that come before the body."""
         self._names: dict[Any, str] = {}
@@ -108,7 +110,8 @@ class KernelSource:
             return
         # Packing an argument costs more than a small kernel takes to run, so only those that changed are packed.
         if self._recorded is None or self._recorded[2][1] != device or not self._recorded[2][0]:
-            record = partial(wp.launch, self.kernel(), threads, list(arguments), device=device, record_cmd=True)
+            options = {"block_dim": self.block_dim} if self.block_dim else {}
+            record = partial(wp.launch, self.kernel(), threads, [*arguments], device=device, record_cmd=True, **options)
             command = despite_cache_problems(record)
         else:
             command, before, (count, _) = self._recorded

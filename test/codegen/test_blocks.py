@@ -1,4 +1,4 @@
-"""The CPU's kernel, against the plain one that takes a world at a time and stores every value at once."""
+"""The CPU's kernel, against CUDA's, which stores every value at once."""
 
 from dataclasses import astuple
 from typing import Any, ClassVar
@@ -6,24 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pytest
 import warp as wp
-from setups import CELLS, MOTOR, ON_CELLS, POWERED, every_part, vary
+from setups import CROSSED, DELAYED_PID, POWERED, every_part, vary
 
 from actuator_sim import Pipeline
 from actuator_sim.actuators import DriveBase, Parameter
 from actuator_sim.codegen.blocks import BlockKernel
 from actuator_sim.codegen.steps import Field, Law, Member, Port, SlotLoop, Stage
 from actuator_sim.config.load import load
-
-DELAYED = vary(ON_CELLS, {"g.input_processors.delay.time": 0.003, "g.drive.type": "pid", "g.drive.ki": 5})
-CROSSED = {
-    "joints": [f"{side}{number}" for number in range(3) for side in "xyz"],
-    "actuators": {
-        "x": {"joints": ["x*"], "battery": "left", "drive": {"kp": 10}, "motor": MOTOR},
-        "y": {"joints": ["y*"], "battery": "right", "drive": {"kp": 20}, "motor": MOTOR},
-        "z": {"joints": ["z*"], "battery": "left", "drive": {"kp": 2, "output_space": "duty"}, "motor": MOTOR},
-    },
-    "batteries": {"left": CELLS, "spare": {"type": "constant_resistance", "nominal_voltage": 9}, "right": CELLS},
-}
 
 
 def assert_kernels_agree(parameters, worlds, steps=30):
@@ -48,7 +37,7 @@ def assert_kernels_agree(parameters, worlds, steps=30):
 @pytest.mark.parametrize(("joints", "worlds"), [(2, 3), (2, 7), (2, 16), (2, 37), (13, 1), (29, 19), (300, 5)])
 def test_any_number_of_joints_and_worlds(joints, worlds):
     names = [f"j{number}" for number in range(joints)]
-    assert_kernels_agree(vary(DELAYED, {"g.driver.undervoltage": 0}, joints=names), worlds)  # 300 collapse the bus
+    assert_kernels_agree(vary(DELAYED_PID, {"g.driver.undervoltage": 0}, joints=names), worlds)  # 300 collapse the bus
 
 
 @pytest.mark.parametrize("coupling", ["same_tick", "lagged"])
