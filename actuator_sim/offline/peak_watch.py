@@ -1,4 +1,4 @@
-"""Tells when a peak that a thinned tape leaves out would trip a driver or reset a computer, as one tick can."""
+"""Minds the peaks that a thinned tape leaves out, since one tick can trip a driver or reset a computer."""
 
 from __future__ import annotations
 
@@ -7,9 +7,43 @@ from numpy.typing import NDArray
 
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.statistics import Sums
+from actuator_sim.pipeline.tape import Tape
 from actuator_sim.pipeline.trips import fed_joints, given_levels
 
 _HARMLESS = 1.005  # a peak that is no higher than this, against the thinned tape's, does not move a run time
+_WINDOWS = 200  # into which a tape is cut to find its peaks
+
+
+def find_peaks(
+    rollout: Pipeline, tape: Tape, wanted: NDArray[np.bool_], lead: int
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Play a tape. Return each pack's peak current [A], and a flag on the ticks around those of the ``wanted`` packs.
+
+    At least ``lead`` ticks before each peak have the flag, so that it builds up as it did.
+    """
+    window, total, done = max(lead, tape.count // _WINDOWS), rollout.statistics.total, 0
+    highest, starts = np.zeros(wanted.shape), np.zeros(wanted.shape, int)
+    for piece in tape.pieces(window):
+        total.clear()
+        rollout.play([piece])
+        if not callable(piece):
+            peak = total.field("battery", "peak_current")
+            starts[peak > highest], highest, done = done, np.maximum(peak, highest), done + len(piece)
+    around = np.zeros(tape.count, bool)
+    for start in np.unique(starts[wanted]):
+        around[np.arange(start - window, start + window) % tape.count] = True  # the tape is played in a loop
+    return highest, around
+
+
+def missed_share(peaks: NDArray[np.float64], thinned: Sums) -> NDArray[np.float64]:
+    """Return how many times as high the whole tape's ``peaks`` [A] are as those of a pass with these sums."""
+    kept = thinned["peak_current"]
+    return np.asarray(np.divide(peaks, kept, where=kept > 0, out=np.ones(kept.shape)))
+
+
+def same_peaks(missed: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Return where a `missed_share` is too near 1 to move a run time."""
+    return (missed <= _HARMLESS) & (missed >= 1 / _HARMLESS)
 
 
 class PeakWatch:

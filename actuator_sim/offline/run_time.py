@@ -3,8 +3,9 @@
 It ends when it switches off, when a driver that it feeds is latched off by a trip, or when its computer resets.
 
 Where that would take long, two things shorten it. Ticks are thinned out, as far as one pass then still takes the same
-energy. And each pack gets the ``time_scale`` at which it lasts for a number of passes that can be afforded.
-When it then ends, its world goes back two passes and comes to the end again at a lower scale.
+energy, and peaks are put back once they could trip something. And each pack gets the ``time_scale`` at which it lasts
+for a number of passes that can be afforded. When it then ends, its world goes back two passes and comes to the end
+again at a lower scale.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from actuator_sim.codegen.blocks import is_built_in
 from actuator_sim.config.schema import Config
 from actuator_sim.flags import Cutoff, Limit
 from actuator_sim.offline import servo_voltage
-from actuator_sim.offline.peak_watch import PeakWatch
+from actuator_sim.offline.peak_watch import PeakWatch, find_peaks, missed_share, same_peaks
 from actuator_sim.offline.time_scales import TimeScales
 from actuator_sim.pipeline import Pipeline
 from actuator_sim.pipeline.ends import (
@@ -103,6 +104,8 @@ def run_times(played: Pipeline, tape: Tape | None, passes: int, build: Callable[
 class _RunDown:
     def __init__(self, rollout: Pipeline, tape: Tape, step: Callable[..., None]) -> None:
         self._rollout, self._tape, self._step = rollout, tape, step
+        self._stride = 1
+        """How many ticks each of the tape's stands for, while it may lack a peak."""
         self._scale = np.ones((rollout.worlds, len(rollout.battery_names)))
         TimeScales(rollout).set(self._scale, self._scale)
         # A user's own battery need not know of time_scale.
@@ -129,9 +132,7 @@ class _RunDown:
         needed = self._lifetime(first)[wanted].max() / self._duration
         self._whole_tape = self._tape
         sums = self._thin_out(first, self._work() * min(needed, _FINE) / _WORK)
-        self._missed = np.divide(
-            first["peak_current"], sums["peak_current"], where=sums["peak_current"] > 0, out=np.ones(wanted.shape)
-        )
+        self._missed = missed_share(first["peak_current"], sums)
         self._found = found = no_ends(wanted.shape)
         found.add(sums, 1.0, wanted)
         self._usual = self._statistics.read("joint")["causes"]
@@ -170,18 +171,21 @@ class _RunDown:
             scales.set(self._scale, found.time)
             taken, was_short = self._scale * duration, found.short_by != 0
             sums = self._count_pass()
-            if self._tape is not self._whole_tape and (going & self._watch.would_trip(sums, self._missed)).any():
-                self._tape = self._whole_tape  # thinning has left out a peak that may end a pack
+            if self._stride > 1 and (going & self._watch.would_trip(sums, self._missed)).any():
+                # Thinning has left out a peak that may end a pack.
                 if reversible:
+                    scales.set(np.ones_like(taken), found.time)
+                    self._spare_peaks(start)
                     self._restore(latest)
                     continue
+                self._tape, self._stride = self._whole_tape, 1
             # A long pass stretches a winding's swings of heat, which matters once heat limits the motor.
             coarse = np.where(self._shortfalls() & Limit.HEAT, np.minimum(coarse, lifetime / _HOT), coarse)
             tripped = (found.cause != 0) & (found.cause != Cutoff.EMPTY)
             brief = going & tripped & (found.time < _BRIEF)
             fine = np.maximum(found.time / np.where(brief, _BRIEF_PASSES, _FINE), duration)
             again = reversible & going & ((found.cause != 0) | ((found.short_by != 0) & ~was_short))
-            again &= (taken > 1.3 * fine) | (brief & (wary_until < _BRIEF) & (step > 1.3 * fine))
+            again &= (taken > 1.3 * fine) | (brief & (wary_until < _BRIEF) & (coarse > 1.3 * fine))
             wary_until = np.where(again, np.maximum(found.time + 2 * taken, _BRIEF * brief), wary_until)
             step = np.where(again, np.where(brief, fine, np.maximum(taken / _SHORTER, fine)), step)
             if (back := again.any(axis=1)).any():
@@ -189,6 +193,15 @@ class _RunDown:
                 self._restore(_chosen(back, point, self._save()))
                 latest = _chosen(back, point, latest)
             earlier, latest = latest, self._save()
+
+    def _spare_peaks(self, start: _Point) -> None:
+        """Put each pack's peak back on the thinned tape, or else take the whole one. ``start`` has sound packs."""
+        self._restore(start)
+        peaks, around = find_peaks(self._rollout, self._whole_tape, self._wanted, self._stride)
+        self._restore(start)
+        thin = self._whole_tape.thinned(self._stride, self._rollout.config, around)
+        same = same_peaks(missed_share(peaks, self._pass(thin)))[self._wanted].all()
+        self._tape, self._stride = thin if same else self._whole_tape, 1
 
     def _going(self) -> NDArray[np.bool_]:
         return np.asarray(self._wanted & (self._found.cause == 0) & (self._found.time < LONGEST))
@@ -242,7 +255,7 @@ class _RunDown:
             sums = self.first_pass(thin := self._tape.thinned(stride, self._rollout.config))
             same = np.abs(sums["energy"] - first["energy"]) <= _SAME_ENERGY * np.abs(first["energy"])
             if (same & (sums["first_cause"] == 0) & (sums["stop_causes"] == 0))[self._wanted].all():
-                self._tape = thin
+                self._tape, self._stride = thin, stride
                 return sums
             stride //= 2
         return self.first_pass(self._tape)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
@@ -34,7 +34,7 @@ from actuator_sim.pipeline.script import Script
 from actuator_sim.pipeline.start_states import StartStates
 from actuator_sim.pipeline.statistics import Statistics
 from actuator_sim.pipeline.summary import Summary
-from actuator_sim.pipeline.tape import Tape, tick_inputs, tick_type
+from actuator_sim.pipeline.tape import Piece, Tape, tick_inputs, tick_type
 from actuator_sim.pipeline.tick import Tick
 from actuator_sim.pipeline.worlds import Ids, world_ids
 from actuator_sim.report.output import listing
@@ -489,7 +489,7 @@ class Pipeline:
         finally:
             self._tape = None
 
-    def play(self, tape: Tape) -> None:
+    def play(self, tape: Iterable[Piece]) -> None:
         """Run all that is on a tape, in a rollout or in a single world."""
         for piece in tape:
             if callable(piece):

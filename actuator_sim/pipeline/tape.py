@@ -28,6 +28,8 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 Call = Callable[[Any], object]
 """A change that a loop made between two ticks, to be made again on the pipeline that it is given."""
+Piece = NDArray[Any] | Call
+"""Some of a tape's ticks, or one of its calls."""
 
 
 def tick_inputs(inputs: TickInputs, custom: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
@@ -81,31 +83,41 @@ class Tape:
         """Append a call."""
         self._calls.append((self.count, call))
 
-    def __iter__(self) -> Iterator[NDArray[Any] | Call]:
+    def __iter__(self) -> Iterator[Piece]:
+        return self.pieces(_PIECE // self._record.itemsize + 1)
+
+    def pieces(self, most: int) -> Iterator[Piece]:
+        """Yield the calls, and the ticks between them, at ``most`` so many at a time."""
         size, done = self._record.itemsize, 0
         for end, call in (*self._calls, (self.count, None)):
             while done < end:
-                count = min(end - done, _PIECE // size + 1)
+                count = min(end - done, most)
                 self._file.seek(done * size)
                 yield np.frombuffer(self._file.read(count * size), self._record)
                 done += count
             if call:
                 yield call
 
-    def thinned(self, stride: int, config: Config) -> Tape:
+    def thinned(self, stride: int, config: Config, spared: NDArray[np.bool_] | None = None) -> Tape:
         """Return a tape on which one tick in ``stride`` stands for all of them, and takes their time.
 
         Which one it is varies, so that it does not fall in step with a controller's own period. Commands are moved
-        so that, after the set-up's delays, each tick has those that it had before.
+        so that, after the set-up's delays, each tick has those that it had before. ``spared`` has a flag for each tick:
+        a stride with one that is true stays whole.
         """
-        thin, delays = Tape(self._record), _delays(config)
+        thin, delays, strides, done = Tape(self._record), _delays(config), 0, 0
         for piece in self:
             if callable(piece):
                 thin.add_call(piece)
                 continue
             starts = np.arange(0, len(piece), stride)
-            shares = (thin.count + np.arange(len(starts))) * _GOLDEN % 1
-            chosen = starts + (shares * np.diff(starts, append=len(piece))).astype(int)
+            lengths, shares = np.diff(starts, append=len(piece)), (strides + np.arange(len(starts))) * _GOLDEN % 1
+            chosen = starts + (shares * lengths).astype(int)
+            strides, done = strides + len(starts), done + len(piece)
+            if spared is not None:
+                stays = np.logical_or.reduceat(spared[done - len(piece) : done], starts)
+                whole = np.flatnonzero(np.repeat(stays, lengths))
+                starts, chosen = np.union1d(starts, whole), np.union1d(chosen, whole)
             kept = piece[chosen]
             kept["dt"] = np.add.reduceat(piece["dt"], starts)
             for delay, joints in delays.items():

@@ -94,12 +94,16 @@ def test_restarting_drivers_fall_short_from_there_and_the_run_time_says_so(files
     assert any("drivers restart" in note for note in found["notes"])
 
 
-def test_a_peak_of_one_tick_ends_a_shortened_run_when_it_ends_the_whole_one(files, monkeypatch):
-    efforts = np.where(np.arange(1001) == 503, 6.0, 3.0)  # too little energy for thinning to notice
+@pytest.mark.parametrize("peak", [2, 503, 1000])
+def test_a_peak_of_one_tick_ends_a_shortened_run_when_it_ends_the_whole_one(files, monkeypatch, peak):
+    efforts = np.where(np.arange(1001) == peak, 6.0, 3.0)  # too little energy for thinning to notice
     bag = [(k / 1000, "/joint_states", joints(k / 1000, [0, 0], [0, 0], [e, e])) for k, e in enumerate(efforts)]
     inputs = files(bag, {"main.resistance": 0.02, "main.capacity_ah": 1, "rate": 1000}, ON_CELLS)
     monkeypatch.setattr(run_time, "_WORK", 1)
+    ticks, play = [], run_time._RunDown._pass
+    monkeypatch.setattr(run_time._RunDown, "_pass", lambda run, tape: ticks.append(tape.count) or play(run, tape))
     pack = figures("replay", *inputs)["batteries"]["main"]
+    assert ticks[-1] < 200  # the tape is still thin
     at_rest = 20 + 0.12 * 2 * 12**2 / 20
     assert pack["run_energy_wh"] == pytest.approx(
         ((24 + at_rest) / 2 - 0.12 * 72 / 22.5) * (24 - at_rest) / 6, rel=0.02
