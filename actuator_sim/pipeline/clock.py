@@ -35,6 +35,8 @@ class Clock:
         """Whether a caller has captured a tick."""
         self.plays_at_once = False
         """Whether the script's changes at time 0 are made without waiting for a tick."""
+        self.step_on_device: float | None = None
+        """What `send_step` last wrote [s]. Whoever else writes to the device's array must set it to ``None``."""
         self._counts = wp.zeros(2, dtype=wp.float64, device=dt.device)
         self._counted = [0.0, 0.0]  # ticks and seconds
         if dt.device.is_cuda:  # not every capture allows a kernel to be loaded
@@ -48,6 +50,12 @@ class Clock:
             self._script.play(self.time)
         if seconds:
             self._start_states.stepped = True
+
+    def send_step(self, dt: float) -> None:
+        """Queue the write of a step [s] to the device, unless it has that one. A caller's graph may write its own."""
+        if dt != self.step_on_device or self.in_graph:
+            self._dt.fill_(dt)
+            self.step_on_device = dt
 
     def play_start(self) -> None:
         """Make the changes that are due now, and turn `plays_at_once` on."""

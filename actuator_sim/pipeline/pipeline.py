@@ -284,7 +284,7 @@ class Pipeline:
         self._clock.advance(dt)
         if self._staged:
             self._host.merge_inputs()
-            self._host.behind = False
+            self._host.behind, self._clock.step_on_device = False, None
         self._launch()
         if self._tape is not None:
             self._tape.add(b"".join(self._taped))
@@ -314,7 +314,9 @@ class Pipeline:
             return
         self._dt[0] = dt
         self._clock.advance(dt)
-        runner.launch(dt)
+        if self._staged:
+            self._clock.send_step(dt)
+        runner.launch()
         self._host.behind = True
 
     def pass_time(self, seconds: float) -> None:

@@ -82,11 +82,8 @@ class Runner:
     def flush(self) -> None:
         """Do nothing, since no tick waits."""
 
-    def launch(self, dt: float) -> None:
-        """Queue a tick of ``dt`` [s], which the host's inputs hold too, with no copy and no wait."""
-        layout = self._tick.layout
-        if layout.options.staged:
-            layout.arrays["dt"].fill_(dt)
+    def launch(self) -> None:
+        """Queue a tick, whose step both the host's and the device's inputs hold, with no copy and no wait."""
         if self._tick.capturable:
             self._on_device()
         else:

@@ -48,6 +48,20 @@ def test_a_device_array_outlives_its_pipeline(build):
     assert voltage.numpy().tolist() == [[24]] * WORLDS and others
 
 
+@pytest.mark.parametrize("with_graph", [False, True])
+def test_each_tick_takes_its_own_step_whatever_ran_before(build, with_graph):
+    pipe, random, total = build(), np.random.default_rng(0), 0.0
+    ways = [(way, dt) for way in (pipe.launch, pipe.step) for dt in (0.002, 0.005)]
+    if with_graph:
+        replay = graph_of(pipe)
+        ways.append((lambda _: replay(), DT))
+    for number in random.integers(len(ways), size=60):
+        run, dt = ways[number]
+        run(dt)
+        total += dt
+    assert pipe.statistics.total.read("world")["duration"] == pytest.approx(total, rel=1e-5)
+
+
 @pytest.mark.parametrize("way", ["launch", "graph", "in turns"])
 def test_every_way_to_tick_gives_the_bits_of_step_through_sets_and_resets(build, way):
     pipe, stepped = build(), build()
