@@ -72,13 +72,12 @@ def run(arguments: argparse.Namespace) -> int:
         check_output(picture, arguments.force, [*inputs, *filter(None, [output])])
     with writing as draft, open_playback(arguments) as playback:
         readings = read_readings(playback.recording, playback.config, arguments.battery)
+        if picture and not readings:
+            raise _nothing_to_plot(playback.recording.bag.name)
         played = replay_against(playback, readings, draft, not arguments.no_run_time)
         figures, comparisons = played.figures, played.comparisons
         if picture and not comparisons:
-            raise UserError(
-                f"--plot compares the model with a real battery, but {playback.recording.bag.name} measured nothing "
-                "that the set-up models. To plot the replay itself, give -o NAME, then run `actuator_sim plot NAME`"
-            )
+            raise _nothing_to_plot(playback.recording.bag.name)
         if comparisons and (picture := picture or _default_picture(output, arguments.force)):
             with staged(picture, arguments.force, inputs) as sketch:
                 save_figure(sketch, error_rows(comparisons), [f"{arguments.params.name} on {arguments.bag[0].name}"])
@@ -92,6 +91,13 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"{describe_errors(figures['measured'])}\n")
         print(closing_text(figures["notes"], [output, picture]))
     return 0
+
+
+def _nothing_to_plot(recording: str) -> UserError:
+    return UserError(
+        f"--plot compares the model with a real battery, but {recording} measured nothing that the set-up models. "
+        "To plot the replay itself, give -o NAME, then run `actuator_sim plot NAME`"
+    )
 
 
 def _default_picture(output: Path | None, force: bool) -> Path | None:
