@@ -12,16 +12,14 @@ import argparse
 import os
 import signal
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import rclpy
 import workload
-import yaml
 from driver import Driver, Stream
 from rclpy.signals import SignalHandlerOptions
-from round_trip import HERE, START_TIMEOUT, running
+from round_trip import HERE, await_answer, running
 from timing import print_headings, print_row
 
 from actuator_sim.demo.processes import isolate
@@ -32,12 +30,10 @@ RATE, WARM_UP = 1000.0, 2.0  # Hz, s
 def load(command: list[str], folder: Path, joints: int, seconds: float) -> Stream:
     """Start a node, and return its answers to this long a spell of states."""
     namespace = f"/chores_{os.getpid()}_{Path(command[0]).stem}_{joints}"
-    node, deadline = rclpy.create_node("driver", namespace=namespace), time.monotonic() + START_TIMEOUT
+    node = rclpy.create_node("driver", namespace=namespace)
     driver = Driver(node, joints, publishers=1, clock=False, seed=0)
     with running([*command, "-r", f"__ns:={namespace}"], folder) as process:
-        while not driver.stream(100, 0.01).answers:
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise SystemExit(f"{command[0]} never answered. Its output:\n{(folder / 'log').read_text()}")
+        await_answer(driver, process, command[0], folder)
         driver.stream(RATE, WARM_UP)
         stream = driver.stream(RATE, seconds)
     node.destroy_node()
@@ -53,7 +49,7 @@ def delays(sent: np.ndarray, parts: np.ndarray) -> np.ndarray:
 def measure(joints: int, seconds: float, folder: Path) -> None:
     """Print one row."""
     file, notes = folder / "parameters.yaml", folder / "parts.npy"
-    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": workload.parameters(joints, RATE)}}))
+    workload.write_parameters(file, workload.parameters(joints, RATE))
     echo = np.median(load([str(HERE / "echo_node.py"), "--ros-args"], folder, joints, seconds / 4).round_trips)
     command = [str(HERE / "chores_node.py"), str(notes), "--ros-args", "--params-file", str(file)]
     sent, parts = load(command, folder, joints, seconds).sent_at, np.load(notes)

@@ -16,9 +16,8 @@ from pathlib import Path
 import numpy as np
 import rclpy
 import workload
-import yaml
 from driver import Driver
-from round_trip import running
+from round_trip import await_answer, running
 from sensor_msgs.msg import JointState
 
 from actuator_sim.demo.processes import isolate
@@ -30,13 +29,12 @@ SIGNALS = (signal.SIGKILL, signal.SIGQUIT, signal.SIGINT, signal.SIGSTOP)
 def time_to_zero(number: signal.Signals, namespace: str, folder: Path) -> float:
     """Return the time [ms] that one node's effort stands after this signal."""
     file = folder / "parameters.yaml"
-    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": workload.parameters(JOINTS, RATE)}}))
+    workload.write_parameters(file, workload.parameters(JOINTS, RATE))
     node, zeros = rclpy.create_node("driver", namespace=namespace), []
     driver = Driver(node, JOINTS, 1, False, 0)
     command = ["-m", "actuator_sim.ros.main", "--ros-args", "--params-file", str(file), "-r", f"__ns:={namespace}"]
     with running(command, folder) as process:
-        while not driver.stream(RATE, 0.1).answers:
-            assert process.poll() is None, (folder / "log").read_text()
+        await_answer(driver, process, "the node", folder)
         node.create_subscription(JointState, "joint_efforts", lambda m: any(m.effort) or zeros.append(m), 1)
         assert driver.stream(RATE, 2.0).mean_effort() > 0
         sent = time.monotonic()

@@ -19,7 +19,6 @@ from pathlib import Path
 import numpy as np
 import rclpy
 import workload
-import yaml
 from driver import Driver
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import BatteryState
@@ -41,7 +40,7 @@ class Flood(Driver):
 def measure(factor: int, joints: int, seconds: float, folder: Path) -> list[str]:
     """Return the `COLUMNS` for states at ``factor`` times the rate."""
     file, namespace = folder / "parameters.yaml", f"/times_{factor}"
-    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": workload.parameters(joints, RATE)}}))
+    workload.write_parameters(file, workload.parameters(joints, RATE))
     node = rclpy.create_node("driver", namespace=namespace)
     driver = Flood(node, joints, publishers=1, clock=False, seed=0)
     newest = node.create_subscription(BatteryState, "battery_state", lambda _: None, 1).handle

@@ -38,11 +38,11 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import rclpy
 import workload
-import yaml
 from driver import Driver
 from rclpy.signals import SignalHandlerOptions
 
@@ -114,7 +114,7 @@ def _command(name: str, joints: int, rate: float, folder: Path, options: argpars
         return [str(HERE / "newton_node.py"), f"--joints={joints}", f"--rate={rate}", *events, *ros]
     file = folder / "parameters.yaml"
     more = {"spin": {"wait": "spin"}, "stage": workload.power_stage(joints) | {"messages": MESSAGES}}.get(name, {})
-    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": workload.parameters(joints, rate) | more}}))
+    workload.write_parameters(file, workload.parameters(joints, rate) | more)
     overrides = [word for parameter in options.parameter for word in ("-p", parameter)]
     return [
         "-m",
@@ -146,6 +146,18 @@ def running(
         process.wait()
 
 
+def _give_up(problem: str, folder: Path) -> NoReturn:
+    sys.exit(f"{problem}. Its output:\n{(folder / 'log').read_text()}")
+
+
+def await_answer(driver: Driver, process: subprocess.Popen, name: str, folder: Path) -> None:
+    """Return once a node that is `running` in this folder answers."""
+    deadline = time.monotonic() + START_TIMEOUT
+    while not driver.stream(100, 0.01).answers:
+        if process.poll() is not None or time.monotonic() > deadline:
+            _give_up(f"{name} never answered", folder)
+
+
 def _cpu_seconds(pid: int) -> float:
     """Return the CPU time of all a process's threads and children. /proc counts it only in steps of 10 ms."""
     clock = ctypes.c_int()
@@ -170,20 +182,14 @@ def measure(name: str, joints: int, rate: float, options: argparse.Namespace) ->
         launched = time.monotonic()
         checkout = options.beside if name == "other" else HERE.parent  # `python -m` looks there first
         process = stack.enter_context(running(command, folder, options.cold, checkout))
-
-        def require(holds: bool, problem: str) -> None:
-            if process.poll() is not None or not holds:
-                what = problem if process.returncode is None else f"ended with status {process.returncode}"
-                sys.exit(f"{name} {what}. Its output:\n{(folder / 'log').read_text()}")
-
-        while not driver.stream(100, 0.01).answers:
-            require(time.monotonic() - launched < START_TIMEOUT, "never answered")
+        await_answer(driver, process, name, folder)
         start = time.monotonic() - launched
         driver.stream(rate, WARM_UP)
         before = _cpu_seconds(process.pid)
         stream = driver.stream(rate, options.seconds)
         cpu = _cpu_seconds(process.pid) - before
-        require(True, "")
+        if process.poll() is not None:
+            _give_up(f"{name} ended with status {process.returncode}", folder)
 
     answered = len(stream.round_trips)
     median, p99, p999 = np.percentile(stream.round_trips, [50, 99, 99.9]) if answered else [math.nan] * 3

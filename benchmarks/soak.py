@@ -4,9 +4,11 @@ A tick is *missed* if its state gets no answer within 50 ms, and *late* if it ge
 is 1 unless memory grows under 5 MB, every effort is finite, under 0.1 % of ticks are missed or late, and each return
 is a ramp with no jump. With `--priority realtime`, a process on each core notes the machine's own stalls. A tick counts
 as the machine's if one came between the tick before and its answer, and the aims are held to the other ticks.
+Nor is a jump the node's if its inputs jumped, because the plant or the controller had just skipped ticks.
 
   scripts/run dev python benchmarks/soak.py --priority realtime
   scripts/run dev python benchmarks/soak.py --minutes 1 --kills 2 -p engage_time:=0    # fails: shows the jump
+  scripts/run dev python benchmarks/soak.py --priority realtime --minutes 5 --kills 0 --visitor
 """
 
 from __future__ import annotations
@@ -25,9 +27,8 @@ from typing import Any
 
 import numpy as np
 import workload
-import yaml
 from driver import PATIENCE
-from soak_peers import NOT_FINITE, PEAK, PERIOD, RATE, ROUND_TRIP, STEP
+from soak_peers import COLUMNS, NOT_FINITE, PEAK, PERIOD, RATE, ROUND_TRIP, SKIPPED, STEP
 
 from actuator_sim.demo.processes import isolate
 
@@ -58,14 +59,14 @@ def soak(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     """Run the three processes, and return the figures."""
     seconds = round(60 * options.minutes)
     lifetime = seconds + 2 * START_TIMEOUT
-    record = np.lib.format.open_memmap(folder / "record.npy", "w+", np.float32, (lifetime * RATE, 4))
+    record = np.lib.format.open_memmap(folder / "record.npy", "w+", np.float32, (lifetime * RATE, len(COLUMNS)))
     record[:] = 0
     file, log, start = folder / "parameters.yaml", folder / "log", time.monotonic_ns()
     parameters = workload.parameters(options.joints, RATE) | {"on_command_timeout": "zero"}
-    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))
+    workload.write_parameters(file, parameters)
     overrides = [word for parameter in options.parameter for word in ("-p", parameter)]
     commands = {"node": ["-m", "actuator_sim.ros.main", "--ros-args", "--params-file", file, *overrides]}
-    for role in ("plant", "controller"):
+    for role in ("plant", "controller", *["visitor"] * options.visitor):
         commands[role] = [Path(__file__).with_name("soak_peers.py"), role, record.filename, start, options.joints]
     stalled = np.lib.format.open_memmap(folder / "stalled.npy", "w+", bool, (len(record),))
     for core in os.sched_getaffinity(0) if options.priority == "realtime" else ():
@@ -139,15 +140,21 @@ def in_a_stall(trips: np.ndarray, stalled: np.ndarray) -> np.ndarray:
     return before[np.minimum(ends.astype(int), len(trips))] > before[np.maximum(ticks - 1, 0)]
 
 
+def after_a_break(broken: np.ndarray) -> np.ndarray:
+    """Return whether each tick acts on the first inputs after a broken one. Commands come through the delay."""
+    return np.convolve(broken, np.ones(round(workload.DELAY * RATE) + 3))[: len(broken)] > 0
+
+
 def summary(record: np.ndarray, stalled: np.ndarray, restarts: list[tuple[str, int]]) -> dict[str, Any]:
     """Return the figures of a record. ``restarts`` are the processes restarted, each with its tick."""
     counted, quiet = record[:, ROUND_TRIP] > 0, ~in_a_stall(record[:, ROUND_TRIP], stalled)
     trips, own = (record[ticks, ROUND_TRIP].astype(float) for ticks in (counted, counted & quiet))
     answered, returns = trips[np.isfinite(trips)], []
+    smooth = quiet & ~after_a_break(stalled | (record[:, SKIPPED] > 0))
     for name, tick in restarts:
         driven = np.flatnonzero(record[tick : tick + 10 * RATE, PEAK])
-        ramp = record[tick + driven[0] :][: 2 * RATE] if len(driven) else np.full((1, 4), np.nan)
-        calm = quiet[tick + driven[:1].sum() :][: len(ramp)]
+        ramp = record[tick + driven[0] :][: 2 * RATE] if len(driven) else np.full_like(record[:1], np.nan)
+        calm = smooth[tick + driven[:1].sum() :][: len(ramp)]
         returns.append(
             {
                 "restarted": name,
@@ -155,6 +162,7 @@ def summary(record: np.ndarray, stalled: np.ndarray, restarts: list[tuple[str, i
                 "first_effort_nm": float(ramp[0, PEAK]),
                 "largest_step_nm": float(ramp[:, STEP].max()),
                 "largest_step_without_a_stall_nm": float(ramp[calm, STEP].max(initial=0)) if len(driven) else np.nan,
+                "skipped_by_a_peer": int(np.nansum(ramp[:, SKIPPED])),
                 "largest_effort_nm": float(ramp[:, PEAK].max()),
             }
         )
@@ -165,6 +173,7 @@ def summary(record: np.ndarray, stalled: np.ndarray, restarts: list[tuple[str, i
         "all_ticks": _timeliness(trips),
         "ticks_without_a_stall": _timeliness(own),
         "plant_slept_through": int(gaps[gaps < OUTAGE * RATE / 2].sum()),
+        "freezes": int(np.count_nonzero(np.diff(np.flatnonzero(trips <= PATIENCE / 1e3)) > PATIENCE // PERIOD)),
         "never_answered": len(trips) - len(answered),
         "round_trip_us": {
             name: round(np.percentile(answered, rank))
@@ -187,7 +196,11 @@ def failures(figures: dict[str, Any]) -> list[str]:
         "finite efforts": not figures["not_finite"],
         "missed ticks": figures["ticks_without_a_stall"]["missed_percent"] < MOST_MISSED,
         "late ticks": figures["ticks_without_a_stall"]["late_percent"] < MOST_MISSED,
-        "return by a ramp": all(each["largest_step_without_a_stall_nm"] < LARGEST_STEP for each in figures["returns"]),
+        "return by a ramp": all(
+            each[jump] < LARGEST_STEP
+            for each in figures["returns"]
+            for jump in ("first_effort_nm", "largest_step_without_a_stall_nm")
+        ),
     }
     return [aim for aim, met in aims.items() if not met]
 
@@ -199,6 +212,7 @@ def main() -> int:
     add("--joints", type=int, default=29, help="default: 29")
     add("--kills", type=int, default=8, help="of the controller and the plant in turn, by SIGKILL (default: 8)")
     add("--priority", choices=PRIORITIES, default="normal", help="nice is -15; realtime, SCHED_RR")
+    add("--visitor", action="store_true", help="a subscriber joins and leaves about once a second")
     add("-p", "--parameter", action="append", default=[], metavar="KEY:=VALUE", help="a further parameter of the node")
     add("--keep", type=Path, metavar="FILE.npz", help="save every tick's record, and the processes' output")
     options = parser.parse_args()

@@ -19,13 +19,12 @@ from typing import Any
 
 import torch
 import warp as wp
-import yaml
 from mjlab.actuator import DcMotorActuatorCfg
 from mjlab.asset_zoo.robots import get_go1_robot_cfg
 from mjlab.scene import Scene, SceneCfg
 from mjlab.sim import MujocoCfg, Simulation, SimulationCfg
 from timing import Call, command_line, print_headings, print_row, ratios, spread, start, time_in_turn
-from workload import battery
+from workload import battery, write_parameters
 
 from actuator_sim.mjlab import replace_actuators
 
@@ -109,7 +108,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for (model, parameters), (delay, lags) in product(MODELS.items(), DELAYS.items()):
             file = Path(folder, "go1.yaml")
-            file.write_text(yaml.safe_dump({"/**": {"ros__parameters": {"joints": JOINTS, **parameters}}}))
+            write_parameters(file, {"joints": JOINTS, **parameters})
             robots = replace_actuators(with_dc_motors(*lags), file), with_dc_motors(*lags)
             ours, theirs = (Robots(robot, options.worlds, device) for robot in robots)
             compare(model, delay, ours.step, theirs.step)

@@ -5,9 +5,11 @@ The chain is a command delay, a duty PD drive, a current limit, a DC motor and a
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import yaml
 
 DELAY = 0.003  # s
 KP, KD = 2.0, 0.02  # duty per rad, and per rad/s
@@ -70,6 +72,10 @@ def parameters(joints: int, rate: float = 1000.0) -> dict[str, Any]:
         "actuators": {"all": group},
         "batteries": {"main": {"type": "equivalent_circuit", **battery(joints)}},
     }
+
+
+def write_parameters(file: Path, values: dict[str, Any]) -> None:
+    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": values}}))
 
 
 def motion(joints: int, samples: int = 1000, seed: int = 0, error: float = 0.25) -> Motion:
