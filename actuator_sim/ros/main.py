@@ -58,12 +58,12 @@ def _start_node(argv: Sequence[str], sources: Sequence[Source], stack: ExitStack
     """Return the node, which lasts as long as ``stack``, and the parameters for the name that it turns out to have."""
     import rclpy
     from rclpy.parameter import Parameter
-    from rclpy.signals import SignalHandlerOptions
 
+    from actuator_sim.ros.session import start_ros
     from actuator_sim.ros.waiting import parameter_overrides
 
     try:
-        rclpy.init(args=list(argv), signal_handler_options=SignalHandlerOptions.NO)
+        start_ros(argv)
         stack.callback(rclpy.shutdown)
         node = rclpy.create_node(NODE_NAME, allow_undeclared_parameters=True)
         stack.callback(lambda: node.destroy_node())
