@@ -6,6 +6,9 @@ is a ramp with no jump. With `--priority realtime`, a process on each core notes
 as the machine's if one came between the tick before and its answer, and the aims are held to the other ticks.
 Nor is a jump the node's if its inputs jumped, because the plant or the controller had just skipped ticks.
 
+Discovery stays on localhost, where ROS makes Fast DDS use shared memory. `--udp` gives the node the transport that it
+chooses otherwise.
+
   scripts/run dev python benchmarks/soak.py --priority realtime
   scripts/run dev python benchmarks/soak.py --minutes 1 --kills 2 -p engage_time:=0    # fails: shows the jump
   scripts/run dev python benchmarks/soak.py --priority realtime --minutes 5 --kills 0 --visitor
@@ -38,6 +41,7 @@ WARM_UP, OUTAGE = 5, 3  # s before counting begins, and between a kill and the r
 FULL_EFFORT = workload.KT * workload.MAX_CURRENT  # N·m, which a return without a ramp would jump to
 LARGEST_STEP = 0.1 * FULL_EFFORT
 LARGEST_GROWTH, MOST_MISSED = 5.0, 0.1  # MB, %
+WITHOUT_SHARED_MEMORY = "unshare", "--mount", "sh", "-c", 'mount -o remount,bind,ro /dev/shm && exec "$@"', "sh"
 
 
 def raise_priority(priority: str) -> None:
@@ -66,6 +70,7 @@ def soak(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     workload.write_parameters(file, parameters)
     overrides = [word for parameter in options.parameter for word in ("-p", parameter)]
     commands = {"node": ["-m", "actuator_sim.ros.main", "--ros-args", "--params-file", file, *overrides]}
+    wrappers = {"node": WITHOUT_SHARED_MEMORY} if options.udp else {}
     for role in ("plant", "controller", *["visitor"] * options.visitor):
         commands[role] = [Path(__file__).with_name("soak_peers.py"), role, record.filename, start, options.joints]
     stalled = np.lib.format.open_memmap(folder / "stalled.npy", "w+", bool, (len(record),))
@@ -76,7 +81,7 @@ def soak(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     def launch(name: str) -> None:
         with log.open("a") as output:
             running[name] = subprocess.Popen(
-                [sys.executable, *map(str, commands[name])],
+                [*wrappers.get(name, ()), sys.executable, *map(str, commands[name])],
                 stdout=output,
                 stderr=output,
                 env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
@@ -141,8 +146,9 @@ def in_a_stall(trips: np.ndarray, stalled: np.ndarray) -> np.ndarray:
 
 
 def after_a_break(broken: np.ndarray) -> np.ndarray:
-    """Return whether each tick acts on the first inputs after a broken one. Commands come through the delay."""
-    return np.convolve(broken, np.ones(round(workload.DELAY * RATE) + 3))[: len(broken)] > 0
+    """Return whether each tick may act on the first inputs after a broken one."""
+    lag = 3 + round(workload.DELAY * RATE)  # a tick to be sent in, up to two until a state follows, and the delay
+    return np.convolve(broken, np.ones(1 + lag))[: len(broken)] > 0
 
 
 def summary(record: np.ndarray, stalled: np.ndarray, restarts: list[tuple[str, int]]) -> dict[str, Any]:
@@ -212,6 +218,7 @@ def main() -> int:
     add("--joints", type=int, default=29, help="default: 29")
     add("--kills", type=int, default=8, help="of the controller and the plant in turn, by SIGKILL (default: 8)")
     add("--priority", choices=PRIORITIES, default="normal", help="nice is -15; realtime, SCHED_RR")
+    add("--udp", action="store_true", help="keep the node off shared memory, by a read-only /dev/shm; needs root")
     add("--visitor", action="store_true", help="a subscriber joins and leaves about once a second")
     add("-p", "--parameter", action="append", default=[], metavar="KEY:=VALUE", help="a further parameter of the node")
     add("--keep", type=Path, metavar="FILE.npz", help="save every tick's record, and the processes' output")

@@ -55,7 +55,7 @@ def choose(name: str, worlds: int, offline: bool, build: Build) -> tuple[Any, bo
     if gpu is None:
         return cpu, False
     if offline and worlds == 1:
-        LOG.info("device auto takes the CPU: it is quicker for one world, which is a single thread on %s", gpu)
+        LOG.info("device auto takes the CPU: it is quicker for one world than %s", gpu)
         return cpu, False
     passed = _passes(build("cpu"), lambda: build(str(gpu), staged=True), gpu)
     gc.collect()  # so that the trial's memory is not freed in the middle of a real tick
