@@ -26,8 +26,9 @@ STANDALONE = [
     )
 ]
 # actuator_sim/codegen reads what Warp does not document: a function's argument and result types, the fields of vector
-# and struct types, how it finds a function's source, how it calls a CPU kernel, and where its cache fails. A minor
-# release may change any of them, so raise the upper bound only after the tests have passed on the new one.
+# and struct types, how it finds a function's source, how it calls a CPU kernel, how a block's threads wait for each
+# other, and where its cache fails. A minor release may change any of them, so raise the upper bound only after the
+# tests have passed on the new one.
 WARP = "warp-lang>=1.19,<1.21"
 NEURAL = ["onnx>=1.17", "protobuf"]
 TOOLS = [

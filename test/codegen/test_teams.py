@@ -1,6 +1,7 @@
 """CUDA's kernel, with real teams, against the plain one that takes a world at a time.
 
-Without a GPU, Warp runs a team's threads in turns, each up to the next meeting.
+Without a GPU, Warp runs a team's threads in turns, each up to the next meeting. Here they take their slots backwards,
+so that a slot which leans on an earlier one's work in the same loop is found out.
 """
 
 from dataclasses import astuple
@@ -17,23 +18,27 @@ from actuator_sim.codegen.teams import TeamKernel
 from actuator_sim.config.load import load
 
 
+class Backwards(TeamKernel):
+    def _around(self, lines):
+        return super()._around(["lane = wp.block_dim() - 1 - lane", *lines])
+
+
 @pytest.fixture
 def build(monkeypatch):
     """Return what builds a set-up twice: with teams, and with a thread for each world."""
     device = wp.get_preferred_device()
     if device.is_cpu:
-        if not hasattr(wp.config, "enable_cpu_blocks"):
-            pytest.skip("this Warp has no teams on the CPU")
         monkeypatch.setattr(wp.config, "enable_cpu_blocks", True)
         monkeypatch.setattr(chain, "team_size", lambda device: 128)
+        monkeypatch.setattr(chain, "TeamKernel", Backwards)
 
     def both(parameters, worlds):
         config = load(parameters)
-        teams = Pipeline(config, worlds, str(device), staged=True)
+        teams = Pipeline(config, worlds, str(device), staged=True, statistics=True)
         with monkeypatch.context() as patch:
             patch.setattr(chain, "TeamKernel", lambda loops, worlds, repeats, _: WorldKernel(loops, worlds, repeats))
-            plain = Pipeline(config, worlds, str(device), staged=True)
-        assert [type(pipe.program.launches[0]) for pipe in (teams, plain)] == [TeamKernel, WorldKernel]
+            plain = Pipeline(config, worlds, str(device), staged=True, statistics=True)
+        assert [isinstance(pipe.program.launches[0], TeamKernel) for pipe in (teams, plain)] == [True, False]
         return teams, plain
 
     return both
@@ -49,7 +54,8 @@ def run(pipe, steps=12):
         pipe.step(0.001)
         results += [np.ravel(values) for values in astuple(pipe.outputs)]
     assert pipe.outputs.effort.any()
-    return np.concatenate(results)
+    sums = (pipe.statistics.total.read(owner) for owner in ("joint", "battery", "world"))
+    return np.concatenate([*results, *(np.ravel(values) for read in sums for values in read.values())])
 
 
 def assert_agree(teams, plain):
@@ -74,5 +80,5 @@ def test_every_built_in_part(build, tmp_path):
 
 def test_a_gpu_repeats_a_large_batch_bit_for_bit(cuda):
     config = load(vary(DELAYED_PID, {"g.driver.undervoltage": 0}, joints=[f"j{number}" for number in range(29)]))
-    first, *others = (run(Pipeline(config, 3000, cuda)) for _ in range(3))
+    first, *others = (run(Pipeline(config, 3000, cuda, statistics=True)) for _ in range(3))
     assert all(np.array_equal(first, other, equal_nan=True) for other in others)
