@@ -38,7 +38,7 @@ def main() -> int:
     else:
         of_node = [*(f"round_trip.py {own}" for own in NODE), "chores.py"]
         of_node += [f"lockstep.py --rounds 5 {own}{against}" for own in ("", "--spin ")]
-        soak = "soak.py" + " --priority realtime" * (os.geteuid() == 0)  # which tells the machine's stalls apart
+        soak = "soak.py" + " --priority realtime --udp" * (os.geteuid() == 0)  # which tells the machine's stalls apart
         jobs = [f"benchmarks/{name}" for name in (*of_node, *LIBRARY, *OFFLINE, *CLOSED_LOOP, soak)]
     failed = []
     for job in jobs:

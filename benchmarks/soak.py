@@ -9,7 +9,7 @@ Nor is a jump the node's if its inputs jumped, because the plant or the controll
 Discovery stays on localhost, where ROS makes Fast DDS use shared memory. `--udp` gives the node the transport that it
 chooses otherwise.
 
-  scripts/run dev python benchmarks/soak.py --priority realtime
+  scripts/run dev python benchmarks/soak.py --priority realtime --udp
   scripts/run dev python benchmarks/soak.py --minutes 1 --kills 2 -p engage_time:=0    # fails: shows the jump
   scripts/run dev python benchmarks/soak.py --priority realtime --minutes 5 --kills 0 --visitor
 """
