@@ -105,7 +105,7 @@ class _RunDown:
     def __init__(self, rollout: Pipeline, tape: Tape, step: Callable[..., None]) -> None:
         self._rollout, self._tape, self._step = rollout, tape, step
         self._stride = 1
-        """How many ticks each of the tape's stands for, while it may lack a peak."""
+        """How many ticks each of the tape's stands for, once it is thinned."""
         self._scale = np.ones((rollout.worlds, len(rollout.battery_names)))
         TimeScales(rollout).set(self._scale, self._scale)
         # A user's own battery need not know of time_scale.
@@ -171,14 +171,14 @@ class _RunDown:
             scales.set(self._scale, found.time)
             taken, was_short = self._scale * duration, found.short_by != 0
             sums = self._count_pass()
-            if self._stride > 1 and (going & self._watch.would_trip(sums, self._missed)).any():
+            if self._tape is not self._whole_tape and (going & self._watch.would_trip(sums, self._missed)).any():
                 # Thinning has left out a peak that may end a pack.
                 if reversible:
                     scales.set(np.ones_like(taken), found.time)
                     self._spare_peaks(start)
                     self._restore(latest)
                     continue
-                self._tape, self._stride = self._whole_tape, 1
+                self._tape = self._whole_tape
             # A long pass stretches a winding's swings of heat, which matters once heat limits the motor.
             coarse = np.where(self._shortfalls() & Limit.HEAT, np.minimum(coarse, lifetime / _HOT), coarse)
             tripped = (found.cause != 0) & (found.cause != Cutoff.EMPTY)
@@ -200,8 +200,8 @@ class _RunDown:
         peaks, around = find_peaks(self._rollout, self._whole_tape, self._wanted, self._stride)
         self._restore(start)
         thin = self._whole_tape.thinned(self._stride, self._rollout.config, around)
-        same = same_peaks(missed_share(peaks, self._pass(thin)))[self._wanted].all()
-        self._tape, self._stride = thin if same else self._whole_tape, 1
+        self._missed = missed_share(peaks, self._pass(thin))
+        self._tape = thin if same_peaks(self._missed)[self._wanted].all() else self._whole_tape
 
     def _going(self) -> NDArray[np.bool_]:
         return np.asarray(self._wanted & (self._found.cause == 0) & (self._found.time < LONGEST))
