@@ -38,7 +38,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 import rclpy
@@ -146,16 +145,18 @@ def running(
         process.wait()
 
 
-def _give_up(problem: str, folder: Path) -> NoReturn:
-    sys.exit(f"{problem}. Its output:\n{(folder / 'log').read_text()}")
+def _require(holds: bool, problem: str, process: subprocess.Popen, name: str, folder: Path) -> None:
+    """Give up, with the node's output, if it has ended or this does not hold."""
+    if process.poll() is not None or not holds:
+        what = problem if process.returncode is None else f"ended with status {process.returncode}"
+        sys.exit(f"{name} {what}. Its output:\n{(folder / 'log').read_text()}")
 
 
 def await_answer(driver: Driver, process: subprocess.Popen, name: str, folder: Path) -> None:
     """Return once a node that is `running` in this folder answers."""
     deadline = time.monotonic() + START_TIMEOUT
     while not driver.stream(100, 0.01).answers:
-        if process.poll() is not None or time.monotonic() > deadline:
-            _give_up(f"{name} never answered", folder)
+        _require(time.monotonic() < deadline, "never answered", process, name, folder)
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -188,8 +189,7 @@ def measure(name: str, joints: int, rate: float, options: argparse.Namespace) ->
         before = _cpu_seconds(process.pid)
         stream = driver.stream(rate, options.seconds)
         cpu = _cpu_seconds(process.pid) - before
-        if process.poll() is not None:
-            _give_up(f"{name} ended with status {process.returncode}", folder)
+        _require(True, "", process, name, folder)
 
     answered = len(stream.round_trips)
     median, p99, p999 = np.percentile(stream.round_trips, [50, 99, 99.9]) if answered else [math.nan] * 3
